@@ -1,0 +1,118 @@
+// Package host describes what a machine has, as plain values: RDMA devices,
+// network interfaces, routes, GPUs and UCX settings. It interprets none of them.
+//
+// Every fact is known, known to be absent, or unknown; see [Fact] and [List]. A
+// list with a Partial flag beside it may lack members, as when its source was
+// cut short or filtered.
+package host
+
+// A Host is one machine, as one process on it sees it.
+type Host struct {
+	Name      Fact[string] `json:"hostname,omitzero"`
+	BootID    Fact[string] `json:"boot_id,omitzero"`
+	MachineID Fact[string] `json:"machine_id,omitzero"`
+	Pod       Fact[Pod]    `json:"pod,omitzero"`
+	Process   Process      `json:"process,omitzero"`
+
+	CPU  CPU            `json:"cpu,omitzero"`
+	NUMA List[NUMANode] `json:"numa_nodes,omitzero"`
+
+	// Devices are in the order in which verbs lists them.
+	Devices        List[Device] `json:"devices,omitzero"`
+	DevicesPartial bool         `json:"devices_partial,omitzero"`
+
+	Netdevs        List[Netdev]    `json:"netdevs,omitzero"`
+	NetdevsPartial bool            `json:"netdevs_partial,omitzero"`
+	IPv4           Routing         `json:"ipv4,omitzero"`
+	IPv6           Routing         `json:"ipv6,omitzero"`
+	Neighbours     List[Neighbour] `json:"neighbours,omitzero"`
+
+	// Sysctls holds the kernel settings that were read, under their paths in
+	// /proc/sys: net/ipv4/conf/all/arp_ignore, kernel/yama/ptrace_scope.
+	Sysctls map[string]string `json:"sysctls,omitzero"`
+
+	// GPUs are in PCI order, which is NVML's.
+	GPUs      List[GPU] `json:"gpus,omitzero"`
+	GPUDirect GPUDirect `json:"gpudirect,omitzero"`
+
+	UCX UCX `json:"ucx,omitzero"`
+}
+
+// A Pod is the Kubernetes pod in which a snapshot was taken.
+type Pod struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitzero"`
+	Node      string `json:"node,omitzero"`
+}
+
+// A NamespaceID is the inode number of a Linux namespace.
+type NamespaceID uint64
+
+// A Process is the process whose view of the machine a Host is.
+type Process struct {
+	NetNS  Fact[NamespaceID] `json:"net_ns,omitzero"`
+	IPCNS  Fact[NamespaceID] `json:"ipc_ns,omitzero"`
+	PIDNS  Fact[NamespaceID] `json:"pid_ns,omitzero"`
+	UserNS Fact[NamespaceID] `json:"user_ns,omitzero"`
+	UID    Fact[uint32]      `json:"uid,omitzero"`
+	// Affinity holds the CPUs on which it may run.
+	Affinity Fact[CPUList] `json:"affinity,omitzero"`
+}
+
+// A CPUList is a set of CPUs in the kernel's notation: 0-7,16.
+type CPUList string
+
+// A CPU holds what UCX's configuration files select by.
+type CPU struct {
+	// Vendor is UCX's name for it: AMD, Intel, Nvidia, Fujitsu ARM, Generic ARM, ...
+	Vendor Fact[string] `json:"vendor,omitzero"`
+	// Model is UCX's name for it, where UCX tunes by it: Grace, Vera, ...
+	Model Fact[string] `json:"model,omitzero"`
+}
+
+// A NUMANode is a memory node and the CPUs nearest to it.
+type NUMANode struct {
+	ID   int           `json:"id"`
+	CPUs Fact[CPUList] `json:"cpus,omitzero"`
+	// Distances has one entry for each node, in the order of their ids.
+	Distances List[int] `json:"distances,omitzero"`
+}
+
+// A PCI is a PCI function. Its Address is absent if the device has none.
+type PCI struct {
+	// Address is domain:bus:slot.function, as in 0000:18:00.0.
+	Address Fact[string] `json:"address,omitzero"`
+	// Path is its place below /sys/devices: pci0000:17/0000:17:01.0/0000:18:00.0.
+	Path     Fact[string] `json:"path,omitzero"`
+	VendorID Fact[uint16] `json:"vendor_id,omitzero"`
+	DeviceID Fact[uint16] `json:"device_id,omitzero"`
+	Driver   Fact[string] `json:"driver,omitzero"`
+	// NUMANode is absent where the kernel says -1.
+	NUMANode        Fact[int]  `json:"numa_node,omitzero"`
+	VirtualFunction Fact[bool] `json:"virtual_function,omitzero"`
+	// Link speeds are in GT/s, and widths in lanes.
+	LinkSpeed    Fact[float64] `json:"link_speed,omitzero"`
+	LinkWidth    Fact[int]     `json:"link_width,omitzero"`
+	MaxLinkSpeed Fact[float64] `json:"max_link_speed,omitzero"`
+	MaxLinkWidth Fact[int]     `json:"max_link_width,omitzero"`
+}
+
+// Device returns the RDMA device of that name, or nil.
+func (h *Host) Device(name string) *Device {
+	for i := range h.Devices {
+		if h.Devices[i].Name == name {
+			return &h.Devices[i]
+		}
+	}
+	return nil
+}
+
+// Netdev returns the network interface of that name, or nil.
+func (h *Host) Netdev(name string) *Netdev {
+	for i := range h.Netdevs {
+		if h.Netdevs[i].Name == name {
+			return &h.Netdevs[i]
+		}
+	}
+	return nil
+}

@@ -27,7 +27,7 @@ type Device struct {
 	LAG          Fact[int]    `json:"lag,omitzero"`
 	DeviceMemory Fact[uint64] `json:"device_memory,omitzero"`
 
-	Ports List[Port] `json:"ports,omitzero"`
+	Ports List[Port] `json:"ports,omitzero" merge:"keep"`
 }
 
 // Port returns the port of that number, or nil.

@@ -15,24 +15,24 @@ type Host struct {
 	Process   Process      `json:"process,omitzero"`
 
 	CPU  CPU            `json:"cpu,omitzero"`
-	NUMA List[NUMANode] `json:"numa_nodes,omitzero"`
+	NUMA List[NUMANode] `json:"numa_nodes,omitzero" merge:"keep"`
 
 	// Devices are in the order in which verbs lists them.
-	Devices        List[Device] `json:"devices,omitzero"`
+	Devices        List[Device] `json:"devices,omitzero" merge:"keep"`
 	DevicesPartial bool         `json:"devices_partial,omitzero"`
 
-	Netdevs        List[Netdev]    `json:"netdevs,omitzero"`
+	Netdevs        List[Netdev]    `json:"netdevs,omitzero" merge:"keep"`
 	NetdevsPartial bool            `json:"netdevs_partial,omitzero"`
 	IPv4           Routing         `json:"ipv4,omitzero"`
 	IPv6           Routing         `json:"ipv6,omitzero"`
-	Neighbours     List[Neighbour] `json:"neighbours,omitzero"`
+	Neighbours     List[Neighbour] `json:"neighbours,omitzero" merge:"union"`
 
 	// Sysctls holds the kernel settings that were read, under their paths in
 	// /proc/sys: net/ipv4/conf/all/arp_ignore, kernel/yama/ptrace_scope.
 	Sysctls map[string]string `json:"sysctls,omitzero"`
 
 	// GPUs are in PCI order, which is NVML's.
-	GPUs      List[GPU] `json:"gpus,omitzero"`
+	GPUs      List[GPU] `json:"gpus,omitzero" merge:"keep"`
 	GPUDirect GPUDirect `json:"gpudirect,omitzero"`
 
 	UCX UCX `json:"ucx,omitzero"`
@@ -75,7 +75,7 @@ type NUMANode struct {
 	ID   int           `json:"id"`
 	CPUs Fact[CPUList] `json:"cpus,omitzero"`
 	// Distances has one entry for each node, in the order of their ids.
-	Distances List[int] `json:"distances,omitzero"`
+	Distances List[int] `json:"distances,omitzero" merge:"whole"`
 }
 
 // A PCI is a PCI function. Its Address is absent if the device has none.

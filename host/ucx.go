@@ -7,7 +7,7 @@ type UCX struct {
 	// Env holds the UCX_* variables of the process. It is nil if they are unknown.
 	Env map[string]string `json:"env,omitzero"`
 	// Conf holds the sections of its ucx.conf files. Later ones override earlier ones.
-	Conf List[ConfSection] `json:"conf,omitzero"`
+	Conf List[ConfSection] `json:"conf,omitzero" merge:"whole"`
 	// Modules names its transport modules in directory order, which is the order
 	// in which they load: libuct_ib.so is ib, libuct_ib_mlx5_gda.so is ib_mlx5_gda.
 	Modules List[string] `json:"modules,omitzero"`

@@ -18,6 +18,13 @@ func unshare(v reflect.Value) {
 				unshare(field)
 			}
 		}
+	case reflect.Pointer:
+		if !v.IsNil() {
+			target := reflect.New(v.Type().Elem())
+			target.Elem().Set(v.Elem())
+			unshare(target.Elem())
+			v.Set(target)
+		}
 	case reflect.Slice:
 		if v.IsNil() {
 			return

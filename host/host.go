@@ -11,8 +11,10 @@ type Host struct {
 	Name      Fact[string] `json:"hostname,omitzero"`
 	BootID    Fact[string] `json:"boot_id,omitzero"`
 	MachineID Fact[string] `json:"machine_id,omitzero"`
-	Pod       Fact[Pod]    `json:"pod,omitzero"`
-	Process   Process      `json:"process,omitzero"`
+	// Product is the DMI product name, by which a ucx.conf section may select.
+	Product Fact[string] `json:"product,omitzero"`
+	Pod     Fact[Pod]    `json:"pod,omitzero"`
+	Process Process      `json:"process,omitzero"`
 
 	CPU  CPU            `json:"cpu,omitzero"`
 	NUMA List[NUMANode] `json:"numa_nodes,omitzero" merge:"keep"`

@@ -99,6 +99,12 @@ func (m *merger) value(dst reflect.Value, views []reflect.Value) bool {
 	case len(views) == 0:
 	case len(views) == 1:
 		dst.Set(views[0])
+	case dst.Kind() == reflect.Pointer:
+		// What hangs on a pointer is a reading of one moment. Two are not mixed: the fullest stands.
+		dst.Set(slices.MaxFunc(views, func(a, b reflect.Value) int {
+			x, y := describe(a), describe(b)
+			return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
+		}))
 	case dst.Kind() == reflect.Map:
 		m.entries(dst, views)
 	case isRecord(dst.Type()):

@@ -17,13 +17,9 @@ import (
 // Plans are derived from the types and their tags, so a new field needs no code here.
 type plan func(s *scanner, into unsafe.Pointer) error
 
-// anyFact is every Fact[T].
-type anyFact interface {
-	IsUnknown() bool
-	IsAbsent() bool
+func isFact(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.NumField() == 2 && t.Field(1).Type == reflect.TypeFor[knowledge]()
 }
-
-func isFact(t reflect.Type) bool { return t.Implements(reflect.TypeFor[anyFact]()) }
 
 // isRecord reports whether t is a struct of our own fields, and not a value such as netip.Addr.
 func isRecord(t reflect.Type) bool {
@@ -56,8 +52,18 @@ func planFor(t reflect.Type) plan {
 		return listPlan(t)
 	case t.Kind() == reflect.Map:
 		return mapPlan(t)
+	case t.Kind() == reflect.Pointer:
+		return pointerPlan(t)
 	}
 	return scalarPlan(t)
+}
+
+func pointerPlan(t reflect.Type) plan {
+	target := planFor(t.Elem())
+	return func(s *scanner, into unsafe.Pointer) error {
+		*(*unsafe.Pointer)(into) = reflect.New(t.Elem()).UnsafePointer()
+		return target(s, *(*unsafe.Pointer)(into))
+	}
 }
 
 func factPlan(t reflect.Type) plan {

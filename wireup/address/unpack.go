@@ -1,0 +1,289 @@
+package address
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+)
+
+// Parse reads an ordinary worker address.
+func Parse(packed []byte) (*Address, error) {
+	a := new(Address)
+	if err := a.Unpack(packed, Format{}); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// Unpack reads a packed address into a, as ucp_address_unpack does. It reuses
+// a's Entries and copies no bytes, so a value that is used again allocates
+// nothing. An error is a *[ParseError], and leaves a without entries.
+func (a *Address) Unpack(packed []byte, format Format) error {
+	r := reader{packed: packed, format: format}
+	return r.address(a)
+}
+
+// A reader walks a packed address. After an error it yields zeros, so that only
+// loops need to look at err.
+type reader struct {
+	packed  []byte
+	format  Format
+	version Version
+	at      int
+	entry   int
+	err     *ParseError
+	// fields records the layout, unless it is nil.
+	fields []Field
+
+	// deviceOf maps a system device to its device number plus one.
+	deviceOf        [256]uint8
+	groups, devices uint8
+}
+
+var zeros [256]byte
+
+// take returns the next size bytes. It is the package's only bounds check.
+func (r *reader) take(kind FieldKind, size int) []byte {
+	start, end := r.at, r.at+size
+	if end > len(r.packed) {
+		r.truncated(kind, size)
+		return zeros[:size]
+	}
+	if r.fields != nil {
+		r.fields = append(r.fields, r.fieldsAt(kind, size)...)
+	}
+	r.at = end
+	return r.packed[start:end:end]
+}
+
+func (r *reader) byte(kind FieldKind) byte { return r.take(kind, 1)[0] }
+
+// fieldsAt returns the fields that the next size bytes hold.
+func (r *reader) fieldsAt(kind FieldKind, size int) []Field {
+	if kind != fieldAttributes {
+		return []Field{{kind, r.at, size, r.entry}}
+	}
+	var fields []Field
+	at := r.at
+	for _, part := range attributeFields[r.version] {
+		fields = append(fields, Field{part.Kind, at, part.Size, r.entry})
+		at += part.Size
+	}
+	return fields
+}
+
+func (r *reader) truncated(kind FieldKind, size int) {
+	for _, field := range r.fieldsAt(kind, size) {
+		if field.Offset+field.Size > len(r.packed) {
+			r.stop(&ParseError{Field: field, Have: len(r.packed) - field.Offset})
+			return
+		}
+	}
+}
+
+func (r *reader) invalid(kind FieldKind, offset, size int, problem string) {
+	r.stop(&ParseError{Field: Field{kind, offset, size, r.entry}, Problem: problem, Have: size})
+}
+
+// stop keeps the first error, and makes every later take fail.
+func (r *reader) stop(err *ParseError) {
+	if r.err == nil {
+		r.err, r.at = err, len(r.packed)+1
+	}
+}
+
+// number returns the number in a byte's low bits. In v2 the largest one means
+// that the number is in the next byte.
+func (r *reader) number(first, mask byte) uint8 {
+	if r.version == V2 && first&mask == mask {
+		return r.byte(FieldExtension)
+	}
+	return first & mask
+}
+
+func (r *reader) address(a *Address) error {
+	*a = Address{Entries: a.Entries[:0]}
+	r.entry = -1
+	r.header(a)
+	r.entry = 0
+	if md := r.byte(FieldMD); md != emptyAddress {
+		for r.device(a, md) && r.err == nil {
+			md = r.byte(FieldMD)
+		}
+	}
+	if r.err != nil {
+		a.Entries = a.Entries[:0]
+		return r.err
+	}
+	if a.hasLegacyMDFlags() {
+		for i := range a.Entries {
+			a.Entries[i].MD &= legacyMDMask
+		}
+	}
+	a.Size = r.at
+	return nil
+}
+
+func (r *reader) header(a *Address) {
+	first := r.byte(FieldHeader)
+	switch a.Version = Version(first & 15); a.Version {
+	case V1:
+		a.Flags = HeaderFlags(first >> 4)
+	case V2:
+		a.Release, a.Flags = releaseFromNibble(first>>4), HeaderFlags(r.byte(FieldHeaderFlags))
+	default:
+		r.invalid(FieldHeader, 0, 1, fmt.Sprintf("format %d is neither 0 (v1) nor 1 (v2)", first&15))
+		return
+	}
+	r.version = a.Version
+	if a.hasUUID(r.format.Context) {
+		if uuid := r.take(FieldUUID, 8); a.Flags&HasUUID != 0 {
+			a.UUID = binary.LittleEndian.Uint64(uuid)
+		}
+	}
+	if a.Flags&HasClientID != 0 {
+		a.ClientID = binary.LittleEndian.Uint64(r.take(FieldClientID, 8))
+	}
+	if a.hasName(r.format.Context) {
+		a.Name = r.take(FieldName, int(r.byte(FieldNameLength)))
+	}
+}
+
+// device reads a device and its transports, and reports whether another follows.
+func (r *reader) device(a *Address, mdByte byte) (more bool) {
+	md := r.number(mdByte, mdMask)
+	flags := r.byte(FieldDeviceLength)
+	length := r.number(flags, deviceLengthMask)
+	paths, sysDevice := uint8(1), uint8(UnknownSysDevice)
+	if flags&flagPaths != 0 {
+		paths = r.byte(FieldPaths)
+	}
+	if flags&flagSysDevice != 0 {
+		sysDevice = r.byte(FieldSysDevice)
+	}
+	deviceAddress := r.take(FieldDeviceAddress, int(length))
+	more = flags&flagLast == 0
+	if mdByte&flagNoTransports != 0 {
+		if !more {
+			a.Release = releaseFromNibble(md & 15)
+		}
+		return more
+	}
+	device := r.deviceNumber(sysDevice)
+	for last := false; !last && r.err == nil; r.entry++ {
+		if len(a.Entries) == MaxEntries {
+			r.invalid(FieldTransport, r.at, 0, fmt.Sprintf("more than %d entries", MaxEntries))
+			break
+		}
+		e := a.nextEntry()
+		e.Group, e.Device, e.MD, e.SysDevice, e.Paths = r.groups, device, md, sysDevice, paths
+		e.DeviceAddress = deviceAddress
+		last = r.transport(e)
+	}
+	r.groups++
+	return more
+}
+
+func (r *reader) deviceNumber(sysDevice uint8) uint8 {
+	if sysDevice == UnknownSysDevice || r.deviceOf[sysDevice] == 0 {
+		r.devices++
+		r.deviceOf[sysDevice] = r.devices
+	}
+	return r.deviceOf[sysDevice] - 1
+}
+
+// nextEntry adds an entry, which may be an old one with room for endpoints.
+func (a *Address) nextEntry() *Entry {
+	n := len(a.Entries)
+	if n < cap(a.Entries) {
+		a.Entries = a.Entries[:n+1]
+	} else {
+		a.Entries = append(a.Entries, Entry{})
+	}
+	return &a.Entries[n]
+}
+
+// transport reads an entry, and reports whether it is its device's last.
+func (r *reader) transport(e *Entry) (last bool) {
+	e.Transport = Checksum(binary.LittleEndian.Uint16(r.take(FieldTransport, 2)))
+	var flags, ifaceSize, endpointSize uint8
+	if r.format.Unified != nil {
+		flags, ifaceSize, endpointSize = r.unifiedAttributes(e)
+	} else {
+		r.attributes(&e.Attributes)
+		e.Resource = 0
+		if r.format.Context.hasResourceIndex() {
+			e.Resource = r.byte(FieldResource)
+		}
+		flags = r.byte(FieldIfaceLength)
+		ifaceSize = r.number(flags, indexMask)
+	}
+	e.IfaceAddress = r.take(FieldIfaceAddress, int(ifaceSize))
+	e.Endpoints = e.Endpoints[:0]
+	if flags&flagEndpoints != 0 {
+		r.endpoints(e, endpointSize)
+	}
+	return flags&flagLast != 0
+}
+
+func float32At(b []byte) float64 { return float64(math.Float32frombits(binary.LittleEndian.Uint32(b))) }
+
+func (r *reader) attributes(a *Attributes) {
+	start, bandwidthSize := r.at, 1
+	if r.version == V1 {
+		b := r.take(fieldAttributes, 16)
+		word := binary.LittleEndian.Uint32(b[12:])
+		a.Overhead, a.Bandwidth, a.Latency = float32At(b), float32At(b[4:]), float32At(b[8:])
+		a.Priority, a.Capabilities, a.SegmentSize = uint8(word), Capabilities(word&^0xff), math.MaxUint32
+		a.Flags = a.Capabilities.Flags()
+		if a.Bandwidth < 0 {
+			a.Bandwidth /= -float64(max(r.format.ProcessesPerNode, 1))
+		}
+		bandwidthSize = 4
+	} else {
+		b := r.take(fieldAttributes, 8)
+		a.Overhead = overheadRange.unpack(b[0]) / nanosPerSecond
+		a.Bandwidth = bandwidthRange.unpack(b[1])
+		a.Latency = latencyRange.unpack(b[2]) / nanosPerSecond
+		a.Priority, a.Capabilities = b[3], 0
+		a.SegmentSize = uint32(binary.LittleEndian.Uint16(b[4:])) * segmentUnit
+		a.Flags = Flags(binary.LittleEndian.Uint16(b[6:]))
+	}
+	if a.Bandwidth == 0 {
+		// The overhead, which has the same size, comes first.
+		r.invalid(FieldBandwidth, start+bandwidthSize, bandwidthSize, "it is zero")
+	}
+}
+
+func (r *reader) unifiedAttributes(e *Entry) (flags, ifaceSize, endpointSize uint8) {
+	flags = r.byte(FieldResource)
+	e.Resource = flags & indexMask
+	if int(e.Resource) >= len(r.format.Unified) || !r.format.Unified[e.Resource].Open {
+		r.invalid(FieldResource, r.at-1, 1, fmt.Sprintf("the reader has no resource %d, and unified mode needs alike hosts", e.Resource))
+		return flagLast, 0, 0
+	}
+	own := &r.format.Unified[e.Resource]
+	latency := float32At(r.take(FieldLatency, 4))
+	e.Attributes = own.Attributes
+	e.Latency = math.Abs(latency)
+	if !math.Signbit(latency) {
+		e.Flags &^= Atomic32 | Atomic64
+		e.Capabilities &^= CapAtomic32 | CapAtomic64
+	}
+	return flags, own.IfaceAddressSize, own.EndpointAddressSize
+}
+
+func (r *reader) endpoints(e *Entry, size uint8) {
+	for lane := byte(0); lane&flagLast == 0 && r.err == nil; {
+		if len(e.Endpoints) == MaxEndpoints {
+			r.invalid(FieldEndpointAddress, r.at, 0, fmt.Sprintf("more than %d ep addresses", MaxEndpoints))
+			return
+		}
+		if r.format.Unified == nil {
+			size = r.byte(FieldEndpointLength)
+		}
+		endpoint := r.take(FieldEndpointAddress, int(size))
+		lane = r.byte(FieldLane)
+		e.Endpoints = append(e.Endpoints, Endpoint{Lane: lane & indexMask, Address: endpoint})
+	}
+}

@@ -70,6 +70,18 @@ func Pairs(t testing.TB) []*Pair { t.Helper(); return Current(t).Pairs(t) }
 // Versions returns the pairs in which B runs an older release.
 func Versions(t testing.TB) []*Pair { t.Helper(); return decoded[Pair](t, Current(t), "versions") }
 
+// Bench returns a pair on which the lab times UCX: ib1, ib8, roce1 or roce8.
+func Bench(t testing.TB, name string) *Pair {
+	t.Helper()
+	for _, pair := range decoded[Pair](t, Current(t), "bench") {
+		if pair.Tags[0] == name {
+			return pair
+		}
+	}
+	t.Fatalf("the lab has no pair named %s", name)
+	return nil
+}
+
 // Reaches returns the reach lines.
 func (c Corpus) Reaches(t testing.TB) []*Reach { t.Helper(); return decoded[Reach](t, c, "reach") }
 

@@ -41,3 +41,9 @@ func TestSoftRoCEScenariosHaveTheirFiles(t *testing.T) {
 		assert.Equal(t, s.Hosts.A.UCXAcceptsPeer && s.Hosts.B.UCXAcceptsPeer, s.UCXConnects, s.Name)
 	}
 }
+
+func TestBenchPairsConnectOverRDMA(t *testing.T) {
+	for _, name := range []string{"ib1", "ib8", "roce1", "roce8"} {
+		assert.Equal(t, "rc_mlx5", Bench(t, name).AToB.EP.Lanes[0].TL, name)
+	}
+}

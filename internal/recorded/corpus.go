@@ -73,7 +73,7 @@ func Versions(t testing.TB) []*Pair { t.Helper(); return decoded[Pair](t, Curren
 // Bench returns a pair on which the lab times UCX: ib1, ib8, roce1 or roce8.
 func Bench(t testing.TB, name string) *Pair {
 	t.Helper()
-	for _, pair := range decoded[Pair](t, Current(t), "bench") {
+	for _, pair := range decoded[Pair](t, Corpus{dir: stored(t, "ucx")}, "bench") {
 		if pair.Tags[0] == name {
 			return pair
 		}
@@ -88,15 +88,20 @@ func (c Corpus) Reaches(t testing.TB) []*Reach { t.Helper(); return decoded[Reac
 // Pairs returns the pairs lines.
 func (c Corpus) Pairs(t testing.TB) []*Pair { t.Helper(); return decoded[Pair](t, c, "pairs") }
 
-func folder(t testing.TB, variable, stored string) (dir string, fresh bool) {
+func folder(t testing.TB, variable, name string) (dir string, fresh bool) {
 	t.Helper()
 	if dir := os.Getenv(variable); dir != "" {
 		return dir, true
 	}
+	return stored(t, name), false
+}
+
+func stored(t testing.TB, name string) string {
+	t.Helper()
 	if errRoot != nil {
 		t.Fatal(errRoot)
 	}
-	return filepath.Join(root, "testdata", stored), false
+	return filepath.Join(root, "testdata", name)
 }
 
 // The root is found at start-up, before a test can change directory.

@@ -72,6 +72,9 @@ func Decode(data []byte) (*Host, error) {
 
 // blameFormat prefers the format to err as the cause: a newer one may have changed any type.
 func blameFormat(data []byte, err error) error {
+	if !bytes.Contains(data, []byte(`"reachwire"`)) {
+		return ErrNotSnapshot
+	}
 	var head struct {
 		Format Fact[int] `json:"reachwire"`
 	}

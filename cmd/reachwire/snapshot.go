@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/host/live"
+	"github.com/reachwire/reachwire/internal/atomicfile"
+	"github.com/reachwire/reachwire/internal/source"
+)
+
+func init() { register(newSnapshotCommand) }
+
+type snapshotFlags struct {
+	output, pod, node string
+	pid               int
+}
+
+func newSnapshotCommand(a *app) *cobra.Command {
+	var flags snapshotFlags
+	cmd := &cobra.Command{
+		Use:   "snapshot [HOST]",
+		Short: "Write a host's facts as one line of JSON",
+		Long: `Write a host's facts as one line of JSON, which every other command accepts as
+a HOST: RDMA devices, interfaces, routes, GPUs, and UCX's version and settings.
+Of the environment it holds only the UCX_* variables. HOST defaults to local.
+
+` + hostHelp,
+		Example: `  ssh gpu02 reachwire snapshot > gpu02.json
+  reachwire snapshot --pid 4711 -o rank0.json
+  reachwire snapshot sosreport-gpu02.tar.xz | jq .devices`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("pid") && flags.pid < 1 {
+				return usageError(cmd, fmt.Errorf("--pid %d is not a process id", flags.pid))
+			}
+			return a.snapshot(append(args, source.Local)[0], flags)
+		},
+	}
+	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE`, whole or not at all")
+	cmd.Flags().IntVar(&flags.pid, "pid", 0, "take the settings, affinity and namespaces of process `N`")
+	cmd.Flags().StringVar(&flags.pod, "pod", "", "record that this is the pod `NAMESPACE/NAME`")
+	cmd.Flags().StringVar(&flags.node, "node", "", "record that the pod runs on `NODE`")
+	return cmd
+}
+
+func (a *app) snapshot(arg string, flags snapshotFlags) error {
+	h, err := a.snapshotHost(arg, flags.pid)
+	if err != nil {
+		return err
+	}
+	if err := snapshotNamePod(h, flags.pod, flags.node); err != nil {
+		return err
+	}
+	write := func(w io.Writer) error { return host.Encode(w, h) }
+	if flags.output == "" || flags.output == "-" {
+		return write(a.stdout)
+	}
+	return atomicfile.Write(flags.output, write)
+}
+
+func (a *app) snapshotHost(arg string, pid int) (*host.Host, error) {
+	if pid == 0 {
+		loaded, err := a.loadHost(arg)
+		return loaded.Host, err
+	}
+	if arg != source.Local {
+		return nil, fmt.Errorf("--pid names a process on this machine, so it cannot go with %s", arg)
+	}
+	loaded, err := source.LoadLocal(live.Options{Environ: os.Environ(), PID: pid})
+	a.reportSource(loaded)
+	return loaded.Host, err
+}
+
+func snapshotNamePod(h *host.Host, name, node string) error {
+	pod, isPod := h.Pod.Get()
+	if name != "" {
+		isPod, pod.Name = true, name
+		if namespace, rest, ok := strings.Cut(name, "/"); ok {
+			pod.Namespace, pod.Name = namespace, rest
+		}
+		if pod.Name == "" || strings.Contains(pod.Name, "/") {
+			return fmt.Errorf("--pod %q is not NAMESPACE/NAME or NAME", name)
+		}
+	}
+	if node != "" {
+		if pod.Node = node; !isPod {
+			return errors.New("--node names the node of a pod: give --pod too")
+		}
+	}
+	if isPod {
+		h.Pod = host.Known(pod)
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package capture
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/host/internal/tree"
+	"github.com/reachwire/reachwire/host/paste"
+)
+
+const sosCommands = "sos_commands"
+
+var (
+	// factFolders are read by path, and never searched for text.
+	factFolders = []string{"sys", "proc", "etc", "dev", sosCommands}
+	// otherFolders are parts of a machine or a sosreport that say nothing about its fabric.
+	otherFolders = []string{"var", "usr", "run", "boot", "lib", "lib64", "opt", "sos_logs", "sos_reports", "sos_strings"}
+
+	// sosCommand matches the outputs in a sosreport that describe the whole host.
+	// Filtered ones, such as ip_route_show_cache, and those of other namespaces would mislead.
+	sosCommand = regexp.MustCompile(`^(` +
+		`ibv_devinfo(_-v)?|ibstat|ibstatus|ibdev2netdev(_-v)?|show_gids|rdma_link(_show)?|ucx_info_-[dvc]|nvidia-smi_topo_-m|` +
+		`ip(_-[46dso])*_(addr|address|link|neigh|rule|route)(_show|_list)?(_table_all)?` +
+		`)$`)
+
+	// snapshotStart finds a snapshot that has a prompt or a title above it.
+	snapshotStart = regexp.MustCompile(`(?m)^[ \t]*\{\s*"reachwire"\s*:`)
+)
+
+func isBlank(h *host.Host) bool { return reflect.ValueOf(h).Elem().IsZero() }
+
+func (r *reader) readSosCommands(prefix string, root tree.Node) error {
+	commands := root.At(sosCommands)
+	for _, plugin := range commands.Names() {
+		dir := commands.At(plugin)
+		for _, name := range dir.Names() {
+			if sosCommand.MatchString(name) {
+				if err := r.readFile(path.Join(prefix, sosCommands, plugin, name), dir.At(name)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (r *reader) readTexts(prefix string, root, dir tree.Node, seen map[string]bool) error {
+	seen[dir.Path()] = true
+	for _, name := range dir.Names() {
+		node := dir.At(name)
+		if isClutter(name) || !node.Exists() || seen[node.Path()] || dir == root && isReadByPath(name, node) {
+			continue
+		}
+		seen[node.Path()] = true
+		if r.files++; r.files > MaxTextFiles {
+			return fmt.Errorf("it has more than the limit of %d files outside sys/ and proc/: is it one host's capture?", MaxTextFiles)
+		}
+		var err error
+		if !node.IsDir() {
+			err = r.readFile(path.Join(prefix, name), node)
+		} else if dir.Link(name) == "" {
+			err = r.readTexts(path.Join(prefix, name), root, node, seen)
+		} else {
+			delete(seen, node.Path())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isReadByPath(name string, node tree.Node) bool {
+	return name == confFile || node.IsDir() && (slices.Contains(factFolders, name) || slices.Contains(otherFolders, name))
+}
+
+// readFile reads one file of a capture. Only a broken snapshot or archive is an error.
+func (r *reader) readFile(name string, file tree.Node) error {
+	data, err := file.Read(MaxFileBytes)
+	if errors.Is(err, tree.ErrTooLarge) {
+		err = errFileTooLarge
+	}
+	if err != nil {
+		r.ignored = append(r.ignored, Ignored{File: name, Text: err.Error()})
+		return nil
+	}
+	err = r.readStream(name, bytes.NewReader(data))
+	if text, ok := errors.AsType[textError](err); ok {
+		r.ignored = append(r.ignored, Ignored{File: name, Text: text.Error()})
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// A textError is about a file that may simply be something else than a tool's output.
+type textError struct{ error }
+
+func (e textError) Unwrap() error { return e.error }
+
+var errFileTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", MaxFileBytes>>20)
+
+// readText reads a snapshot, tools' output, or a snapshot amid other text.
+func (r *reader) readText(name string, data []byte) error {
+	at := snapshotStart.FindIndex(data)
+	if at == nil {
+		h, err := host.Decode(data)
+		if errors.Is(err, host.ErrNotSnapshot) {
+			return r.readPaste(name, data)
+		}
+		if err == nil {
+			r.views = append(r.views, h)
+		}
+		return err
+	}
+	start, end := at[0], snapshotEnd(data, at[0])
+	if snapshotStart.Match(data[end:]) {
+		return errors.New("it holds several snapshots, where one host is wanted; reachwire matrix reads many")
+	}
+	// Blanks stand in for the text above, so that an error's offset is the file's.
+	h, err := host.Decode(append(bytes.Repeat([]byte(" "), start), data[start:end]...))
+	if err != nil {
+		return err
+	}
+	r.views = append(r.views, h)
+	gap := bytes.Repeat([]byte("\n"), bytes.Count(data[start:end], []byte("\n")))
+	if rest := slices.Concat(data[:start], gap, data[end:]); len(bytes.TrimSpace(rest)) > 0 {
+		if err := r.readPaste(name, rest); !errors.Is(err, paste.ErrNotUnderstood) {
+			return err
+		}
+	}
+	return nil
+}
+
+// snapshotEnd returns the offset after the brace that closes the one at or after start.
+func snapshotEnd(data []byte, start int) int {
+	depth, quoted := 0, false
+	for i := start; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case !quoted && c == '{':
+			depth++
+		case !quoted && c == '}':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(data)
+}
+
+func (r *reader) readPaste(name string, data []byte) error {
+	command := ""
+	if name != "" {
+		command = path.Base(name)
+	}
+	parsed, err := paste.ParseOutput(command, data)
+	if err != nil {
+		return textError{err}
+	}
+	r.views = append(r.views, parsed.Host)
+	for _, line := range parsed.Ignored {
+		r.ignored = append(r.ignored, Ignored{name, line.Number, line.Text})
+	}
+	for _, c := range parsed.Conflicts {
+		r.conflicts = append(r.conflicts, host.Conflict{Path: c.Fact, Values: []string{c.Earlier, c.Later}})
+	}
+	return nil
+}

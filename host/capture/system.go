@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/host/internal/sysctl"
 	"github.com/reachwire/reachwire/host/internal/tree"
 	"github.com/reachwire/reachwire/host/internal/ucxconf"
 )
@@ -39,7 +40,7 @@ func readSystem(root tree.Node, sampled bool) (h, hint *host.Host) {
 	h.Process, h.UCX.Env = readProcess(proc.At("self"))
 	h.CPU = readCPU(longText(proc.At("cpuinfo")))
 	h.NUMA = readNUMA(sys.At("devices/system/node"))
-	h.Sysctls = readSysctls(proc.At("sys"))
+	h.Sysctls = sysctl.Read(proc.At("sys"))
 	h.UCX.Conf = ucxconf.Read(root.At("etc/ucx/"+confFile), root.At("usr/etc/ucx/"+confFile), root.At(confFile))
 
 	h.Netdevs = readNetdevs(sys.At("class/net"), proc)
@@ -143,25 +144,4 @@ func numberedNames(names []string, prefix string) (found []numberedName) {
 	}
 	slices.SortFunc(found, func(a, b numberedName) int { return cmp.Compare(a.number, b.number) })
 	return found
-}
-
-func readSysctls(dir tree.Node) map[string]string {
-	sysctls := map[string]string{}
-	if value := dir.Text("kernel/yama/ptrace_scope"); value != "" {
-		sysctls["kernel/yama/ptrace_scope"] = value
-	}
-	const confPath = "net/ipv4/conf/"
-	conf := dir.At(confPath)
-	for _, netdev := range conf.Names() {
-		home := conf.At(netdev)
-		for _, name := range []string{"arp_announce", "arp_filter", "arp_ignore", "rp_filter"} {
-			if value := home.Text(name); value != "" {
-				sysctls[confPath+netdev+"/"+name] = value
-			}
-		}
-	}
-	if len(sysctls) == 0 {
-		return nil
-	}
-	return sysctls
 }

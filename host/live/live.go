@@ -1,19 +1,15 @@
-// Package live reads a [host.Host] from the machine that it runs on.
+// Package live reads a [host.Host] from the machine that it runs on, which must
+// be Linux. It needs no root, runs no program and loads no library.
 package live
 
-import (
-	"os"
-
-	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/host/capture"
-	"github.com/reachwire/reachwire/host/internal/ucxconf"
-)
+import "github.com/reachwire/reachwire/host"
 
 // Options says whose view of the machine to take.
 type Options struct {
-	// Environ is this process's environment, as NAME=VALUE.
+	// Environ is this process's environment, as NAME=VALUE. Only its UCX_*
+	// variables are kept. Others help to find UCX and to name a pod.
 	Environ []string
-	// PID names another process, whose settings, affinity and namespaces count instead.
+	// PID names another process, whose environment, affinity, namespaces and files count instead.
 	PID int
 }
 
@@ -24,9 +20,6 @@ type Result struct {
 	Warnings []string
 }
 
-// Read takes a snapshot of this machine.
-func Read(options Options) (Result, error) {
-	h := capture.ReadSystem(os.DirFS("/"))
-	h.UCX.Env = ucxconf.Env(options.Environ)
-	return Result{Host: h}, nil
-}
+// Read takes a snapshot of this machine. A read that blocks, as on an adapter
+// whose firmware hangs, costs its fact and a warning.
+func Read(options Options) (Result, error) { return read(options) }

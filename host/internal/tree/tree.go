@@ -66,6 +66,15 @@ func (n Node) Path() string {
 	return strings.TrimPrefix(n.path, n.root+"/")
 }
 
+// Parent returns the directory that holds the node.
+func (n Node) Parent() Node {
+	if !n.Exists() || n.path == n.root {
+		return Node{}
+	}
+	n.path, n.mode = path.Dir(n.path), fs.ModeDir
+	return n
+}
+
 // At returns what is at a relative path. An absolute link starts again at the root.
 func (n Node) At(name string) Node {
 	links := 0

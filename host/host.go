@@ -38,6 +38,9 @@ type Host struct {
 	GPUDirect GPUDirect `json:"gpudirect,omitzero"`
 
 	UCX UCX `json:"ucx,omitzero"`
+
+	// Health is nil if no counters were read.
+	Health *Health `json:"health,omitzero"`
 }
 
 // A Pod is the Kubernetes pod in which a snapshot was taken.

@@ -1,0 +1,173 @@
+package health
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/ibaddr"
+)
+
+func (j *judge) link() {
+	for i := range j.Manifest.Devices {
+		j.count(&j.Manifest.Devices[i])
+	}
+	switch {
+	case j.host.DevicesPartial:
+		j.missing("", "whether the host has further adapters", snapshotFix)
+	case len(j.Manifest.Devices) > 0:
+	case j.host.Devices.IsUnknown():
+		j.missing("", "which RDMA adapters the host has", snapshotFix)
+	case len(j.host.Devices) == 0:
+		j.add(Unknown, fabric.AdapterMissing, "", "The host has no RDMA adapter, and no manifest says whether it should.",
+			"Look for the adapters in lspci and dmesg, and check that their driver is loaded.")
+	}
+	for _, d := range j.devices {
+		if !slices.ContainsFunc(j.ports, func(p port) bool { return p.device.Device == d.Device }) {
+			j.missing(d.Name, "the adapter's ports", snapshotFix)
+		}
+		j.firmware(d)
+	}
+	for _, p := range j.ports {
+		j.portState(p)
+		j.portKind(p)
+	}
+}
+
+// count compares the adapters that a group selects with those that it expects:
+// each that it names without wildcards, and Count in all, or else at least one.
+func (j *judge) count(group *Group) {
+	var found, lacking []string
+	for _, d := range j.host.Devices {
+		if group.selects(d.Name, 0) {
+			found = append(found, d.Name)
+		}
+	}
+	for _, pattern := range group.Match {
+		name, _, _ := strings.Cut(pattern, ":")
+		if !strings.ContainsAny(name, `*?[\`) && !slices.Contains(found, name) && !slices.Contains(lacking, name) {
+			lacking = append(lacking, name)
+		}
+	}
+	want := max(group.Count, len(found)+len(lacking), 1)
+	switch {
+	case len(found) == want:
+	case j.host.Devices.IsUnknown():
+		j.missing("", "which RDMA adapters the host has", snapshotFix)
+	case j.host.DevicesPartial:
+	case len(lacking) > 0:
+		for _, name := range lacking {
+			j.add(Critical, fabric.AdapterMissing, name, fmt.Sprintf("The host has %d of the %s that the manifest expects.", len(found), plural(want, "adapter")), "")
+		}
+	default:
+		message := fmt.Sprintf("The host has %d of the %s that the manifest expects", len(found), plural(want, "adapter"))
+		if len(found) > 0 {
+			message += ": " + join(found)
+		}
+		j.add(Critical, fabric.AdapterMissing, strings.Join(group.Match, ","), message+".", "")
+	}
+}
+
+func (j *judge) firmware(d device) {
+	approved := d.want.Firmware
+	version := d.Firmware.Or("")
+	switch {
+	case len(approved) == 0:
+	case version == "":
+		j.missing(d.Name, "the firmware version", snapshotFix)
+	case !slices.ContainsFunc(approved, func(pattern string) bool { ok, _ := path.Match(pattern, version); return ok }):
+		j.add(Warning, fabric.FirmwareUnexpected, d.Name, fmt.Sprintf("Firmware is %s; the manifest allows %s.", version, join(approved)), "")
+	}
+}
+
+func (j *judge) portState(p port) {
+	switch {
+	case p.State.Is(host.PortInit) && p.PhysState.Or(host.PhysLinkUp) == host.PhysLinkUp && !p.isRoCE():
+		j.add(Critical, fabric.NoSubnetManager, p.name, "The link is up, but the port is in state init: no subnet manager has configured it.", "")
+	case p.isDown():
+		j.add(Critical, fabric.PortDown, p.name,
+			fmt.Sprintf("The port is %s and its physical state is %s; they should be active and link_up.", p.State.Or("unknown"), p.PhysState.Or("unknown")),
+			"Check the cable and the switch port; on Ethernet, bring the interface up. If the port is unused, leave it out of the manifest's devices.")
+	case !p.State.IsKnown():
+		j.missing(p.name, "the port's state", snapshotFix)
+	default:
+		j.pass()
+		if rate, ok := p.Rate.Get(); ok {
+			j.detail("active at %g Gb/s", rate)
+		}
+	}
+}
+
+func (j *judge) portKind(p port) {
+	want := p.device.want
+	if layer, ok := p.LinkLayer.Get(); want.LinkLayer != nil && !ok {
+		j.missing(p.name, "the link layer", snapshotFix)
+	} else if want.LinkLayer != nil && layer != *want.LinkLayer {
+		j.add(Critical, fabric.LinkLayerWrong, p.name, fmt.Sprintf("The link layer is %s; the manifest expects %s.", layer, *want.LinkLayer), "")
+	}
+	switch rate, ok := p.Rate.Get(); {
+	case want.Rate == 0 || p.isDown():
+	case !ok:
+		j.missing(p.name, "the port's rate", snapshotFix)
+	case rate < want.Rate:
+		j.add(Critical, fabric.LinkSlow, p.name, fmt.Sprintf("The port runs at %g Gb/s; the manifest expects %g.", rate, want.Rate), "")
+	}
+}
+
+func (j *judge) gids() {
+	for _, p := range j.ports {
+		switch {
+		case p.isDown() || !p.device.isNative() || p.LinkLayer.Is(ibaddr.Unspecified):
+		case !p.LinkLayer.IsKnown():
+			j.missing(p.name, "the link layer", snapshotFix)
+		case p.GIDs.IsUnknown():
+			j.missing(p.name, "the GID table", snapshotFix)
+		case p.isRoCE():
+			j.roceGIDs(p)
+		case p.GID(0) != nil && p.GID(0).GID.InterfaceID() != 0:
+			j.pass()
+		case p.GID(0) == nil && p.GIDsPartial:
+			j.missing(p.name, "the GID table", snapshotFix)
+		default:
+			j.add(Critical, fabric.NoUsableGID, p.name, "GID 0 is empty, so the port has no address.",
+				"Give a virtual function its port GUID. Otherwise reload the driver.")
+		}
+	}
+}
+
+// roceGIDs looks for a GID of the wanted version on an interface that is up. For RoCE v2 it must be routable.
+func (j *judge) roceGIDs(p port) {
+	want := ibaddr.RoCEv2
+	if p.device.want.RoCEVersion != nil {
+		want = *p.device.want.RoCEVersion
+	}
+	cause, fix := fmt.Sprintf("The GID table has no RoCE %s entry.", want), "Give the port's interface an IP address, in this network namespace."
+	uncertain, down := p.GIDsPartial, ""
+	for _, entry := range p.GIDs {
+		netdev := j.host.Netdev(entry.Netdev.Or(""))
+		switch {
+		case entry.Version.Or(want) != want:
+		case want == ibaddr.RoCEv2 && entry.GID.IsLinkLocal():
+			cause = "The only RoCE v2 GIDs are link-local, and cannot be routed."
+		case netdev != nil && (netdev.Up.Is(false) || netdev.Running.Is(false)):
+			down = netdev.Name
+		case !entry.Version.IsKnown():
+			uncertain = true
+		default:
+			j.pass()
+			j.detail("RoCE %s at GID index %d", want, entry.Index)
+			return
+		}
+	}
+	if uncertain {
+		j.missing(p.name, "the GID table with its RoCE versions", snapshotFix)
+		return
+	}
+	if down != "" {
+		cause, fix = fmt.Sprintf("The RoCE %s GID belongs to %s, which is down.", want, down), "Bring that interface up."
+	}
+	j.add(Critical, fabric.NoUsableGID, p.name, cause, fix)
+}

@@ -1,0 +1,87 @@
+package health
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/reachwire/reachwire/host"
+)
+
+// A Flow is a counter of a port, and how it has moved since the previous sample.
+type Flow struct {
+	// Name is the counter's file name, in hw_counters/ if Driver is set and otherwise in counters/.
+	Name   string
+	Driver bool
+	// Bytes says that the numbers are bytes: the file's 4-byte words, multiplied out.
+	Bytes bool
+	// Total is unknown if the counter could not be read.
+	Total host.Fact[uint64]
+	// Saturated is unknown for a counter that cannot be.
+	Saturated host.Fact[bool]
+	// Delta and Rate, which is per second, are unknown in a first sample, after a
+	// reset, beside an unreadable value, and for a saturated counter.
+	Delta host.Fact[uint64]
+	Rate  host.Fact[float64]
+}
+
+// PortFlows holds the flows of one port, in the order of their names. Unsupported counters have none.
+type PortFlows struct {
+	Device string
+	Port   *host.Port
+	Flows  []Flow
+}
+
+// Flows compares the counters of the ports that the manifest selects with those
+// of a sample taken elapsed before. earlier and manifest may be nil.
+func Flows(earlier, later *host.Host, elapsed time.Duration, manifest *Manifest) []PortFlows {
+	j := &judge{Options: Options{Manifest: cmp.Or(manifest, &Manifest{})}, host: later}
+	j.selectDevices()
+	all := make([]PortFlows, 0, len(j.ports))
+	for _, p := range j.ports {
+		old := &host.PortHealth{}
+		if earlier != nil && elapsed > 0 && earlier.BootID == later.BootID {
+			if d := earlier.Device(p.device.Name); d != nil && d.NodeGUID == p.device.NodeGUID {
+				old = cmp.Or(earlier.Health.Device(d.Name).Port(p.Number), old)
+			}
+		}
+		flows := make([]Flow, 0, len(p.readings.Counters)+len(p.readings.DriverCounters))
+		flows = appendFlows(flows, old.Counters, p.readings.Counters, false, elapsed)
+		flows = appendFlows(flows, old.DriverCounters, p.readings.DriverCounters, true, elapsed)
+		all = append(all, PortFlows{p.device.Name, p.Port, flows})
+	}
+	return all
+}
+
+func appendFlows(flows []Flow, earlier, later host.Counters, driver bool, elapsed time.Duration) []Flow {
+	names := make([]string, 0, len(later))
+	for name, reading := range later {
+		if reading != (host.Reading{}) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		flow := Flow{Name: name, Driver: driver, Bytes: !driver && (name == "port_xmit_data" || name == "port_rcv_data")}
+		if value, ok := later[name].Get(); ok {
+			flow.measure(earlier[name], value, elapsed)
+		}
+		flows = append(flows, flow)
+	}
+	return flows
+}
+
+func (f *Flow) measure(earlier host.Reading, value uint64, elapsed time.Duration) {
+	scale := uint64(1)
+	if f.Bytes {
+		scale = 4
+	}
+	f.Total = host.Known(value * scale)
+	if rule := rules[f.Name]; !f.Driver && rule.bits > 0 {
+		f.Saturated = host.Known(rule.isSaturated(value))
+	}
+	if old, ok := earlier.Get(); ok && value >= old && !f.Saturated.Is(true) {
+		f.Delta = host.Known((value - old) * scale)
+		f.Rate = host.Known(float64(value-old) * float64(scale) / elapsed.Seconds())
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/reach"
 )
 
 const (
@@ -28,6 +29,9 @@ var cards = map[uint32]card{
 	4131: {80, true, 2}, 4133: {90, true, 2},
 	0xa2d2: {37, true, 2}, 0xa2d3: {41, true, 2}, 0xa2d6: {61, true, 2}, 0xa2dc: {61, true, 2},
 }
+
+// cardKnownSince has the first release that knows a card. Earlier ones drive it through plain verbs.
+var cardKnownSince = map[uint32]reach.Version{0xa2dc: 1_14_01, 4131: 1_18_00, 4133: 1_19_00}
 
 // usualCard stands in for an mlx5 adapter whose model is not shown: ConnectX-6.
 const usualCard = 4123

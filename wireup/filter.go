@@ -75,12 +75,17 @@ var aliases = func() map[string]alias {
 	}
 }()
 
+var joinedIBAlias = map[reach.Transport]reach.Version{reach.GGAMlx5: 1_19_00, reach.SRD: 1_20_00, reach.RCGDA: 1_21_00}
+
 // mentions says how an item of UCX_TLS names a transport.
 func mentions(item string, transport reach.Transport, release reach.Version) (named, namedAux, aliasAux bool) {
 	name, aux := strings.CutSuffix(item, ":aux")
 	group := aliases[name]
+	if name == "ib" && release < 1_19_00 {
+		group.auxiliaries = nil // so ^ib leaves UD as an auxiliary
+	}
 	member := strings.TrimPrefix(name, `\`) == transport.String() ||
-		(slices.Contains(group.members, transport) && (transport != reach.RCGDA || release >= 1_21_00))
+		(slices.Contains(group.members, transport) && (name != "ib" || release >= joinedIBAlias[transport]))
 	return member && !aux, member && aux, !aux && slices.Contains(group.auxiliaries, transport)
 }
 

@@ -48,7 +48,7 @@ func (o *opener) openInfiniBand(r *Resource, own *ifaceSettings) *InitError {
 	if routable := port.gidAt(1); pinned == auto && own.flidRoute && o.Version >= 1_17_00 && routable != nil && isRoutable(routable.GID) {
 		r.GIDIndex = 1
 	}
-	entry := port.gidAt(r.GIDIndex)
+	entry := o.gidInSlot(port, r.GIDIndex)
 	switch {
 	case entry == nil && !port.SomeGIDs:
 		return &InitError{Cause: NoMatchingGID, Why: fmt.Sprintf("its GID index %d is empty", r.GIDIndex)}

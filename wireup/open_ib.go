@@ -104,7 +104,7 @@ func (o *opener) skip(port *Port, cause SkipCause, why string) {
 // checkPort holds the checks of uct_ib_device_port_check that all transports share.
 func (o *opener) checkPort(port *Port) (SkipCause, string) {
 	slot := o.settings.gidIndex.or(0)
-	gid := port.gidAt(slot)
+	gid := o.gidInSlot(port, slot)
 	switch {
 	case port.Adapter.Accessible.Is(false):
 		return NotAccessible, "the process cannot open its device in /dev/infiniband"
@@ -135,6 +135,18 @@ func (p *Port) gidAt(index int) *host.GIDEntry {
 	return nil
 }
 
+// gidInSlot is like gidAt. But an unused slot of an InfiniBand port reads as the
+// prefix with no interface id, which UCX took for a GID before 1.18.
+func (o *opener) gidInSlot(port *Port, index int) *host.GIDEntry {
+	const usualTableLength = 8
+	entry := port.gidAt(index)
+	if entry == nil && o.Version < 1_18_00 && port.LinkLayer == ibaddr.InfiniBand &&
+		!port.SomeGIDs && len(port.GIDs) > 0 && index < usualTableLength {
+		return &host.GIDEntry{Index: index, GID: ibaddr.NewGID(port.GIDs[0].GID.Prefix(), 0)}
+	}
+	return entry
+}
+
 // supports reports whether a usable port has a transport.
 func (o *opener) supports(port *Port, transport reach.Transport) bool {
 	adapter := port.Adapter
@@ -159,7 +171,8 @@ func (o *opener) drivesAsMlx5(adapter *host.Device) bool {
 	// The mlx5 transports became a module of their own in 1.18. The files are those of the host's own release.
 	installed, err := reach.ParseVersion(o.Host.UCX.Version.Or(""))
 	inBuild := o.hasModule("ib_mlx5") || o.Version < 1_18_00 || (err == nil && installed < 1_18_00)
-	return cardOf(adapter).mlx5 && inBuild && (o.settings.mlx5DV != no || o.hasDEVX(adapter))
+	id, _ := partID(adapter)
+	return cardOf(adapter).mlx5 && o.Version >= cardKnownSince[id] && inBuild && (o.settings.mlx5DV != no || o.hasDEVX(adapter))
 }
 
 func (w *Worker) hasDEVX(adapter *host.Device) bool {

@@ -1,18 +1,42 @@
-// Package paste reads a [host.Host] from the output of the usual tools.
+// Package paste reads a [host.Host] from the output of the usual tools, as
+// people paste it: in any order, with or without the command lines, quoted,
+// prefixed, filtered or cut short.
+//
+// It knows ibv_devinfo, ibv_devices, ibstat, ibstatus, show_gids, ibdev2netdev,
+// rdma, ip, ifconfig, route, sysctl, ucx_info, nvidia-smi, and sysfs files shown
+// by cat or grep. What the text does not show stays unknown, and a list that may
+// lack members is marked as partial.
 package paste
 
 import (
-	"encoding/json"
 	"errors"
-	"net/netip"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
 )
 
+// The limits on a text.
+const (
+	MaxSize  = 64 << 20
+	MaxLines = 2_000_000
+)
+
 // ErrNotUnderstood reports text that holds no output of a known tool.
 var ErrNotUnderstood = errors.New("no output of a known tool found")
+
+// A SeveralHostsError reports text that describes more than one host. [ParseMany] reads such text.
+type SeveralHostsError struct{ Names []string }
+
+func (e *SeveralHostsError) Error() string {
+	const shown = 4
+	names := strings.Join(e.Names[:min(len(e.Names), shown)], ", ")
+	if len(e.Names) > shown {
+		names += ", ..."
+	}
+	return fmt.Sprintf("the text holds the output of %d hosts (%s); put each host's lines in a file of its own", len(e.Names), names)
+}
 
 // A Result is what a text says about one host.
 type Result struct {
@@ -36,92 +60,85 @@ type Conflict struct {
 	Earlier, Later string
 }
 
-// Parse reads the output of any number of tools, with or without their command lines.
+// Parse reads the output of any number of tools on one host.
 func Parse(text []byte) (Result, error) { return ParseOutput("", text) }
 
-type jsonItem struct {
-	Ifindex                 int
-	Ifname, Operstate, Link string
-	Address, Master         string
-	LinkType                string `json:"link_type"`
-	MTU                     int
-	Flags                   []string
-	Addrs                   []struct {
-		Local     netip.Addr
-		Prefixlen int
-	} `json:"addr_info"`
-	Linkinfo struct {
-		Kind string           `json:"info_kind"`
-		Data struct{ ID int } `json:"info_data"`
-	}
-	Type, Dst, Dev, Table string
-	Gateway, Prefsrc      netip.Addr
-	Metric                uint32
-	Nexthops              []jsonItem
-}
-
 // ParseOutput reads what one command printed. Underscores may stand for the
-// command's spaces, as they do in the file names of a sosreport.
+// command's spaces, as they do in the file names of a sosreport. If the command
+// names no known tool, ParseOutput is [Parse].
 func ParseOutput(command string, text []byte) (Result, error) {
-	var items []jsonItem
-	if json.Unmarshal(text, &items) != nil {
-		return Result{}, ErrNotUnderstood
+	if strings.Contains(command, "netns") {
+		return Result{}, ErrNotUnderstood // the view of another network namespace
 	}
-	h := &host.Host{}
-	routing, anywhere := &h.IPv4, netip.MustParsePrefix("0.0.0.0/0")
-	if strings.Contains(command, "-6") {
-		routing, anywhere = &h.IPv6, netip.MustParsePrefix("::/0")
+	speakers, err := scan(text)
+	if err != nil {
+		return Result{}, err
 	}
-	if strings.Contains(command, "route") {
-		*routing = host.Routing{Routes: host.List[host.Route]{}, Coverage: host.MainTable}
-		if strings.HasSuffix(command, "all") {
-			routing.Coverage = host.AllTables
-		}
+	p := newParser()
+	for _, s := range speakers {
+		p.readSpeaker(s, commandOfFile(command))
 	}
-	for _, item := range items {
-		if item.Ifname != "" {
-			h.Netdevs = append(h.Netdevs, item.netdev())
-		} else if item.Dst != "" {
-			routing.Routes = append(routing.Routes, item.route(anywhere))
-		}
+	result, err := p.finish()
+	if err != nil {
+		return Result{}, err
 	}
-	return Result{Host: h}, nil
+	if err := nameHost(&result, p.heard); err != nil {
+		return Result{}, err
+	}
+	return result, nil
 }
 
-func (j jsonItem) netdev() host.Netdev {
-	up := slices.Contains(j.Flags, "UP")
-	n := host.Netdev{
-		Name: j.Ifname, Index: host.Known(j.Ifindex), Type: host.Known(j.LinkType), MTU: host.Known(j.MTU),
-		Up: host.Known(up), Running: host.Known(up && (j.Operstate == "UP" || j.Operstate == "UNKNOWN")),
+// ParseMany reads text from several hosts, told apart by the prefixes of pdsh,
+// clush, srun or mpirun, by dshbak's headings, or by prompts. Hosts come in the
+// order of their first lines. One that has only a rank is named "rank-N".
+func ParseMany(text []byte) ([]Result, error) {
+	speakers, err := scan(text)
+	if err != nil {
+		return nil, err
 	}
-	if j.Linkinfo.Kind != "" {
-		n.Kind = host.Known(j.Linkinfo.Kind)
-	}
-	if j.Addrs != nil {
-		n.IPv4, n.IPv6 = host.List[netip.Prefix]{}, host.List[netip.Prefix]{}
-	}
-	for _, a := range j.Addrs {
-		if a.Local.Is4() {
-			n.IPv4 = append(n.IPv4, netip.PrefixFrom(a.Local, a.Prefixlen))
-		} else {
-			n.IPv6 = append(n.IPv6, netip.PrefixFrom(a.Local, a.Prefixlen))
+	var results []Result
+	for _, s := range speakers {
+		p := newParser()
+		p.readSpeaker(s, nil)
+		result, err := p.finish()
+		if err != nil {
+			continue
 		}
+		if name := s.name(); name != "" && !result.Host.Name.IsKnown() {
+			result.Host.Name = host.Known(name)
+		}
+		results = append(results, result)
 	}
-	return n
+	if results == nil {
+		return nil, ErrNotUnderstood
+	}
+	return results, nil
 }
 
-func (j jsonItem) route(dst netip.Prefix) host.Route {
-	if prefix, err := netip.ParsePrefix(j.Dst); err == nil {
-		dst = prefix
-	} else if ip, err := netip.ParseAddr(j.Dst); err == nil {
-		dst = netip.PrefixFrom(ip, ip.BitLen())
+// nameHost names the host after those who printed its facts, unless they are
+// several hosts. Two labels are. Two ranks or two prompts (a node's and its
+// container's) need not be, so there it takes a contradiction.
+func nameHost(result *Result, heard []*speaker) error {
+	heard = slices.DeleteFunc(heard, func(s *speaker) bool { return s.name() == "" })
+	var names []string
+	labels := 0
+	for _, s := range heard {
+		names = append(names, s.name())
+		if s.labelled && s.Host != "" {
+			labels++
+		}
 	}
-	r := host.Route{
-		Dst: dst, Type: host.RouteType(j.Type), Table: host.Table(j.Table), Dev: j.Dev, Gateway: j.Gateway,
-		Source: j.Prefsrc, Metric: j.Metric, LinkDown: slices.Contains(j.Flags, "linkdown"),
+	if labels > 1 || len(names) > 1 && len(result.Conflicts) > 0 {
+		return &SeveralHostsError{names}
 	}
-	for _, hop := range j.Nexthops {
-		r.NextHops = append(r.NextHops, host.NextHop{Dev: hop.Dev, Gateway: hop.Gateway})
+	named := slices.DeleteFunc(heard, func(s *speaker) bool { return s.Host == "" || s.Host == "localhost" })
+	for i, s := range named {
+		if i > 0 {
+			result.Conflicts = append(result.Conflicts, Conflict{s.lines[0].number, "hostname", named[i-1].Host, s.Host})
+		}
 	}
-	return r
+	if len(named) > 0 && !result.Host.Name.IsKnown() {
+		result.Host.Name = host.Known(named[len(named)-1].Host)
+	}
+	return nil
 }

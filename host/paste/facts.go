@@ -1,0 +1,197 @@
+package paste
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/hostlist"
+)
+
+// facts gathers what the sections say, so that their order does not matter.
+type facts struct {
+	host      host.Host
+	conflicts []Conflict
+
+	devices map[string]*device
+	// allDevices says that some section listed them all, and allGIDs that one listed every GID.
+	allDevices, allGIDs bool
+	// verbsOrder is all that verbs lists, if that is known. verbsSure says that a command line vouches for it.
+	verbsOrder []string
+	verbsSure  bool
+
+	netdevs    map[string]*netdev
+	allNetdevs bool
+	routing    [3]routing
+	neighbours map[host.Neighbour]bool
+	resources  map[host.UCXResource]bool
+	// allResources says that some run of ucx_info -d is whole.
+	allResources bool
+	gpus         gpuMatrix
+
+	// guesses fill what is still unknown at the end.
+	guesses []func()
+}
+
+type device struct {
+	host.Device
+	ports map[int]*port
+}
+
+type port struct {
+	host.Port
+	name              string
+	gids              map[int]*host.GIDEntry
+	pkeys             map[int]ibaddr.PKey
+	allGIDs, allPKeys bool
+}
+
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+func (f *facts) device(name string) *device {
+	if f.devices[name] == nil {
+		put(&f.devices, name, &device{Device: host.Device{Name: name}})
+	}
+	return f.devices[name]
+}
+
+func (d *device) port(number int) *port {
+	if d.ports[number] == nil {
+		put(&d.ports, number, &port{Port: host.Port{Number: number}, name: d.Name + ":" + strconv.Itoa(number)})
+	}
+	return d.ports[number]
+}
+
+func (pt *port) gid(index int) *host.GIDEntry {
+	if pt.gids[index] == nil {
+		put(&pt.gids, index, &host.GIDEntry{Index: index})
+	}
+	return pt.gids[index]
+}
+
+func (p *parser) conflict(fact string, earlier, later any) {
+	number := p.line.number
+	if p.section != nil {
+		number = p.section.lastLine
+	}
+	p.conflicts = append(p.conflicts, Conflict{number, fact, fmt.Sprint(earlier), fmt.Sprint(later)})
+}
+
+// set records a fact, and a conflict if it had another value.
+func set[T comparable](p *parser, owner, name string, fact *host.Fact[T], value T) {
+	if earlier, ok := fact.Get(); ok && earlier != value {
+		p.conflict(owner+" "+name, earlier, value)
+	}
+	*fact = host.Known(value)
+}
+
+// guess records a fact that holds unless some line states it.
+func guess[T comparable](p *parser, fact *host.Fact[T], value T) {
+	p.guesses = append(p.guesses, func() { fill(fact, host.Known(value)) })
+}
+
+func fill[T comparable](fact *host.Fact[T], value host.Fact[T]) {
+	if fact.IsUnknown() {
+		*fact = value
+	}
+}
+
+func (p *parser) setGID(pt *port, index int, gid ibaddr.GID) *host.GIDEntry {
+	entry := pt.gid(index)
+	if entry.GID != (ibaddr.GID{}) && entry.GID != gid {
+		p.conflict(fmt.Sprintf("%s GID %d", pt.name, index), entry.GID, gid)
+	}
+	entry.GID = gid
+	return entry
+}
+
+func (p *parser) finish() (Result, error) {
+	if len(p.heard) == 0 {
+		return Result{}, ErrNotUnderstood
+	}
+	for _, apply := range p.guesses {
+		apply()
+	}
+	p.finishDevices()
+	p.finishNetdevs()
+	p.host.IPv4, p.host.IPv6 = p.finishRouting(inet), p.finishRouting(inet6)
+	p.finishGPUs()
+	p.host.UCX.ResourcesPartial = p.host.UCX.Resources != nil && !p.allResources
+	slices.SortStableFunc(p.ignored, func(a, b Line) int { return a.Number - b.Number })
+	found := p.host
+	return Result{Host: &found, Ignored: p.ignored, Conflicts: p.conflicts}, nil
+}
+
+func (p *parser) finishDevices() {
+	if p.devices == nil && !p.allDevices {
+		return
+	}
+	rank := map[string]int{}
+	for i, name := range p.verbsOrder {
+		rank[name] = i - len(p.verbsOrder)
+	}
+	names := slices.SortedFunc(maps.Keys(p.devices), func(a, b string) int { return cmp.Or(rank[a]-rank[b], hostlist.Compare(a, b)) })
+	p.host.Devices, p.host.DevicesPartial = host.List[host.Device]{}, !p.allDevices
+	for _, name := range names {
+		d := p.devices[name]
+		if p.verbsSure && rank[name] == 0 {
+			// Sysfs shows it and verbs does not, as in a container without /dev/infiniband.
+			fill(&d.Accessible, host.Known(false))
+		}
+		for _, number := range slices.Sorted(maps.Keys(d.ports)) {
+			d.Ports = append(d.Ports, d.ports[number].finish(p.allGIDs))
+		}
+		p.host.Devices = append(p.host.Devices, d.Device)
+	}
+}
+
+var laneRates = map[host.LinkSpeed]float64{
+	host.SDR: 2.5, host.DDR: 5, host.QDR: 10, host.FDR10: 10, host.FDR: 14, host.EDR: 25, host.HDR: 50, host.NDR: 100, host.XDR: 200,
+}
+
+func (pt *port) finish(allGIDs bool) host.Port {
+	infiniBand := pt.LinkLayer.Is(ibaddr.InfiniBand)
+	complete := pt.allGIDs || allGIDs && len(pt.gids) == 0
+	for _, index := range slices.Sorted(maps.Keys(pt.gids)) {
+		entry := *pt.gids[index]
+		if entry.GID.InterfaceID() == 0 {
+			continue
+		}
+		if infiniBand {
+			entry = host.GIDEntry{Index: index, GID: entry.GID}
+		}
+		if infiniBand && index == 0 {
+			fill(&pt.SubnetPrefix, host.Known(entry.GID.Prefix()))
+			fill(&pt.GUID, host.Known(entry.GID.InterfaceID()))
+		}
+		pt.GIDs = append(pt.GIDs, entry)
+	}
+	if pt.GIDs == nil && (complete || allGIDs) {
+		pt.GIDs, complete = host.List[host.GIDEntry]{}, true
+	}
+	pt.GIDsPartial = pt.GIDs != nil && !complete
+
+	for _, index := range slices.Sorted(maps.Keys(pt.pkeys)) {
+		if key := pt.pkeys[index]; key != 0 {
+			pt.PKeys = append(pt.PKeys, host.PKeyEntry{Index: index, PKey: key})
+		}
+	}
+	if pt.PKeys == nil && pt.allPKeys {
+		pt.PKeys = host.List[host.PKeyEntry]{}
+	}
+	pt.PKeysPartial = pt.PKeys != nil && !pt.allPKeys
+
+	if rate := laneRates[pt.Speed.Or("")] * float64(pt.Width.Or(0)); rate > 0 {
+		fill(&pt.Rate, host.Known(rate))
+	}
+	return pt.Port
+}

@@ -1,0 +1,249 @@
+package paste
+
+import (
+	"fmt"
+	"html"
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"github.com/reachwire/reachwire/internal/textline"
+)
+
+// A line is a line of the text without its prefixes and markup.
+type line struct {
+	number int
+	text   string
+	origin textline.Origin
+	// prompted says that text is what followed a shell prompt.
+	prompted bool
+	// relayed marks a command whose output came back under other hosts' labels.
+	relayed bool
+	// markup says that the line held only a fence or a tag.
+	markup bool
+}
+
+// A speaker is a host or a rank, with the lines that it printed.
+type speaker struct {
+	textline.Origin
+	labelled bool
+	lines    []*line
+	command  *line // the last command that was relayed to it
+}
+
+func (s *speaker) name() string {
+	if s.Host == "" && s.Rank != "" {
+		return "rank-" + s.Rank
+	}
+	return s.Host
+}
+
+// scan cleans a text and sorts its lines by who printed them.
+func scan(text []byte) ([]*speaker, error) {
+	if len(text) > MaxSize {
+		return nil, fmt.Errorf("the text is larger than %d MiB", MaxSize>>20)
+	}
+	raw, ok := textline.Lines(text, MaxLines)
+	if !ok {
+		return nil, fmt.Errorf("the text has more than %d lines", MaxLines)
+	}
+	lines := make([]*line, 0, len(raw))
+	for i, text := range raw {
+		for _, piece := range textline.Unglue(textline.Clean(text)) {
+			l := &line{number: i + 1}
+			l.origin, l.text = textline.CutPrefixes(unescape(piece))
+			lines = append(lines, l)
+		}
+	}
+	cutLabels(lines)
+	return sortBySpeaker(lines), nil
+}
+
+var (
+	markdownEscapes = strings.NewReplacer(`\_`, "_", `\*`, "*", `\[`, "[", `\]`, "]", `\<`, "<", `\>`, ">", `\#`, "#", "**", "")
+	htmlTags        = regexp.MustCompile(`(?i)</?(details|summary|pre|code|p|br|b|strong|em|div|blockquote)( [^<>]*)?/?>`)
+	fence           = regexp.MustCompile("^(```+|~~~+)([\\w-]*$)?|(```+|~~~+)$|^\\{(code|noformat)[^}]*\\}")
+)
+
+func unescape(text string) string {
+	if strings.ContainsAny(text, `\*`) {
+		text = markdownEscapes.Replace(text)
+	}
+	if strings.Contains(text, "&") {
+		text = textline.Clean(html.UnescapeString(text))
+	}
+	return text
+}
+
+func (l *line) cutMarkup() {
+	text := strings.TrimSpace(l.text)
+	was := text
+	if strings.Contains(text, "<") {
+		text = strings.TrimSpace(htmlTags.ReplaceAllString(text, ""))
+	}
+	if strings.ContainsAny(text, "`~") || strings.HasPrefix(text, "{code") || strings.HasPrefix(text, "{noformat") {
+		text = strings.TrimSpace(fence.ReplaceAllString(text, ""))
+		if strings.Count(text, "`") == 2 && text[0] == '`' && text[len(text)-1] == '`' {
+			text = text[1 : len(text)-1]
+		}
+	}
+	l.text, l.markup = text, text == "" && was != ""
+}
+
+// cutLabels removes the labels of pdsh and srun. They look like field names, so a
+// word counts as a label once a line makes sense only without it.
+func cutLabels(lines []*line) {
+	uses := map[textline.Origin]int{}
+	proven := map[textline.Origin]bool{}
+	for _, l := range lines {
+		label, rest, ok := textline.CutLabel(l.text)
+		if !ok {
+			continue
+		}
+		uses[label]++
+		if !proven[label] {
+			_, rest = textline.CutPrefixes(rest)
+			proven[label] = rest != "" && standsAlone(rest) && !standsAlone(l.text)
+		}
+	}
+	for _, l := range lines {
+		label, rest, _ := textline.CutLabel(l.text)
+		// ip numbers its own interfaces and rules.
+		if !proven[label] || label.Rank != "" && standsAlone(l.text) {
+			continue
+		}
+		_, l.text = textline.CutPrefixes(rest)
+		if heading := uses[label] == 1 && !strings.ContainsAny(label.Host+label.Rank, "0123456789"); !heading {
+			l.origin = label
+		}
+	}
+}
+
+// standsAlone reports whether a line means something without the lines before it.
+func standsAlone(text string) bool {
+	if _, _, ok := cutPrompt(text); ok && !strings.HasPrefix(text, "#") {
+		return true
+	}
+	return startsJSON(text) || strings.HasPrefix(text, `"`) && strings.Contains(text, `":`) ||
+		newParser().readOutput(strings.Fields(text))
+}
+
+var (
+	hostPrompt = regexp.MustCompile(`^(?:\([^()]*\) *|\[[^\[\]@]*\] *)*[\[(]?[\w.\\-]+[@㉿]([\w.-]+)(?:[: \])][^$#%>❯]{0,200})?[$#%>❯](?: +|$|\b)`)
+	susePrompt = regexp.MustCompile(`^([\w.-]+):[~/][^ ]* ?[$#>](?: +|$)`)
+	barePrompt = regexp.MustCompile(`^(?:\([^()]*\) *)*(?:\[[^\[\]]*\] ?[$#%>]|[\w.~/:-]* ?\$|[\w.~/-]+[#%>]|[~/][^ ]* [#%>]|[%❯➜λ»]|PS [^>]*>)(?: +|$)`)
+	// gluedPrompt follows output that did not end its line.
+	gluedPrompt = regexp.MustCompile(`\[[\w.-]+@[\w.-]+ [^\[\]]*\][$#]( |$)`)
+	remoteShell = regexp.MustCompile(`^(?:sudo +)?(?:ssh(?: +-[a-zA-Z]+)* +(?:[\w.-]+@)?([\w.-]+)|(?:kubectl|oc) +exec(?: +-[it]+)* +([a-z][\w.-]*))`)
+)
+
+// cutPrompt splits a line into the host that its prompt names, if any, and the command.
+// A lone # is left to the parser: it also begins comments and ucx_info's lines.
+func cutPrompt(text string) (name, command string, ok bool) {
+	if !strings.ContainsAny(text, "$#%>❯➜λ»") {
+		return "", text, false
+	}
+	for _, prompt := range []*regexp.Regexp{hostPrompt, susePrompt, barePrompt} {
+		if match := prompt.FindStringSubmatch(text); match != nil {
+			return strings.Join(match[1:], ""), text[len(match[0]):], true
+		}
+	}
+	return "", text, false
+}
+
+// A sorter hands each line to its speaker.
+type sorter struct {
+	speakers []*speaker
+	byOrigin map[textline.Origin]*speaker
+	// shell is where unlabelled output comes from, and last who spoke last.
+	shell, last *speaker
+	prompt      string
+	command     *line
+}
+
+func sortBySpeaker(lines []*line) []*speaker {
+	s := sorter{byOrigin: map[textline.Origin]*speaker{}}
+	s.shell = s.speaker(textline.Origin{})
+	s.last = s.shell
+	for i := 0; i < len(lines); i++ {
+		if name, ok := heading(lines[i:]); ok {
+			s.shell = s.speaker(textline.Origin{Host: name})
+			s.relayTo(s.shell)
+			i += 2
+			continue
+		}
+		l := lines[i]
+		l.cutMarkup()
+		if strings.Contains(l.text, "@") {
+			if at := gluedPrompt.FindStringIndex(l.text); at != nil && at[0] > 0 && !hostPrompt.MatchString(l.text) {
+				s.add(&line{number: l.number, origin: l.origin, text: l.text[:at[0]]})
+				l.text = l.text[at[0]:]
+			}
+		}
+		s.add(l)
+	}
+	return s.speakers
+}
+
+// heading recognises the name between two rules with which dshbak and clush -b introduce a host.
+func heading(lines []*line) (string, bool) {
+	isRule := func(l *line) bool { return len(l.text) >= 8 && strings.Trim(l.text, "- ") == "" }
+	if len(lines) < 3 || !isRule(lines[0]) || !isRule(lines[2]) {
+		return "", false
+	}
+	name := strings.TrimSpace(lines[1].text)
+	return name, isName(name) && findCommand(name) == nil
+}
+
+func (s *sorter) speaker(origin textline.Origin) *speaker {
+	if origin.Host != "" {
+		origin = textline.Origin{Host: origin.Host[strings.LastIndex(origin.Host, "@")+1:]}
+	}
+	key := origin
+	if _, err := netip.ParseAddr(key.Host); err != nil {
+		key.Host, _, _ = strings.Cut(strings.ToLower(key.Host), ".")
+	}
+	if s.byOrigin[key] == nil {
+		s.byOrigin[key] = &speaker{Origin: origin}
+		s.speakers = append(s.speakers, s.byOrigin[key])
+	}
+	return s.byOrigin[key]
+}
+
+func (s *sorter) relayTo(to *speaker) {
+	to.labelled, s.last = true, to
+	if s.command != nil && to.command != s.command {
+		relayed := *s.command
+		relayed.relayed = false
+		to.lines, to.command, s.command.relayed = append(to.lines, &relayed), s.command, true
+	}
+}
+
+func (s *sorter) add(l *line) {
+	var name string
+	name, l.text, l.prompted = cutPrompt(l.text)
+	switch {
+	case l.origin != textline.Origin{}:
+		s.relayTo(s.speaker(l.origin))
+	case l.prompted:
+		if name != "" {
+			s.prompt = name
+		}
+		name = s.prompt
+		if remote := remoteShell.FindStringSubmatch(l.text); remote != nil {
+			name = remote[1] + remote[2]
+		}
+		if next := s.speaker(textline.Origin{Host: name}); next != s.last {
+			s.last.lines = append(s.last.lines, &line{number: l.number, prompted: true})
+			s.last = next
+		}
+		s.shell, s.command = s.last, l
+	case l.text == "" || isGap(l.text):
+	default:
+		if findCommand(l.text) != nil && !standsAlone(l.text) {
+			s.command = l
+		}
+		s.last = s.shell
+	}
+	s.last.lines = append(s.last.lines, l)
+}

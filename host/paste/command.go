@@ -110,7 +110,11 @@ func findCommand(text string) []*invocation {
 	if len(text) > maxCommandLength || !mentionsProgram(text) {
 		return nil
 	}
-	return slices.DeleteFunc(parseCommand(text), func(c *invocation) bool { return c.tool == anyTool })
+	found := slices.DeleteFunc(parseCommand(text), func(c *invocation) bool { return c.tool == anyTool })
+	if len(found) == 0 {
+		return nil
+	}
+	return found
 }
 
 func mentionsProgram(text string) bool {

@@ -27,6 +27,10 @@ func gpusOf(h *host.Host, vendor string) []*host.GPU {
 	return gpus
 }
 
+func (w *Worker) usesGPU(ordinal int) bool {
+	return len(w.gpus) == 0 || slices.Contains(w.gpus, ordinal)
+}
+
 // pairGPUs returns, for each adapter, the GPUs that get an rc_gda device on it.
 func (o *opener) pairGPUs(adapters [][]*Port) [][]gdaPairing {
 	pairs := make([][]gdaPairing, len(adapters))
@@ -105,7 +109,7 @@ func (o *opener) whyNoGDA() string {
 func (o *opener) noteGPUsWithoutGDA() {
 	gpus := gpusOf(o.Host, "nvidia")
 	for ordinal := range gpus {
-		if slices.ContainsFunc(o.Resources, func(r *Resource) bool { return r.Transport == reach.RCGDA && r.GPU == ordinal }) {
+		if !o.usesGPU(ordinal) || slices.ContainsFunc(o.Resources, func(r *Resource) bool { return r.Transport == reach.RCGDA && r.GPU == ordinal }) {
 			continue
 		}
 		skip := Skip{Device: fmt.Sprintf("cuda%d", ordinal), Cause: NoGDASupport, Why: o.whyNoGDA()}

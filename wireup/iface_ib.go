@@ -260,7 +260,7 @@ func (o *opener) ibIfaceAddress(r *Resource) []byte {
 		if o.Version >= 1_17_00 {
 			flags |= dcSixteenReads
 		}
-		if o.Features&(FeatureRMA|FeatureAMO) == 0 {
+		if !o.hasFlushKey(r) {
 			return append(queuePair, 0, flags)
 		}
 		return append(queuePair, 0, flags|dcFlushKey, 1, 0)

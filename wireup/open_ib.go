@@ -83,6 +83,9 @@ func (o *opener) addAdapter(ports []*Port, gpus []gdaPairing) {
 	}
 	// rc_gda takes the first port whatever its state.
 	for _, gpu := range gpus {
+		if !o.usesGPU(gpu.ordinal) {
+			continue
+		}
 		if r := o.addOnPort(reach.RCGDA, fmt.Sprintf("cuda%d-%s", gpu.ordinal, ports[0].Name), ports[0]); r != nil {
 			r.GPU, r.Doubts = gpu.ordinal, r.Doubts|gpu.doubts
 		}

@@ -37,6 +37,12 @@ type Resource struct {
 
 	Doubts Doubt
 
+	Attributes Attributes
+	// Atomics says that the worker chose it for atomic operations.
+	Atomics bool
+	// Closed says that unified mode dropped it for a better resource on its device.
+	Closed bool
+
 	pci *host.PCI
 }
 

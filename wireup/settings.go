@@ -41,6 +41,7 @@ type settings struct {
 	endpoints, processesPerNode       count
 	protocols                         bool
 	rndvScheme, atomicMode            string
+	rndvThresholdIsInfinite           []bool // intra-node and inter-node
 	keepaliveInterval                 float64
 	allToAll, wireupViaAM             bool
 	memtypeCopy                       bool
@@ -158,6 +159,8 @@ var globalSetters = map[string]setter[settings]{
 	"PROTO_ENABLE":         field(parseBool, func(s *settings) *bool { return &s.protocols }),
 	"RNDV_SCHEME": field(named("auto", "get_zcopy", "put_zcopy", "get_ppln", "put_ppln", "am", "rkey_ptr"),
 		func(s *settings) *string { return &s.rndvScheme }),
+	"RNDV_THRESH": field(byKey(parseIsInfinite, []bool{false, false}, "intra", "inter"),
+		func(s *settings) *[]bool { return &s.rndvThresholdIsInfinite }),
 	"ATOMIC_MODE":         field(named("guess", "cpu", "device"), func(s *settings) *string { return &s.atomicMode }),
 	"KEEPALIVE_INTERVAL":  field(parseSeconds, func(s *settings) *float64 { return &s.keepaliveInterval }),
 	"CONNECT_ALL_TO_ALL":  field(parseBool, func(s *settings) *bool { return &s.allToAll }),
@@ -221,6 +224,12 @@ func parseSubnetPrefix(value string) (*ibaddr.SubnetPrefix, error) {
 	}
 	prefix := new(ibaddr.SubnetPrefix)
 	return prefix, prefix.UnmarshalText([]byte(value))
+}
+
+func parseIsInfinite(size string) (bool, error) { return strings.EqualFold(size, "inf"), nil }
+
+func (s *settings) hasRendezvous() bool {
+	return s.rndvThresholdIsInfinite == nil || !s.rndvThresholdIsInfinite[0] || !s.rndvThresholdIsInfinite[1]
 }
 
 func parseFamilies(value string) ([]string, error) {

@@ -59,6 +59,10 @@ type Options struct {
 	// PID tells processes on one host apart: two workers with the same are one
 	// worker. It also tells hosts apart whose boot ids and names are not known.
 	PID uint32
+	// GPUs holds the CUDA ordinals on which the process has a context. Only they
+	// get rc_gda devices, and adapters far from the first are rated slower. If it
+	// is empty every GPU has a context, and none is the current one.
+	GPUs []int
 }
 
 // A Worker is a UCP worker as it would be on a host. It is not changed after
@@ -67,6 +71,8 @@ type Worker struct {
 	Host     *host.Host
 	Version  reach.Version
 	Features Features
+	// UUID is derived from the host and [Options.PID].
+	UUID uint64
 
 	// Resources are in UCX's order, which decides ties.
 	Resources []*Resource
@@ -81,11 +87,19 @@ type Worker struct {
 	// UnknownDevices and UnknownTransports hold the items of UCX_NET_DEVICES and
 	// UCX_TLS that name nothing on this host. UCX only warns of them.
 	UnknownDevices, UnknownTransports []string
+	// Assumptions are those about speeds and distances. Those about addresses are in each port's Doubts.
+	Assumptions []Assumption
 
 	settings *settings
 	process  reach.Process
 	// domains holds the name of each memory domain: tcp, mlx5_0, cuda_cpy.
 	domains []string
+	gpus    []int
+
+	// active holds the resources that are not closed.
+	active                              []*Resource
+	anyCapabilities, commonCapabilities capability
+	detectsGPUMemory                    bool
 }
 
 // Open simulates ucp_init and ucp_worker_create. An invalid setting gives a
@@ -112,11 +126,18 @@ func Open(h *host.Host, options Options) (*Worker, error) {
 		return inConf && value == env[s.Name] && isTuning(s.Name)
 	})
 	w.Env, w.Ports, w.process = env, Ports(h), w.processOf(options.PID)
+	w.UUID, w.gpus = uint64(w.process.System)*31+uint64(w.process.PID), slices.Clone(options.GPUs)
+	for _, ordinal := range w.gpus {
+		if have := len(gpusOf(h, "nvidia")); ordinal < 0 || ordinal >= have {
+			return nil, fmt.Errorf("there is no GPU %d: the host's facts show %d NVIDIA GPUs", ordinal, have)
+		}
+	}
 
 	if err := newOpener(w, options).open(); err != nil {
 		w.Resources = nil
 		return w, err
 	}
+	w.assess()
 	return w, nil
 }
 

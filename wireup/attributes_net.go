@@ -51,7 +51,7 @@ func (w *Worker) wireOf(port *Port) wire {
 			rate = float64(netdev.Speed.Or(0)/link.bonded) / 1000
 		}
 	}
-	if lag := port.Adapter.LAG.Or(0); roce && lag > 0 {
+	if lag := port.Adapter.LAG.Or(0); roce && lag > 0 && w.hasDEVX(port.Adapter) {
 		link.bonded = lag
 	}
 	if name, known := port.Facts.Speed.Get(); known {

@@ -56,8 +56,13 @@ func (g GID) IP() netip.Addr {
 	return netip.AddrFrom16(g)
 }
 
-// String returns the GID as IPv6 text.
-func (g GID) String() string { return netip.AddrFrom16(g).String() }
+// String returns the GID as inet_ntop writes it, and so as UCX's logs have it.
+func (g GID) String() string {
+	if id := g.InterfaceID(); g.Prefix() == 0 && id>>32 == 0 && id>>16 != 0 {
+		return "::" + netip.AddrFrom4([4]byte(g[12:])).String()
+	}
+	return netip.AddrFrom16(g).String()
+}
 
 // MarshalText returns the GID as IPv6 text.
 func (g GID) MarshalText() ([]byte, error) { return netip.AddrFrom16(g).MarshalText() }

@@ -14,9 +14,11 @@ type IBPort struct {
 	// NoFLIDRoute is UCX_IB_FLID_ROUTE=n.
 	NoFLIDRoute bool
 	Mode        RoCEMode
-	// PrefixBits is the prefix length of mode LocalSubnet, or negative if it is unknown.
-	PrefixBits int
-	GDAPolicy  GDAPolicy
+	// PrefixBits is the prefix length of mode LocalSubnet. With PrefixMayBeLonger
+	// it is a lower bound, and a peer inside it gets an unknown verdict.
+	PrefixBits        int
+	PrefixMayBeLonger bool
+	GDAPolicy         GDAPolicy
 }
 
 // A RoCEMode is a value of UCX_IB_ROCE_REACHABILITY_MODE.
@@ -74,7 +76,9 @@ func (i *Iface) checkIB(device, iface []byte, scope Scope) Verdict {
 	case local.LinkLayer() != remote.LinkLayer():
 		return differ(LinkLayerMismatch, local.LinkLayer(), remote.LinkLayer())
 	case local.LinkLayer() == ibaddr.Ethernet:
-		if verdict := i.checkRoCE(&remote); verdict.Reason != OK {
+		// Device scope can refuse what the facts leave open.
+		if verdict := i.checkRoCE(&remote); verdict.Reason != OK &&
+			(verdict.Answer() == Unreachable || scope == NetworkScope || isSamePort(local, &remote)) {
 			return verdict
 		}
 	case prefixOf(local) == prefixOf(&remote):
@@ -143,7 +147,7 @@ func (i *Iface) checkRoCE(remote *ibaddr.Address) Verdict {
 	switch {
 	case remote.RoCEVersion() == ibaddr.RoCEAny, port.Mode == ModeAll:
 		return Verdict{Reason: OK}
-	case !i.since(1_19_00) && (port.Mode != ModeLocalSubnet || port.PrefixBits == 0):
+	case !i.since(1_19_00) && (port.Mode != ModeLocalSubnet || (port.PrefixBits == 0 && !port.PrefixMayBeLonger)):
 		return Verdict{Reason: OK}
 	case local.RoCEVersion() != remote.RoCEVersion():
 		versions := uint16(local.RoCEVersion())<<8 | uint16(remote.RoCEVersion())
@@ -163,12 +167,12 @@ func (i *Iface) checkRoCE(remote *ibaddr.Address) Verdict {
 	switch {
 	case port.Mode == ModeRoute:
 		reason, bits = i.Link.check(af, to, i.roceRouteRule())
-	case port.PrefixBits < 0:
-		reason = PrefixUnknown
-	case span(af, from, port.PrefixBits).contains(to):
-		reason = OK
-	default:
+	case !span(af, from, max(port.PrefixBits, 0)).contains(to):
 		reason, bits = IPSubnetMismatch, uint16(port.PrefixBits)
+	case port.PrefixMayBeLonger && from != to:
+		reason = PrefixUnknown
+	default:
+		reason = OK
 	}
 	if reason == OK {
 		return Verdict{Reason: OK}

@@ -135,7 +135,7 @@ func (o *opener) openRoCE(r *Resource, own *ifaceSettings) *InitError {
 	}
 	switch bits := r.IP.BitLen(); {
 	case own.prefixBits == auto:
-		r.IB.PrefixBits = o.automaticPrefixBits(r, entry)
+		r.IB.PrefixBits, r.IB.PrefixMayBeLonger = o.automaticPrefixBits(r, entry)
 	case own.prefixBits == infinite:
 		r.IB.PrefixBits = bits
 	case int(own.prefixBits) > bits:
@@ -208,29 +208,26 @@ func (o *opener) gidClass(entry host.GIDEntry) int {
 }
 
 // automaticPrefixBits is the prefix length of the netdev's first usable address,
-// which need not be the GID's. It is -1 where that is not known, and where UCX
-// reads an IPv4 mask as an IPv6 one and so runs into uninitialised memory.
-func (o *opener) automaticPrefixBits(r *Resource, entry host.GIDEntry) int {
+// which need not be the GID's. UCX reads an IPv4 mask for an IPv6 GID as 16 bytes,
+// the last of them uninitialised, and so gets that length or one near 128.
+func (o *opener) automaticPrefixBits(r *Resource, entry host.GIDEntry) (bits int, mayBeLonger bool) {
 	if entry.Netdev.IsAbsent() {
-		return 0
+		return 0, false
 	}
 	netdev := o.Host.Netdev(r.Netdev)
 	if netdev == nil || netdev.IPv4.IsUnknown() {
 		for _, route := range o.Host.IPv4.Routes {
 			if route.Dev == r.Netdev && route.Source == r.IP && route.Type == host.RouteUnicast && !route.Gateway.IsValid() {
-				return route.Dst.Bits()
+				return route.Dst.Bits(), false
 			}
 		}
-		return -1
+		return 0, true
 	}
 	first := firstUsable(slices.Concat(netdev.IPv4, netdev.IPv6), o.Version)
-	switch {
-	case !first.IsValid() && netdev.IPv6.IsUnknown(), first.IsValid() && first.Addr().Is4() != r.IP.Is4():
-		return -1
-	case !first.IsValid():
-		return 0
+	if !first.IsValid() {
+		return 0, netdev.IPv6.IsUnknown()
 	}
-	return first.Bits()
+	return min(first.Bits(), r.IP.BitLen()), first.Addr().Is4() != r.IP.Is4()
 }
 
 // The flags in a dc_mlx5 iface address.

@@ -3,6 +3,7 @@ package wireup
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -59,7 +60,7 @@ func variablesOf(h *host.Host, overrides map[string]string) (conf, all map[strin
 	}
 	conf = map[string]string{}
 	for _, section := range sections {
-		if sectionApplies(section, h.CPU) {
+		if sectionApplies(section, h) {
 			maps.Copy(conf, section.Settings)
 		}
 	}
@@ -76,10 +77,10 @@ var shippedConf = []host.ConfSection{
 	{When: map[string]string{"CPU vendor": "AMD"}, Settings: map[string]string{"UCX_DISTANCE_BW": "auto,sys:5100MBs"}},
 }
 
-func sectionApplies(section host.ConfSection, cpu host.CPU) bool {
-	facts := map[string]host.Fact[string]{"CPU vendor": cpu.Vendor, "CPU model": cpu.Model}
-	for condition, want := range section.When {
-		if have, ok := facts[condition].Get(); !ok || !strings.EqualFold(have, want) {
+func sectionApplies(section host.ConfSection, h *host.Host) bool {
+	for condition, pattern := range section.When {
+		have, known := map[string]host.Fact[string]{"CPU vendor": h.CPU.Vendor, "CPU model": h.CPU.Model, "Product name": h.Product}[condition].Get()
+		if matches, _ := path.Match(strings.ToLower(pattern), strings.ToLower(have)); !known || !matches {
 			return false
 		}
 	}

@@ -31,7 +31,7 @@ func TestBadRuntimeIsNeverNoNetworks(t *testing.T) {
 		{podWith(`'[{"interfaceName":"eth1",}]'`), "m:1: Pod p: metadata.annotations: networking.gke.io/interfaces is not valid JSON"},
 		{podWith(`''`), "not valid JSON"},
 		{podWith(`'{}'`), "not a JSON list"},
-		{podWith(`'[{"interfaceName":"eth1","netwrok":"a"}]'`), "entry 1"},
+		{podWith(`'[{"interfaceName":"eth1","net":"a"}]'`), "entry 1"},
 		{pod("${ALL}"), "metadata.annotations"},
 		{pod("\n    ${KEY}: x"), "unrendered"},
 		{"kind: Job\nspec: {template: {metadata: {annotations: '${ALL}'}}}", "spec.template.metadata.annotations: ${ALL}"},

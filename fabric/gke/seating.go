@@ -19,7 +19,7 @@ type seating struct {
 }
 
 // working counts the GPU NIC slots that hold, or may hold, a GPU network.
-func (s seating) working() int { return len(s.seated) - len(s.intruders) }
+func (st *seating) working() int { return len(st.seated) - len(st.intruders) }
 
 func (g *group) hasNICs() bool { return g.gap == "" && g.malformed == "" }
 

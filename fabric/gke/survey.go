@@ -82,13 +82,15 @@ func (s *survey) groupNodes() {
 		n := s.nodes[name]
 		shape := s.shapes.of(n.machine)
 		hasRDMA := slices.ContainsFunc(n.attached, func(network string) bool { return s.modeOf(network) == RDMA })
+		// Other nodes may have a Device network or two, but hardly as many as a GPU shape.
+		hasFabric := shape == nil && slices.ContainsFunc(s.shapes, func(known Shape) bool { return len(filter(n.attached, s.isDevice)) >= known.NICs })
 		switch {
 		case shape == nil && strings.HasPrefix(n.machine.InstanceType, "a4x-maxgpu"),
 			shape != nil && shape.Mode == RDMA && n.usesDRA && !hasRDMA:
 			s.addStranger(name, false, draRemark, "Check these nodes' ResourceSlices instead.")
-		case shape == nil && n.machine.Accelerator != "":
-			reason := fmt.Sprintf("The machine shape %s is not in the table.", cmp.Or(n.machine.InstanceType, n.machine.Accelerator))
-			s.addStranger(name, len(n.attached) > 0, reason, "If it has GPU NICs, describe it in a file for --shapes.")
+		case shape == nil && (n.machine.Accelerator != "" || hasFabric):
+			reason := fmt.Sprintf("The machine shape %q is not in the table.", cmp.Or(n.machine.InstanceType, n.machine.Accelerator))
+			s.addStranger(name, hasFabric, reason, "If it has GPU NICs, describe it in a file for --shapes.")
 		case shape != nil:
 			key := n.fingerprint()
 			if alike[key] == nil {

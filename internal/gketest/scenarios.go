@@ -233,6 +233,7 @@ func edgeScenarios() []Scenario {
 		{Name: "a small A3", Cluster: with(Healthy(High), small), Status: "skipped", Findings: skip, Says: texts("a3-highgpu-2g")},
 		{Name: "managed RDMA", Cluster: with(Healthy(A4), label(Object{"cloud.google.com/gke-networking-dra-driver": "true"})), Status: "skipped", Findings: skip, Says: texts("out of scope")},
 		{Name: "unknown shape", Cluster: mega(small), Runtime: runtime(GPUNICs...), Status: "blocked", Findings: texts("gke-blocked cluster", noSlots, "gke-unverified gpu-1 and 1 more")},
+		{Name: "one node of an unknown shape", Cluster: mega(func(c *Cluster) { c.Nodes[1].Shape = "a9" }), Status: "usable", Findings: texts("gke-unverified gpu-2"), Says: texts("a9")},
 		{Name: "not wired", Cluster: mega(), Runtime: unwired, Status: "usable", Findings: texts(notWired), Suggests: Interfaces(1, GPUNICs...)},
 		{Name: "not wired, and faulty", Cluster: mega(gvnicFirst(GPUNICs), unready("gpu-nic3")), Runtime: unwired, Status: "unusable", Findings: texts(displaced, "network-not-ready gpu-nic3", notWired), Suggests: Interfaces(1, GPUNICs...)},
 		{Name: "scaled to zero", Cluster: mega(noNodes), Runtime: runtime(GPUNICs...), Status: "usable", Findings: texts(noSlots)},

@@ -47,6 +47,7 @@ func TestReadFindsEachObjectAndItsLine(t *testing.T) {
 		"two commands":    {"apiVersion: v1\nitems: []\nkind: List\n" + yamlList, 6, 8},
 		"merge keys":      {"- &n {kind: Node, metadata: {name: a}}\n- {<<: *n, metadata: {name: b}}\n", 1, 2},
 		"CRLF and BOM":    {"\ufeff" + strings.ReplaceAll(yamlList, "\n", "\r\n"), 3, 5},
+		"CR alone":        {"# c\r" + strings.ReplaceAll(yamlList, "\n", "\r"), 4, 6},
 		"UTF-16":          {utf16, 3, 5},
 		"terminal, JSON":  {"My cluster\n[me@box ~]$ kubectl get nodes -o json\n" + jsonList + "me@box:~$ ", 4, 5},
 		"Markdown, YAML":  {"Warning: old\n```yaml\n" + yamlList + "```\n", 5, 7},
@@ -71,6 +72,7 @@ func TestReadNamesThePlaceOfAFault(t *testing.T) {
 		yamlList[:len(yamlList)-11]:    "f:1: the list has no kind",
 		"{\"items\":[\n{\"a\":\n\n1,}": "f:4: bad JSON",
 		"kind: A\n---\na: b\n c: d\n":  "f:4: bad YAML",
+		"${PODS}\n---\nkind: A\n":      "f:1: expected a Kubernetes object",
 		"kind: A\nb: 1\nb: 2\n":        `f:3: the key "b" appears twice`,
 		`{"items":[],"items":[]}`:      `f:1: the key "items" appears twice`,
 		`{"kind":"List","items":[1]}`:  "f:1: expected a Kubernetes object",
@@ -101,7 +103,7 @@ func (e endless) Read(into []byte) (int, error) {
 }
 
 func TestEndlessInputIsRefused(t *testing.T) {
-	for start, want := range map[string]string{`{"a":"`: "larger than 8 MiB", "a: ": "larger than 8 MiB", "": "neither JSON nor YAML"} {
+	for start, want := range map[string]string{`{"a":"`: "larger than 8 MiB", "a: b": "larger than 8 MiB", "": "neither JSON nor YAML"} {
 		assert.ErrorContains(t, Read(io.MultiReader(strings.NewReader(start), endless('x')), "f", nil), want)
 	}
 	full := &collector{name: "f", count: MaxObjects}

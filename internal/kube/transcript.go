@@ -9,6 +9,7 @@ import (
 	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
@@ -16,7 +17,7 @@ var (
 	// Prompts, kubectl's warnings and Markdown fences, none of which JSON or YAML has at the left margin.
 	noiseLine = regexp.MustCompile("^([$%] |[$%]\\s*$|PS [^>]*>|(\\([^)]*\\) )?\\[?[\\w.-]+@[\\w.-]+[^\"]*[$#%](\\s|$)|Warning: |[WI]\\d{4} \\d\\d:|```)")
 	errorLine = regexp.MustCompile(`^(error: |Error from server|Unable to connect to the server|The connection to the server)`)
-	dataLine  = regexp.MustCompile(`^\s*([\[{"&!?]|-(--|\s)|%YAML|'?[a-z]\w*'? *:(\s|$))`)
+	dataLine  = regexp.MustCompile(`^\s*([\[{"&!?]|-(--|\s)|%YAML|\$\{|'?[a-z][\w.-]*'? *:(\s|$))`)
 )
 
 // maxTitleLines is how many lines of prose may stand above the data.
@@ -35,8 +36,23 @@ type transcript struct {
 }
 
 func newTranscript(input io.Reader) *transcript {
-	decoded := transform.NewReader(input, unicode.BOMOverride(transform.Nop))
-	return &transcript{input: bufio.NewReaderSize(decoded, chunkBytes)}
+	text := bufio.NewReaderSize(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), chunkBytes)
+	t := &transcript{input: text}
+	start, err := text.Peek(sniffBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		t.err = err
+	}
+	if bytes.Count(start, []byte{'\r'}) > 1 && countLines(start) == 0 {
+		t.input = bufio.NewReaderSize(transform.NewReader(text, runes.Map(returnToNewline)), chunkBytes)
+	}
+	return t
+}
+
+func returnToNewline(r rune) rune {
+	if r == '\r' {
+		return '\n'
+	}
+	return r
 }
 
 func (t *transcript) Read(into []byte) (int, error) {

@@ -1,0 +1,162 @@
+// Package ibscan reads the output of ibnetdiscover, and reduces its graph of
+// cables to a tree of switch groups.
+package ibscan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Limits on a scan. A subnet has at most 49,151 addresses.
+const (
+	MaxNodes      = 1 << 21
+	MaxLineLength = 4096
+	MaxHostPorts  = 128
+	// MaxTiers is where the reduction stops climbing, and joins what is left.
+	MaxTiers = 32
+
+	maxPort = 255
+)
+
+// A GUID identifies a node or a port.
+type GUID uint64
+
+func (g GUID) String() string { return fmt.Sprintf("0x%016x", uint64(g)) }
+
+type kind uint8
+
+const (
+	switchNode kind = iota + 1
+	adapterNode
+	routerNode
+)
+
+// A nodeID is an index into Scan.nodes.
+type nodeID int32
+
+type node struct {
+	guid        GUID
+	description string
+	// cables holds, for each port number, its cable's index plus one.
+	cables []int32
+	// line is where the node is first named.
+	line int32
+	kind kind
+	// listed tells that the node has a record or lines of its own.
+	listed bool
+	// lines and lastPort describe its own lines in the ports form.
+	lines, lastPort uint8
+}
+
+type end struct {
+	node nodeID
+	port uint8
+}
+
+type cable struct {
+	// ends[0] is the end that listed the cable first.
+	ends [2]end
+	// portGUID is that of the adapter's end, if the scan shows it.
+	portGUID GUID
+	line     int32
+	rate     rate
+	mirrored bool
+}
+
+// A rate is a link's width and speed. Zero is unknown.
+type rate struct{ width, speed uint8 }
+
+// speeds are in ascending order.
+var speeds = []string{"???", "SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR"}
+
+func (r rate) String() string { return fmt.Sprintf("%dx %s", r.width, speeds[r.speed]) }
+
+// parseRate reads "4x" and "NDR". A speed that is not in the table is unknown.
+func parseRate(width, speed string) rate {
+	lanes, _ := strconv.ParseUint(strings.TrimRight(width, "xX"), 10, 8) // "??" stays 0
+	return rate{uint8(lanes), uint8(max(slices.Index(speeds, strings.ToUpper(speed)), 0))}
+}
+
+// A Scan is the graph of one or more subnets.
+type Scan struct {
+	nodes  []node
+	cables []cable
+	// doubts say why a file may not show its whole subnet.
+	doubts []doubt
+	files  []file
+}
+
+type doubt struct{ file, text string }
+
+// A file owns the nodes before end that no earlier file owns.
+type file struct {
+	name string
+	end  nodeID
+}
+
+// Join returns one scan of all the subnets.
+func Join(scans []*Scan) (*Scan, error) {
+	if len(scans) == 1 {
+		return scans[0], nil
+	}
+	all := &Scan{}
+	owners := map[GUID]string{}
+	for _, s := range scans {
+		name, offset := s.files[0].name, nodeID(len(all.nodes))
+		for _, n := range s.nodes {
+			if n.kind != switchNode {
+				continue
+			}
+			if other, seen := owners[n.guid]; seen {
+				return nil, fmt.Errorf("%s:%d: switch %s is also in %s; give one scan for each subnet", name, n.line, n.guid, other)
+			}
+			owners[n.guid] = name
+		}
+		for _, c := range s.cables {
+			c.ends[0].node += offset
+			c.ends[1].node += offset
+			all.cables = append(all.cables, c)
+		}
+		all.nodes = append(all.nodes, s.nodes...)
+		all.doubts = append(all.doubts, s.doubts...)
+		all.files = append(all.files, file{name, nodeID(len(all.nodes))})
+	}
+	return all, nil
+}
+
+// place returns "file:line" for a line about a node.
+func (s *Scan) place(id nodeID, line int32) string {
+	owner := slices.IndexFunc(s.files, func(f file) bool { return id < f.end })
+	return fmt.Sprintf("%s:%d", s.files[owner].name, line)
+}
+
+// isAggregationNode tells the SHARP engine inside a switch from a host.
+func isAggregationNode(description string) bool {
+	return strings.HasSuffix(description, "Aggregation Node")
+}
+
+// A unionFind keeps disjoint sets of small integers.
+type unionFind[T ~int32] []T
+
+func newUnionFind[T ~int32](size int) unionFind[T] {
+	sets := make(unionFind[T], size)
+	for i := range sets {
+		sets[i] = T(i)
+	}
+	return sets
+}
+
+func (u unionFind[T]) find(x T) T {
+	for u[x] != x {
+		u[x] = u[u[x]]
+		x = u[x]
+	}
+	return x
+}
+
+func (u unionFind[T]) union(a, b T) {
+	a, b = u.find(a), u.find(b)
+	u[max(a, b)] = min(a, b)
+}

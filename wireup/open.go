@@ -75,6 +75,7 @@ func (o *opener) open() error {
 			return err
 		}
 	}
+	o.shareCachedNetdevs()
 	return nil
 }
 

@@ -188,7 +188,7 @@ func (r Reading) Failure() string { return r.failure }
 // UnmarshalText reads the content of a counter's file. "N/A" is unsupported, and
 // anything else that is not a number is unreadable, so it never fails.
 func (r *Reading) UnmarshalText(text []byte) error {
-	text = bytes.TrimSpace(text)
+	text = bytes.Trim(text, " \t\r\n\x00\ufeff")
 	switch value, err := strconv.ParseUint(string(text), 10, 64); {
 	case err == nil:
 		*r = Count(value)

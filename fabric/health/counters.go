@@ -23,6 +23,7 @@ func (j *judge) counters() {
 		j.counterSet(p, &t, p.readings.Counters, false)
 		j.counterSet(p, &t, p.readings.DriverCounters, true)
 		j.counterGaps(p, &t)
+		j.keepBaselines(p.key())
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Manifest.Counters)) {
 		if !j.Manifest.Counters[name].Ignore && j.result.Status == OK && !slices.ContainsFunc(j.ports, func(p port) bool { return p.has(name) }) {
@@ -106,7 +107,7 @@ func (j *judge) counter(p port, name string, c change, rule rule, limit Limit) {
 	case c.perHour > float64(limit.Tolerate):
 		report(Warning, fabric.CounterIncrease, fix, " rose by %d %s.", c.rise, c.period())
 	case !c.compared && c.value > limit.Tolerate && !rule.isSaturated(c.value):
-		report(Warning, fabric.CounterLifetime, "See whether it still rises, with --state or --window. If so: "+fix,
+		report(Warning, fabric.CounterLifetime, fix+" To see first whether it still rises, use --state or --window.",
 			" is %d, a lifetime count: the errors may be old.", c.value)
 	}
 }

@@ -157,14 +157,20 @@ func (j *judge) missing(place, fact, fix string) {
 	j.addAbout(fact, Unknown, fabric.MissingFacts, place, "Not known: "+fact+".", fix)
 }
 
-// Summary returns the worst finding in one line, or what was found in order.
-func (r *Report) Summary() string {
+// Faults returns the number of findings that are more than remarks.
+func (r *Report) Faults() int {
 	faults := 0
 	for _, f := range r.Findings {
 		if f.Status != OK {
 			faults++
 		}
 	}
+	return faults
+}
+
+// Summary returns the worst finding in one line, or what was found in order.
+func (r *Report) Summary() string {
+	faults := r.Faults()
 	if faults == 0 {
 		var passed []Check
 		for _, result := range r.Checks {
@@ -172,13 +178,13 @@ func (r *Report) Summary() string {
 				passed = append(passed, result.Check)
 			}
 		}
+		if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Code == fabric.SMFailover }) {
+			return plural(r.Ports, "port") + " fit, after a failover of the subnet manager"
+		}
 		return fmt.Sprintf("%s fit (%s)", plural(r.Ports, "port"), join(passed))
 	}
 	worst := r.Findings[0]
 	text := string(worst.Code)
-	if worst.topic != "" {
-		text += " (" + worst.topic + ")"
-	}
 	if len(worst.places) > 1 {
 		text += fmt.Sprintf(" on %s +%d", worst.places[0], len(worst.places)-1)
 	} else if len(worst.places) == 1 {

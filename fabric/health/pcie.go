@@ -3,19 +3,27 @@ package health
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/host"
 )
 
 func (j *judge) pcie() {
 	for _, d := range j.devices {
-		if d.PCI.Address.IsAbsent() || d.PCI.VirtualFunction.Is(true) {
+		if d.isSoftware() || d.PCI.VirtualFunction.Is(true) {
 			j.detail("software devices and virtual functions have no PCIe link")
 			continue
 		}
 		j.pcieLink(d)
 		j.pcieErrors(d)
+		j.keepBaselines(d.key())
 	}
+}
+
+// isSoftware knows Soft-RoCE and Soft-iWARP by name too, for a capture that does not show where in sysfs they are.
+func (d device) isSoftware() bool {
+	return d.PCI.Address.IsAbsent() || (d.PCI == host.PCI{} && (strings.HasPrefix(d.Name, "rxe") || strings.HasPrefix(d.Name, "siw")))
 }
 
 func (j *judge) pcieLink(d device) {

@@ -13,6 +13,8 @@ type Flow struct {
 	// Name is the counter's file name, in hw_counters/ if Driver is set and otherwise in counters/.
 	Name   string
 	Driver bool
+	// Errors says that it counts faults, and not traffic.
+	Errors bool
 	// Bytes says that the numbers are bytes: the file's 4-byte words, multiplied out.
 	Bytes bool
 	// Total is unknown if the counter could not be read.
@@ -62,7 +64,7 @@ func appendFlows(flows []Flow, earlier, later host.Counters, driver bool, elapse
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		flow := Flow{Name: name, Driver: driver, Bytes: !driver && (name == "port_xmit_data" || name == "port_rcv_data")}
+		flow := Flow{Name: name, Driver: driver, Errors: rules[name].fix != "", Bytes: !driver && (name == "port_xmit_data" || name == "port_rcv_data")}
 		if value, ok := later[name].Get(); ok {
 			flow.measure(earlier[name], value, elapsed)
 		}

@@ -80,9 +80,6 @@ func (s *State) Encode() ([]byte, error) {
 	return append(data, '\n'), err
 }
 
-// ErrNotState is the error of [DecodeState] for a document that is whole, but something else than a state file.
-var ErrNotState = errors.New("not a state file")
-
 // DecodeState reads a state file. After an error the caller has no baseline, and goes on without.
 func DecodeState(data []byte) (*State, error) {
 	if len(data) > MaxStateSize {
@@ -91,8 +88,8 @@ func DecodeState(data []byte) (*State, error) {
 	var s State
 	err := json.Unmarshal(data, &s.stateFile)
 	switch {
-	case s.Format == 0 && json.Valid(data):
-		return nil, ErrNotState
+	case s.Format == 0 && err == nil:
+		return nil, errors.New("not a state file")
 	case s.Format != 0 && s.Format != stateFormat:
 		return nil, fmt.Errorf("format %d, where this release reads format %d", s.Format, stateFormat)
 	case err != nil:
@@ -194,20 +191,11 @@ func (c change) period() string {
 	return "in " + c.span.String()
 }
 
-// track compares a reading with its history, and passes that on to the next
-// state. A reading without a value keeps the old baseline, and returns false.
+// track compares a reading with its history, and passes that on to the next state. It returns false if there is no value.
 func (j *judge) track(key, name string, reading host.Reading) (change, bool) {
 	old, hadOld := j.before(key).Counters[name]
 	value, ok := reading.Get()
-	if !ok && !hadOld {
-		return change{}, false
-	}
-	place := j.after(key)
-	if place.Counters == nil {
-		place.Counters = make(map[string]counterState, len(j.before(key).Counters))
-	}
 	if !ok {
-		place.Counters[name] = old
 		return change{}, false
 	}
 	now := j.report.State.Clock
@@ -216,7 +204,7 @@ func (j *judge) track(key, name string, reading host.Reading) (change, bool) {
 	if c.compared {
 		next.Rises = recentRises(old.Rises, rise{old.At, now, value - old.Value})
 	}
-	place.Counters[name] = next
+	j.countersAfter(key)[name] = next
 	for _, r := range next.Rises {
 		c.rise += r.By
 		c.span = max(c.span, now-r.From)
@@ -227,6 +215,23 @@ func (j *judge) track(key, name string, reading host.Reading) (change, bool) {
 		c.perHour += share * float64(r.By)
 	}
 	return c, true
+}
+
+func (j *judge) countersAfter(key string) map[string]counterState {
+	place := j.after(key)
+	if place.Counters == nil {
+		place.Counters = make(map[string]counterState, len(j.before(key).Counters))
+	}
+	return place.Counters
+}
+
+// keepBaselines passes on the counters that this sample could not read, so that their increase shows later.
+func (j *judge) keepBaselines(key string) {
+	for name, old := range j.before(key).Counters {
+		if _, tracked := j.countersAfter(key)[name]; !tracked {
+			j.countersAfter(key)[name] = old
+		}
+	}
 }
 
 // recentRises returns a copy of the rises that end in the past hour, with latest added.

@@ -196,7 +196,7 @@ func (r *reader) loadEntry(files tree.Memory, header *tar.Header, content io.Rea
 // wantedFacts matches the paths, from one of factFolders down, that a reader of this package may ask for.
 var wantedFacts = regexp.MustCompile(`^(` +
 	`sys/(class|devices|bus/pci|module|kernel/mm/memory_peers|kernel/debug/mlx5)|` +
-	`proc/(self|[0-9]+/(ns|status|environ)|modules|driver|sys/(kernel|net/ipv4/conf)|(self/|[0-9]+/)?net/vlan)|` +
+	`proc/(self|[0-9]+/(ns|status|environ)|modules|uptime|driver|sys/(kernel|net/ipv4/conf)|(self/|[0-9]+/)?net/vlan)|` +
 	`etc/(ucx|hostname|machine-id)|dev)(/|$)`)
 
 // sizeLimit returns the size up to which an entry is worth keeping, or 0. The

@@ -99,6 +99,8 @@ type reader struct {
 	conflicts []host.Conflict
 	ignored   []Ignored
 
+	diagnostics []diagnostics
+
 	depth, files, entries int
 	kept, unpacked        int64
 }
@@ -123,6 +125,7 @@ func (r *reader) finish(err error) (Result, error) {
 			h.GPUs = hint.GPUs
 		}
 	}
+	r.applyDiagnostics(h)
 	return Result{h, append(r.conflicts, conflicts...), r.ignored}, nil
 }
 

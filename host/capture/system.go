@@ -10,6 +10,7 @@ import (
 	"github.com/reachwire/reachwire/host/internal/sysctl"
 	"github.com/reachwire/reachwire/host/internal/tree"
 	"github.com/reachwire/reachwire/host/internal/ucxconf"
+	"github.com/reachwire/reachwire/internal/readings"
 )
 
 const (
@@ -46,6 +47,7 @@ func readSystem(root tree.Node, sampled bool) (h, hint *host.Host) {
 	h.Netdevs = readNetdevs(sys.At("class/net"), proc)
 	h.Devices = readDevices(root, sampled)
 	h.NetdevsPartial, h.DevicesPartial = sampled && h.Netdevs != nil, sampled && h.Devices != nil
+	h.Health = readings.FromTree(root, h)
 	var sawEveryFunction bool
 	h.GPUs, sawEveryFunction = readGPUs(sys, proc)
 	h.GPUDirect = readGPUDirect(sys, proc, sampled)

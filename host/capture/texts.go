@@ -164,6 +164,9 @@ func (r *reader) readPaste(name string, data []byte) error {
 		command = path.Base(name)
 	}
 	parsed, err := paste.ParseOutput(command, data)
+	if r.keepDiagnostics(name, data) && errors.Is(err, paste.ErrNotUnderstood) {
+		return nil
+	}
 	if err != nil {
 		return textError{err}
 	}

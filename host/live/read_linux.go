@@ -42,7 +42,7 @@ func readAs(p process) Result {
 	m := machine{process: p}
 	files := os.DirFS(p.root)
 	root := tree.New(files)
-	m.Host = capture.ReadSystem(files)
+	m.readSystem(files)
 	m.Host.Process, _ = capture.ReadProcess(os.DirFS(p.dir))
 	m.readName(root)
 	p.readUCX(root, &m.Host.UCX)

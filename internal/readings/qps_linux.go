@@ -3,6 +3,8 @@ package readings
 import (
 	"encoding/binary"
 	"errors"
+	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -77,9 +79,24 @@ func dumpQPs() (map[string]*host.QPs, error) {
 		if err := request.ExecuteIter(unix.NETLINK_RDMA, 0, func(message []byte) bool { addQPTable(qps, message); return true }); err != nil {
 			qps = &host.QPs{Error: "RDMA netlink: " + err.Error()}
 		}
+		nameOwners(qps.Failed)
 		byDevice[name] = qps
 	}
 	return byDevice, nil
+}
+
+func nameOwners(qps []host.QP) {
+	names := map[int]string{}
+	for i, qp := range qps {
+		if qp.PID == 0 {
+			continue
+		}
+		if _, seen := names[qp.PID]; !seen {
+			comm, _ := os.ReadFile("/proc/" + strconv.Itoa(qp.PID) + "/comm")
+			names[qp.PID] = strings.TrimSpace(string(comm))
+		}
+		qps[i].Owner = names[qp.PID]
+	}
 }
 
 func addQPTable(qps *host.QPs, message []byte) {

@@ -5,6 +5,7 @@ package readings
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"slices"
 	"strconv"
@@ -120,7 +121,7 @@ func readCounters(tree fs.FS, dir string, optional bool) host.Counters {
 }
 
 func readCounter(tree fs.FS, name string) (reading host.Reading) {
-	text, err := fs.ReadFile(tree, name)
+	text, err := readFile(tree, name)
 	switch {
 	case err == nil:
 		_ = reading.UnmarshalText(text)
@@ -129,6 +130,20 @@ func readCounter(tree fs.FS, name string) (reading host.Reading) {
 		reading = host.Unreadable(cause(err))
 	}
 	return reading
+}
+
+// readFile reads the start of a file, which is all that there is of a real attribute.
+func readFile(tree fs.FS, name string) ([]byte, error) {
+	if quick, ok := tree.(fs.ReadFileFS); ok {
+		return quick.ReadFile(name)
+	}
+	file, err := tree.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	const page = 4096
+	return io.ReadAll(io.LimitReader(file, page))
 }
 
 // cause is an error's text without the path, so that ports with one fault share a finding.
@@ -141,8 +156,8 @@ func cause(err error) string {
 
 func readAER(tree fs.FS, prefix string) (totals host.Counters) {
 	for _, kind := range []string{"correctable", "nonfatal", "fatal"} {
-		text, err := fs.ReadFile(tree, prefix+kind)
-		if errors.Is(err, fs.ErrNotExist) {
+		text, err := readFile(tree, prefix+kind)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			continue
 		}
 		if totals == nil {
@@ -196,7 +211,7 @@ func readECN(tree fs.FS, dir string, port *host.PortHealth) {
 
 func readUptime(tree fs.FS) host.Fact[float64] {
 	const century = 100 * 365 * 86400
-	text, _ := fs.ReadFile(tree, "proc/uptime")
+	text, _ := readFile(tree, "proc/uptime")
 	first, _, _ := strings.Cut(string(text), " ")
 	if uptime, err := strconv.ParseFloat(first, 64); err == nil && uptime >= 0 && uptime < century {
 		return host.Known(uptime)

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/health"
+	"github.com/reachwire/reachwire/internal/atomicfile"
+	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/term"
+)
+
+// healthResult is the JSON of health, for one host as for many.
+type healthResult struct {
+	health.FleetReport
+	Summary string `json:"summary"`
+}
+
+func healthTone(status health.Status) term.Tone {
+	switch status {
+	case health.OK:
+		return term.Good
+	case health.Critical:
+		return term.Bad
+	case health.Skipped:
+		return term.Faint
+	}
+	return term.Doubtful
+}
+
+func (h *healthCommand) printOne(name string, report health.Report) error {
+	var fleet health.Fleet
+	fleet.Add(name, report)
+	result := healthResult{health.FleetReport{Report: report, Hosts: fleet.Report().Hosts}, report.Summary()}
+	return h.print(result, fmt.Sprintf("ports=%d faults=%d", report.Ports, report.Faults()), func() {
+		if !h.verbose {
+			return
+		}
+		var rows [][]term.Cell
+		for _, check := range report.Checks {
+			rows = append(rows, []term.Cell{{Text: string(check.Check)}, {Text: string(check.Status), Tone: healthTone(check.Status)}, {Text: strings.Join(check.Details, "; ")}})
+		}
+		h.out.Blank()
+		h.out.Table([]string{"CHECK", "STATUS", "DETAIL"}, rows)
+	})
+}
+
+func (h *healthCommand) printFleet(report health.FleetReport) error {
+	perfdata := fmt.Sprintf("critical=%d warning=%d unknown=%d", report.Count(health.Critical), report.Count(health.Warning), report.Count(health.Unknown))
+	return h.print(healthResult{report, report.Summary()}, perfdata, func() {
+		names := map[health.Status][]string{}
+		for _, row := range report.Hosts {
+			names[row.Status] = append(names[row.Status], row.Host)
+		}
+		var rows [][]term.Cell
+		for _, status := range []health.Status{health.Critical, health.Warning, health.Unknown, health.OK} {
+			if len(names[status]) > 0 && (status != health.OK || h.verbose) {
+				rows = append(rows, []term.Cell{{Text: string(status), Tone: healthTone(status)}, {Text: hostlist.Compress(names[status])}})
+			}
+		}
+		if len(rows) > 0 {
+			h.out.Blank()
+			h.out.Table([]string{"STATUS", "HOSTS"}, rows)
+		}
+	})
+}
+
+// print writes the result in the forms asked for. In text, table comes between the first line and the findings.
+func (h *healthCommand) print(result healthResult, perfdata string, table func()) error {
+	rows := func(w io.Writer) error { return healthWriteCSV(w, result.Hosts) }
+	var err error
+	switch {
+	case h.csvPath == "-":
+		err = rows(h.stdout)
+	case h.json:
+		err = h.printJSON(result)
+	default:
+		// Nagios takes what follows a bar for performance data.
+		h.out.Linef("%s - %s | %s", result.Status, strings.ReplaceAll(result.Summary, "|", "/"), perfdata)
+		table()
+		findings := make([]fabric.Finding, len(result.Findings))
+		for i, finding := range result.Findings {
+			findings[i] = healthFit(finding.Finding)
+		}
+		h.out.Findings(findings)
+	}
+	if err == nil && h.csvPath != "" && h.csvPath != "-" {
+		if err = atomicfile.Write(h.csvPath, rows); err != nil {
+			h.warnf("%v", err)
+			return exitUnknown
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return h.exit(result.Status)
+}
+
+// healthFit moves a list that is too long for a heading into the text, which wraps.
+func healthFit(f fabric.Finding) fabric.Finding {
+	if len(f.Severity)+len(f.Code)+len(f.Subject)+len(" : ") > term.Columns {
+		f.Subject, f.Message = "", f.Subject+":\n"+f.Message
+	}
+	return f
+}
+
+func healthWriteCSV(w io.Writer, hosts []health.HostResult) error {
+	heading := []string{"host", "status", "ports"}
+	for _, check := range health.Checks() {
+		heading = append(heading, string(check))
+	}
+	rows := [][]string{append(heading, "codes", "summary")}
+	for _, host := range hosts {
+		row := []string{healthCell(host.Host), string(host.Status), strconv.Itoa(host.Ports)}
+		for _, check := range health.Checks() {
+			row = append(row, string(host.Checks[check]))
+		}
+		codes := make([]string, len(host.Codes))
+		for i, code := range host.Codes {
+			codes[i] = string(code)
+		}
+		rows = append(rows, append(row, strings.Join(codes, " "), healthCell(host.Summary)))
+	}
+	return csv.NewWriter(w).WriteAll(rows)
+}
+
+// healthCell keeps a spreadsheet from taking users' text for a formula. Where
+// the locale's separator is a semicolon, a cell could also start after one.
+func healthCell(text string) string {
+	text = strings.NewReplacer("\n", " ", "\t", " ", ";", ";'").Replace(term.Safe(text))
+	if strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
+		return "'" + text
+	}
+	return text
+}

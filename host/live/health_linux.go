@@ -1,0 +1,36 @@
+package live
+
+import (
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/host/capture"
+	"github.com/reachwire/reachwire/internal/readings"
+	"github.com/reachwire/reachwire/internal/sysread"
+)
+
+// ownFiles outlives a Read, so that a program that calls it again and again leaves no more blocked reads behind.
+var ownFiles = sync.OnceValue(func() *sysread.Guard { return sysread.NewGuard(os.DirFS("/"), sysread.DefaultTimeout) })
+
+// readSystem is capture.ReadSystem with a deadline on each file, and with what only the running kernel knows.
+func (m *machine) readSystem(files fs.FS) {
+	guard := ownFiles()
+	if !m.process.isSelf {
+		guard = sysread.NewGuard(files, sysread.DefaultTimeout)
+	}
+	m.Host = sysread.Run(guard, capture.ReadSystem)
+	for _, name := range guard.Blocked() {
+		m.warnf("reading /%s blocks", name)
+	}
+	if len(m.Host.Devices) == 0 {
+		return
+	}
+	if m.Host.Health == nil {
+		m.Host.Health = &host.Health{}
+	}
+	m.Host.Health.Time = time.Now().UTC().Truncate(time.Millisecond)
+	_ = m.process.inNamespace("net", func() { readings.AddQPs(m.Host, readings.KernelQPs) })
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package sysread
+
+import "os"
+
+func openHandle(*os.Root) *os.File { return nil }

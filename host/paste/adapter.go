@@ -211,7 +211,9 @@ func (p *parser) readAdapterField(words []string) bool {
 			a.seen[field], a.gidsDue = false, false
 		}
 	}
-	if len(value) == 1 && value[0] != "0" && openEnded[field] {
+	// No decimal number begins with 0, but every hexadecimal one does.
+	decimal := s.tool != ibstatus && field != "port lmc" && onDevice == nil
+	if len(value) == 1 && openEnded[field] && (value[0] != "0" || !decimal) {
 		p.hold(value[0], true, apply)
 	} else {
 		apply(true)

@@ -167,7 +167,7 @@ var unquote = strings.NewReplacer(`"`, "", `'`, "").Replace
 
 func firstStage(words []string, unwrap bool) []*invocation {
 	for i, word := range words {
-		if c := recognise(path.Base(strings.Trim(word, "$#>:(")), words[i+1:]); c != nil {
+		if c := recognise(path.Base(strings.Trim(word, "$#>:(")), words[i+1:], i == 0); c != nil {
 			return []*invocation{c}
 		}
 		// The quoted command of ssh, pdsh or sh -c.
@@ -181,7 +181,8 @@ func firstStage(words []string, unwrap bool) []*invocation {
 	return []*invocation{{program: words[0], args: words[1:]}}
 }
 
-func recognise(program string, words []string) *invocation {
+// recognise returns the invocation of a known program. first says that it begins the command.
+func recognise(program string, words []string, first bool) *invocation {
 	c := &invocation{tool: programs[program], program: program}
 	switch program {
 	case "ip", "rdma", "route", "netstat", "hostname", "cat", "grep", "egrep":
@@ -212,7 +213,7 @@ func recognise(program string, words []string) *invocation {
 			c.tool = hostname
 		}
 	case "cat", "grep", "egrep":
-		if slices.ContainsFunc(c.args, func(arg string) bool { return strings.Contains(arg, "/") }) {
+		if first || slices.ContainsFunc(c.args, func(arg string) bool { return strings.Contains(arg, "/") }) {
 			c.tool = files
 		}
 	}

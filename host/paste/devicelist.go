@@ -136,6 +136,8 @@ type gidTableState struct {
 	rows   int
 	total  host.Fact[int]
 	ports  []*port
+	// netdev is the last word of the row before.
+	netdev string
 	// holed holds the ports next to which rows were left out.
 	holed map[*port]bool
 }
@@ -206,8 +208,9 @@ func (p *parser) readGIDRow(words []string) bool {
 	if len(rest) > 1 || version != ibaddr.RoCEv1 || gid.IsIPv4() {
 		guess(p, &pt.LinkLayer, ibaddr.Ethernet)
 	}
-	elided := p.elided
-	p.hold(last(rest), len(rest) == 1, func(whole bool) {
+	elided, repeated := p.elided, len(rest) > 1 && rest[1] == s.gids.netdev
+	s.gids.netdev = last(rest)
+	p.hold(last(rest), !repeated, func(whole bool) {
 		switch {
 		case !whole:
 		case len(rest) > 1 && isName(rest[1]):

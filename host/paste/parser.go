@@ -382,7 +382,8 @@ func (p *parser) close() {
 	}
 	if h := s.held; h != nil {
 		// A filter ends its output anywhere, but never inside a line.
-		p.release((!h.needsMore || s.command.filtered()) && (s.prompted || s.ended && !p.atEnd() || !p.looksCut(h.word)))
+		mayEnd := !h.needsMore || s.command.filtered() || s.tool == showGIDs && s.prompted
+		p.release(mayEnd && (s.prompted || s.ended || !p.looksCut(h.word)))
 	}
 	s.cut = s.cut || s.afterGap
 	switch s.tool {
@@ -408,8 +409,4 @@ func (p *parser) close() {
 		p.closeUCXInfo(s)
 	}
 	p.section = nil
-}
-
-func (p *parser) atEnd() bool {
-	return p.speaker == nil || p.line == p.speaker.lines[len(p.speaker.lines)-1]
 }

@@ -46,6 +46,7 @@ func (p *parser) readUCXInfo(words []string) bool {
 		return p.readResource(s, value)
 	case hashed && s != nil && ucxRemark.MatchString(text) && findCommand(text) == nil:
 		p.open(ucxInfo)
+	case hashed && text == "":
 	case hashed && (p.in(settings) != nil || p.waiting(ucxInfo) != nil && p.waiting(ucxInfo).hasFlag("f")) && findCommand(text) == nil:
 		// ucx_info -f describes each setting.
 	default:

@@ -59,7 +59,7 @@ func Lines(text []byte, limit int) ([]string, bool) {
 	if strings.Count(unix, "\n") > limit {
 		return nil, false
 	}
-	return strings.Split(unix, "\n"), true
+	return strings.Split(strings.TrimSuffix(unix, "\n"), "\n"), true
 }
 
 var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")

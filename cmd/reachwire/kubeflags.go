@@ -21,11 +21,3 @@ func addKubeFlags(command *cobra.Command) *kube.Options {
 	flags.DurationVar(&options.Timeout, timeout, kube.DefaultTimeout, "time allowed for each API request")
 	return options
 }
-
-// readKubeObjects streams the objects of a dump or manifest, or of standard input for "-".
-func (a *app) readKubeObjects(path string, each func(kube.Object) error) error {
-	if path == "-" {
-		return kube.Read(a.stdin, "standard input", each)
-	}
-	return kube.ReadFile(path, each)
-}

@@ -165,7 +165,7 @@ func (s *survey) conclude() {
 			r.Summary = count(len(r.Referenced), "network name") + " verified"
 		}
 		if r.has(fabric.GKEUnverified) {
-			r.Summary += "; some things are unverified"
+			r.Summary += ", with gaps"
 		}
 	}
 }

@@ -100,6 +100,10 @@ func TestEvidence(t *testing.T) {
 	report = check(t, gketest.List(scenario("RoCE with its gVNIC").Cluster.Objects()), "", gke.Options{})
 	assert.Equal(t, gketest.Series("rdma-", 0, 8), report.Observed)
 	assert.Contains(t, report.NotChecked[0], "PCI slots of a4-highgpu-8g")
+
+	s = scenario("mixed pools, TCPXO workload")
+	report = check(t, gketest.List(s.Cluster.Objects()), s.Runtime, gke.Options{})
+	assert.Contains(t, report.NotChecked, "the workload against pools that it is not written for (other, roce, tcpx)")
 }
 
 func TestNetworkBeingDeleted(t *testing.T) {

@@ -18,6 +18,7 @@ type complaint struct {
 
 func (s *survey) checkSlots() {
 	var order []complaint
+	var otherPools []string
 	nodes := map[complaint][]string{}
 	for _, g := range s.groups {
 		c, failed := s.judge(g)
@@ -32,8 +33,11 @@ func (s *survey) checkSlots() {
 			s.report.limit("the PCI slots of %s, which are not known (only the number and mode of its NICs)", g.shape.Name)
 		}
 		if len(s.demands) > 0 && len(g.demands) == 0 {
-			s.report.limit("pool %s against the workload, which is written for other nodes", cmp.Or(g.machine.Pool, g.shape.Name))
+			otherPools = append(otherPools, cmp.Or(g.machine.Pool, g.shape.Name))
 		}
+	}
+	if len(otherPools) > 0 {
+		s.report.limit("the workload against pools that it is not written for (%s)", list(sortedSet(otherPools)))
 	}
 	for _, c := range order {
 		names := sortedSet(nodes[c])

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,7 +30,8 @@ func Read(input io.Reader, name string, each func(Object) error) error {
 	text := bufio.NewReaderSize(newTranscript(input), chunkBytes)
 	out := &collector{name: name, each: each}
 	read := readYAML
-	if start, _ := text.Peek(sniffBytes); jsonStart.Match(start) {
+	// JSON objects with --- between them are YAML.
+	if start, _ := text.Peek(chunkBytes); jsonStart.Match(start) && !bytes.Contains(start, []byte("\n---")) {
 		read = readJSON
 	}
 	if err := read(text, out); err != nil {

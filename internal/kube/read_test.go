@@ -48,6 +48,7 @@ func TestReadFindsEachObjectAndItsLine(t *testing.T) {
 		"merge keys":      {"- &n {kind: Node, metadata: {name: a}}\n- {<<: *n, metadata: {name: b}}\n", 1, 2},
 		"CRLF and BOM":    {"\ufeff" + strings.ReplaceAll(yamlList, "\n", "\r\n"), 3, 5},
 		"CR alone":        {"# c\r" + strings.ReplaceAll(yamlList, "\n", "\r"), 4, 6},
+		"JSON documents":  {nodeA + "\n---\n" + nodeB, 1, 3},
 		"UTF-16":          {utf16, 3, 5},
 		"terminal, JSON":  {"My cluster\n[me@box ~]$ kubectl get nodes -o json\n" + jsonList + "me@box:~$ ", 4, 5},
 		"Markdown, YAML":  {"Warning: old\n```yaml\n" + yamlList + "```\n", 5, 7},

@@ -20,8 +20,7 @@ type Attributes struct {
 	// Paths is how many lanes of one role its device takes.
 	Paths int
 
-	can      capability
-	checksum address.Checksum
+	can capability
 	// uncappedBandwidth leaves out the GPU's distance.
 	uncappedBandwidth float64
 	segmentSize       uint32
@@ -93,13 +92,6 @@ var baseTraits = map[reach.Transport]traits{
 
 // nvlinkBandwidth is cuda_ipc's, in MiB/s, by the major compute capability of GPU 0.
 var nvlinkBandwidth = map[int]float64{6: 80000, 7: 250000, 8: 300000, 9: 400000, 10: 800000}
-
-var checksums = func() (checksums [math.MaxUint8 + 1]address.Checksum) {
-	for _, transport := range reach.Transports() {
-		checksums[transport] = address.ChecksumOf(transport.String())
-	}
-	return checksums
-}()
 
 // An assessor gives a worker's resources their attributes.
 type assessor struct {
@@ -184,7 +176,7 @@ func (a *assessor) attributesOf(r *Resource, t traits) Attributes {
 	attributes := Attributes{
 		Latency: t.latency + a.memoryLatency(r) + gpu.latency, LatencyPerEndpoint: t.latencyPerEndpoint,
 		Overhead: t.overhead, Bandwidth: share(gpu.bandwidth), Priority: t.priority, Paths: t.paths,
-		can: t.can, checksum: checksums[r.Transport], uncappedBandwidth: share(math.Inf(1)),
+		can: t.can, uncappedBandwidth: share(math.Inf(1)),
 		segmentSize: t.segmentSize, endpointsInFlight: float64(t.endpointsInFlight),
 	}
 	if !s.protocols {

@@ -138,7 +138,12 @@ func (s *selector) rank(role Role) []int {
 			lanes = append(lanes, i)
 		}
 	}
-	if len(lanes) < 2 || !role.isRanked() {
+	// Scores that fall from lane to lane leave nothing to sort.
+	falling := true
+	for i := 1; i < len(lanes); i++ {
+		falling = falling && compareScores(s.lanes[lanes[i-1]].scores[role], s.lanes[lanes[i]].scores[role]) > 0
+	}
+	if falling || !role.isRanked() {
 		return lanes
 	}
 	// The empty slots of UCX's array take part in the sort, and so shape the order of ties.
@@ -169,8 +174,8 @@ func (s *selector) locality() Locality {
 		return SameWorker
 	}
 	for i := range s.lanes {
-		l := &s.lanes[i]
-		if !l.local.Attributes.can.has(interNode) || s.pair(l.link).check(reach.DeviceScope).Reason == reach.OK {
+		pair := s.pair(s.lanes[i].link)
+		if !pair.Local.Attributes.can.has(interNode) || pair.check(reach.DeviceScope).Reason == reach.OK {
 			return IntraNode
 		}
 	}

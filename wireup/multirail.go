@@ -63,7 +63,8 @@ func (s *selector) addRails(j *job, run rails) {
 	}
 }
 
-// use counts a path on both devices of a link, and returns the candidates that remain.
+// use counts a path on both devices of a link, and returns the candidates that
+// remain, scored anew.
 func (s *selector) use(j *job, run *rails, l *link, candidates []*link) []*link {
 	local, remote := &s.localUses[l.local.DeviceIndex], &s.remoteUses[l.remote.Device]
 	localPaths, remotePaths := l.local.Attributes.Paths, int(l.remote.Paths)
@@ -77,14 +78,17 @@ func (s *selector) use(j *job, run *rails, l *link, candidates []*link) []*link 
 	local.count++
 	remote.count++
 	local.retired, remote.retired = int(local.count) >= localPaths, int(remote.count) >= remotePaths
-	if !local.retired && !remote.retired {
-		return candidates
+	remaining := candidates[:0]
+	for _, c := range candidates {
+		if sameLocal, sameRemote := c.localDevice == l.localDevice, c.remoteDevice == l.remoteDevice; sameLocal || sameRemote {
+			if (sameLocal && local.retired) || (sameRemote && remote.retired) {
+				continue
+			}
+			c.score = s.score(j.role, c)
+		}
+		remaining = append(remaining, c)
 	}
-	return slices.DeleteFunc(candidates, s.isRetired)
-}
-
-func (s *selector) isRetired(l *link) bool {
-	return s.localUses[l.local.DeviceIndex].retired || s.remoteUses[l.remote.Device].retired
+	return remaining
 }
 
 func (s *selector) isTooSlow(p pick, widest float64) bool {

@@ -21,6 +21,7 @@ type Peer struct {
 	worker *Worker
 	// publishers has, for each entry, the resource whose device address it carries.
 	publishers []*Resource
+	inDoubt    bool
 }
 
 // ErrUnifiedMode says that two workers cannot read each other's addresses.
@@ -39,7 +40,7 @@ func (w *Worker) Peer(other *Worker) (*Peer, error) {
 	err = peer.Address.Unpack(packed, w.AddressFormat())
 	entries := peer.Address.Entries
 	if w.settings.unified && (err != nil || !slices.EqualFunc(entries, resources, func(e address.Entry, r *Resource) bool {
-		return e.Transport == r.Attributes.checksum && w.Resources[e.Resource].Transport == r.Transport
+		return e.Transport == checksums[r.Transport] && w.Resources[e.Resource].Transport == r.Transport
 	})) {
 		return nil, ErrUnifiedMode
 	}
@@ -47,6 +48,7 @@ func (w *Worker) Peer(other *Worker) (*Peer, error) {
 		return nil, err
 	}
 	peer.publishers = slices.Clone(resources)
+	peer.inDoubt = slices.ContainsFunc(resources, func(r *Resource) bool { return r.Doubts != 0 })
 	for i := len(entries) - 2; i >= 0; i-- {
 		if entries[i].Group == entries[i+1].Group {
 			peer.publishers[i] = peer.publishers[i+1]
@@ -137,7 +139,7 @@ func (w *Worker) Address() (packed []byte, resources []*Resource, err error) {
 		}
 		for _, r := range members {
 			entry := shared
-			entry.Group, entry.Transport, entry.Resource = uint8(group), r.Attributes.checksum, uint8(r.Index)
+			entry.Group, entry.Transport, entry.Resource = uint8(group), checksums[r.Transport], uint8(r.Index)
 			entry.Attributes, entry.IfaceAddress = w.published(r, r.Atomics), r.IfaceAddress
 			a.Entries, resources = append(a.Entries, entry), append(resources, r)
 		}
@@ -205,7 +207,7 @@ func (s *selector) pair(l *link) Pair {
 // Check is UCX's verdict. It is unknown where it would rest on a fact that is missing.
 func (p Pair) Check() reach.Verdict { return p.check(reach.NetworkScope) }
 
-func (p Pair) check(scope reach.Scope) reach.Verdict {
+func (p *Pair) check(scope reach.Scope) reach.Verdict {
 	doubts := p.Local.Doubts
 	if p.Publisher != nil {
 		// Whether the publisher is there at all does not bear on the others of its group.
@@ -233,9 +235,20 @@ func (p Pair) String() string {
 	return fmt.Sprintf("%v %s -> %s", p.Local.Transport, p.Local.Device, p.RemoteDevice())
 }
 
-func transportOf(entry *address.Entry) reach.Transport {
-	return reach.Transport(max(slices.Index(checksums[:], entry.Transport), 0))
-}
+// transportSlots is more than there are transports.
+const transportSlots = 32
+
+// checksums holds each transport's, and transportsByChecksum is its reverse.
+var checksums, transportsByChecksum = func() (checksums [transportSlots]address.Checksum, reverse map[address.Checksum]reach.Transport) {
+	reverse = map[address.Checksum]reach.Transport{}
+	for _, transport := range reach.Transports() {
+		checksums[transport] = address.ChecksumOf(transport.String())
+		reverse[checksums[transport]] = transport
+	}
+	return checksums, reverse
+}()
+
+func transportOf(entry *address.Entry) reach.Transport { return transportsByChecksum[entry.Transport] }
 
 // Describe says in a few words where an entry points, since an address holds no
 // device names: "LID 42", "10.0.0.7", "lo", "memory".

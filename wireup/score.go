@@ -7,7 +7,10 @@ import (
 	"github.com/reachwire/reachwire/wireup/address"
 )
 
-const mib = 1 << 20
+const (
+	mib            = 1 << 20
+	scoreTolerance = 1e-6
+)
 
 // A link is a local resource and a peer's entry of the same transport, with the
 // numbers that every score uses.
@@ -20,6 +23,9 @@ type link struct {
 	// score is from the latest pick that weighed the link.
 	score float64
 	entry uint8
+	// priority breaks ties. It wraps around, as in UCX.
+	priority                  uint8
+	localDevice, remoteDevice uint8
 	// reason is the verdict, once checked is set.
 	reason  reach.Reason
 	checked bool
@@ -33,14 +39,12 @@ func (s *selector) measure(l *link) {
 		l.latency = (l.remote.Latency + address.RoundLatency(s.worker.latencyAtScale(own))) / 2
 		l.localBandwidth, uncapped = address.RoundBandwidth(own.Bandwidth), address.RoundBandwidth(uncapped)
 	}
+	l.priority, l.localDevice, l.remoteDevice = own.Priority+l.remote.Priority, uint8(l.local.DeviceIndex), l.remote.Device
 	l.bandwidth = min(l.localBandwidth, l.remote.Bandwidth)
 	if s.peer.Address.Release < 17 {
 		l.bandwidth = min(uncapped, l.remote.Bandwidth)
 	}
 }
-
-// priority breaks ties. It wraps around, as in UCX.
-func (l *link) priority() uint8 { return l.local.Attributes.Priority + l.remote.Priority }
 
 // score rates a link for a role: mostly the inverse of the time that a typical message takes.
 func (s *selector) score(role Role, l *link) float64 {
@@ -70,8 +74,8 @@ func (s *selector) score(role Role, l *link) float64 {
 func (s *selector) available(l *link) float64 {
 	local, remote := l.localBandwidth, l.remote.Bandwidth
 	if !s.allToAll {
-		local *= s.unusedShare(s.localUses[l.local.DeviceIndex], l.local.Attributes.Paths)
-		remote *= s.unusedShare(s.remoteUses[l.remote.Device], int(l.remote.Paths))
+		local *= s.unusedShare(s.localUses[l.localDevice], l.local.Attributes.Paths)
+		remote *= s.unusedShare(s.remoteUses[l.remoteDevice], int(l.remote.Paths))
 	}
 	return min(local, remote) + 1e-3*(local+remote)
 }
@@ -101,7 +105,7 @@ func (s *selector) registrationCost(own *Attributes, size float64) float64 {
 // compareScores is UCX's comparison, in which numbers within a millionth of their sum are equal.
 func compareScores(a, b float64) int {
 	switch difference := a - b; {
-	case math.Abs(difference) < (a+b)*1e-6:
+	case math.Abs(difference) < (a+b)*scoreTolerance:
 		return 0
 	case difference > 0:
 		return 1
@@ -112,17 +116,16 @@ func compareScores(a, b float64) int {
 }
 
 func beats(score float64, priority uint8, otherScore float64, otherPriority uint8) bool {
-	order := compareScores(score, otherScore)
-	return order > 0 || (order == 0 && priority > otherPriority)
+	margin := (score + otherScore) * scoreTolerance
+	return score > otherScore+margin || (score >= otherScore-margin && priority > otherPriority)
 }
 
-// best scores the candidates and returns the winner, or nil if there is none.
+// best returns the winner among scored candidates, or nil if there is none.
 // The first wins a full tie.
 func (s *selector) best(j *job, candidates []*link) *link {
 	var best *link
 	for _, l := range candidates {
-		l.score = s.score(j.role, l)
-		if best == nil || beats(l.score, l.priority(), best.score, best.priority()) {
+		if best == nil || beats(l.score, l.priority, best.score, best.priority) {
 			best = l
 		}
 	}
@@ -141,7 +144,7 @@ func widestNear(score, tolerance float64, candidates []*link) *link {
 		if compareScores(l.score, score) != 0 && math.Abs(l.score-score) > tolerance*score {
 			continue
 		}
-		if widest == nil || beats(l.bandwidth, l.priority(), widest.bandwidth, widest.priority()) {
+		if widest == nil || beats(l.bandwidth, l.priority, widest.bandwidth, widest.priority) {
 			widest = l
 		}
 	}

@@ -2,6 +2,7 @@ package wireup
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup/address"
@@ -38,7 +39,9 @@ type Request struct {
 //
 // It changes neither side, so calls may run concurrently.
 func (w *Worker) Select(peer *Peer, request Request) (*Endpoint, error) {
-	s := newSelector(w, peer, request)
+	s := selectors.Get().(*selector)
+	defer selectors.Put(s)
+	s.reset(w, peer, request)
 	endpoint, failed := s.connect()
 	var steps []Step
 	if s.trace != nil {
@@ -103,30 +106,36 @@ type lane struct {
 	scores [RoleWireup]float64
 }
 
-func newSelector(w *Worker, peer *Peer, request Request) *selector {
-	s := &selector{worker: w, settings: w.settings, peer: peer, request: request}
+// selectors keeps buffers between calls: collecting them would take as long as the search.
+var selectors = sync.Pool{New: func() any { return new(selector) }}
+
+func (s *selector) reset(w *Worker, peer *Peer, request Request) {
+	*s = selector{worker: w, settings: w.settings, peer: peer, request: request, links: s.links, lanes: s.lanes, found: s.found, picks: s.picks}
 	s.allToAll = w.settings.allToAll && w.UUID != peer.Address.UUID && peer.Address.Release >= 19
 	if request.Trace {
 		s.trace = new(tracer)
 	}
-	entries := peer.Address.Entries[:min(len(peer.Address.Entries), address.MaxEntries)]
-	count := 0
+	s.links = appendLinks(s.links[:0], w, peer.Address.Entries[:min(len(peer.Address.Entries), address.MaxEntries)])
+	s.found = slices.Grow(s.found[:0], len(s.links))
+}
+
+// appendLinks pairs each resource with the entries of its transport.
+func appendLinks(links []link, w *Worker, entries []address.Entry) []link {
+	// Each transport's entries are chained. Indexes here count from 1, and 0 ends a chain.
+	var first [transportSlots]uint8
+	var next [address.MaxEntries + 1]uint8
+	for i := len(entries); i > 0; i-- {
+		transport := transportOf(&entries[i-1])
+		next[i], first[transport] = first[transport], uint8(i)
+	}
 	for _, r := range w.active {
-		for i := range entries {
-			if entries[i].Transport == r.Attributes.checksum {
-				count++
-			}
+		for i := first[r.Transport]; i != 0; i = next[i] {
+			links = append(links, link{})
+			l := &links[len(links)-1]
+			l.local, l.remote, l.entry = r, &entries[i-1], i-1
 		}
 	}
-	s.links, s.found = make([]link, 0, count), make([]*link, 0, count)
-	for _, r := range w.active {
-		for i := range entries {
-			if entries[i].Transport == r.Attributes.checksum {
-				s.links = append(s.links, link{local: r, remote: &entries[i], entry: uint8(i)})
-			}
-		}
-	}
-	return s
+	return links
 }
 
 // connect returns the endpoint, or the job that found no candidate.
@@ -183,8 +192,8 @@ func (s *selector) offers(j *job) bool {
 	return s.worker.anyCapabilities.has(j.local & anyMemory)
 }
 
-// candidates returns the links that meet a job's needs and are reachable. The
-// next call overwrites them.
+// candidates returns the links that meet a job's needs and are reachable, with
+// their scores. The next call overwrites them.
 func (s *selector) candidates(j *job) []*link {
 	found, full := s.found[:0], s.isFull(j.role)
 	if !s.worker.anyCapabilities.has(j.local) {
@@ -193,7 +202,7 @@ func (s *selector) candidates(j *job) []*link {
 	for i := range s.links {
 		l := &s.links[i]
 		if j.suitsLocal(l.local.Attributes.can) && j.suitsRemote(l.remote.Flags) && (!full || s.isLane(l)) && s.reaches(l) {
-			found = append(found, l)
+			l.score, found = s.score(j.role, l), append(found, l)
 		}
 	}
 	return found
@@ -211,14 +220,17 @@ func (s *selector) reaches(l *link) bool {
 }
 
 func (s *selector) verdict(l *link) reach.Verdict {
-	pair := s.pair(l)
-	if predicate := s.request.ByTransport[l.local.Transport]; predicate != nil {
-		return predicate(pair)
+	predicate := s.request.Predicate
+	if s.request.ByTransport != nil && s.request.ByTransport[l.local.Transport] != nil {
+		predicate = s.request.ByTransport[l.local.Transport]
 	}
-	if s.request.Predicate != nil {
-		return s.request.Predicate(pair)
+	if predicate != nil {
+		return predicate(s.pair(l))
 	}
-	return pair.Check()
+	if l.local.Doubts != 0 || s.peer.inDoubt {
+		return s.pair(l).Check()
+	}
+	return l.local.Check(l.remote.DeviceAddress, l.remote.IfaceAddress, reach.NetworkScope)
 }
 
 // decisiveUnknowns returns the pairs that would be chosen if every unknown verdict were yes.

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reachwire/reachwire/internal/proptest"
+	"github.com/reachwire/reachwire/internal/recorded"
 	"github.com/reachwire/reachwire/wireup/address"
 )
 
@@ -263,4 +264,15 @@ func ExampleParse() {
 	// Output:
 	// tcp from UCX 1.22, port 8e57: connect_to_iface, am_sync, put, event_recv
 	// worker address: device address of entry 0 at byte 11: need 14 bytes, have 9
+}
+
+func BenchmarkUnpack8NICs(b *testing.B) {
+	pair := recorded.Bench(b, "ib8")
+	var a address.Address
+	b.ReportAllocs()
+	for b.Loop() {
+		if err := a.Unpack(pair.B.Address, address.Format{}); err != nil || len(a.Entries) != len(pair.B.Resources) {
+			b.Fatal(err)
+		}
+	}
 }

@@ -33,8 +33,9 @@ const (
 	FieldEndpointAddress
 	FieldLane // with the flag last
 
-	// fieldAttributes is read in one piece, and reported as its parts.
-	fieldAttributes
+	// fieldEntryHead, from the checksum to the iface address's length, is read
+	// in one piece and reported as its parts.
+	fieldEntryHead
 )
 
 var fieldNames = [...]string{
@@ -66,6 +67,15 @@ var attributeFields = [...][]Field{
 		{Kind: FieldPriority, Size: 1}, {Kind: FieldFlags, Size: 3}},
 	V2: {{Kind: FieldOverhead, Size: 1}, {Kind: FieldBandwidth, Size: 1}, {Kind: FieldLatency, Size: 1},
 		{Kind: FieldPriority, Size: 1}, {Kind: FieldSegmentSize, Size: 2}, {Kind: FieldFlags, Size: 2}},
+}
+
+// entryHead returns the kinds and sizes of the parts of a fieldEntryHead.
+func entryHead(version Version, context Context) []Field {
+	parts := append([]Field{{Kind: FieldTransport, Size: 2}}, attributeFields[version]...)
+	if context.hasResourceIndex() {
+		parts = append(parts, Field{Kind: FieldResource, Size: 1})
+	}
+	return append(parts, Field{Kind: FieldIfaceLength, Size: 1})
 }
 
 // Layout returns the fields of a packed address, in order and without gaps.

@@ -68,32 +68,37 @@ const (
 
 // Flags reduces the capabilities to what lane selection asks of a peer.
 func (c Capabilities) Flags() Flags {
-	return flagIf(c&CapConnectToIface != 0, ConnectToIface) |
-		flagIf(c&capAM == capAM, AMSync) |
-		flagIf(c&CapCallbackAsync != 0, CallbackAsync) |
-		flagIf(c&capPut != 0, Put) |
-		flagIf(c&capGet != 0, Get) |
-		flagIf(c&CapTagEagerBcopy != 0, TagEager) |
-		flagIf(c&CapTagRendezvousZcopy != 0, TagRendezvous) |
-		flagIf(c&CapEventReceive != 0, EventReceive) |
-		flagIf(c&CapAtomic32 != 0, Atomic32) |
-		flagIf(c&CapAtomic64 != 0, Atomic64)
+	flags := lowFlags[uint8(c>>8)] | highFlags[uint8(c>>16)] | Flags(c>>30)*Atomic32
+	if c&capAM == capAM {
+		flags |= AMSync
+	}
+	return flags
 }
 
-func flagIf(set bool, flag Flags) Flags {
-	if set {
-		return flag
+// standsFor has, by a flag's bit, the capabilities of which any one gives it.
+// AMSync alone needs both of its two.
+var standsFor = [...]Capabilities{
+	CapConnectToIface, capAM, CapCallbackAsync, capPut, capGet,
+	CapTagEagerBcopy, CapTagRendezvousZcopy, CapEventReceive, CapAtomic32, CapAtomic64,
+}
+
+var lowFlags, highFlags = flagsOfByte(8), flagsOfByte(16)
+
+func flagsOfByte(shift int) (table [256]Flags) {
+	for b := range table {
+		for bit, capabilities := range standsFor {
+			if Capabilities(b)<<shift&capabilities&^capAM != 0 {
+				table[b] |= 1 << bit
+			}
+		}
 	}
-	return 0
+	return table
 }
 
 // capabilities returns the widest capabilities that reduce to f.
 func (f Flags) capabilities() Capabilities {
 	var c Capabilities
-	for bit, wide := range [...]Capabilities{
-		CapConnectToIface, capAM, CapCallbackAsync, capPut, capGet,
-		CapTagEagerBcopy, CapTagRendezvousZcopy, CapEventReceive, CapAtomic32, CapAtomic64,
-	} {
+	for bit, wide := range standsFor {
 		if f&(1<<bit) != 0 {
 			c |= wide
 		}

@@ -44,28 +44,34 @@ var zeros [256]byte
 
 // take returns the next size bytes. It is the package's only bounds check.
 func (r *reader) take(kind FieldKind, size int) []byte {
-	start, end := r.at, r.at+size
-	if end > len(r.packed) {
+	if r.at+size > len(r.packed) {
 		r.truncated(kind, size)
 		return zeros[:size]
 	}
 	if r.fields != nil {
-		r.fields = append(r.fields, r.fieldsAt(kind, size)...)
+		r.record(kind, size)
 	}
-	r.at = end
-	return r.packed[start:end:end]
+	r.at += size
+	return r.packed[r.at-size : r.at : r.at]
+}
+
+// record stays out of take, which is then light enough for a hot loop.
+//
+//go:noinline
+func (r *reader) record(kind FieldKind, size int) {
+	r.fields = append(r.fields, r.fieldsAt(kind, size)...)
 }
 
 func (r *reader) byte(kind FieldKind) byte { return r.take(kind, 1)[0] }
 
 // fieldsAt returns the fields that the next size bytes hold.
 func (r *reader) fieldsAt(kind FieldKind, size int) []Field {
-	if kind != fieldAttributes {
+	if kind != fieldEntryHead {
 		return []Field{{kind, r.at, size, r.entry}}
 	}
 	var fields []Field
 	at := r.at
-	for _, part := range attributeFields[r.version] {
+	for _, part := range entryHead(r.version, r.format.Context) {
 		fields = append(fields, Field{part.Kind, at, part.Size, r.entry})
 		at += part.Size
 	}
@@ -205,17 +211,11 @@ func (a *Address) nextEntry() *Entry {
 
 // transport reads an entry, and reports whether it is its device's last.
 func (r *reader) transport(e *Entry) (last bool) {
-	e.Transport = Checksum(binary.LittleEndian.Uint16(r.take(FieldTransport, 2)))
 	var flags, ifaceSize, endpointSize uint8
 	if r.format.Unified != nil {
-		flags, ifaceSize, endpointSize = r.unifiedAttributes(e)
+		flags, ifaceSize, endpointSize = r.unifiedHead(e)
 	} else {
-		r.attributes(&e.Attributes)
-		e.Resource = 0
-		if r.format.Context.hasResourceIndex() {
-			e.Resource = r.byte(FieldResource)
-		}
-		flags = r.byte(FieldIfaceLength)
+		flags = r.head(e)
 		ifaceSize = r.number(flags, indexMask)
 	}
 	e.IfaceAddress = r.take(FieldIfaceAddress, int(ifaceSize))
@@ -228,34 +228,46 @@ func (r *reader) transport(e *Entry) (last bool) {
 
 func float32At(b []byte) float64 { return float64(math.Float32frombits(binary.LittleEndian.Uint32(b))) }
 
-func (r *reader) attributes(a *Attributes) {
-	start, bandwidthSize := r.at, 1
-	if r.version == V1 {
-		b := r.take(fieldAttributes, 16)
+// head reads an entry up to its iface address's length byte, which it returns.
+func (r *reader) head(e *Entry) byte {
+	const checksumSize = 2
+	start, size, numberSize := r.at, checksumSize+16+1, 4
+	if r.version == V2 {
+		size, numberSize = checksumSize+8+1, 1
+	}
+	hasResource := r.format.Context.hasResourceIndex()
+	if hasResource {
+		size++
+	}
+	head := r.take(fieldEntryHead, size)
+	e.Transport, e.Resource = Checksum(binary.LittleEndian.Uint16(head)), 0
+	if hasResource {
+		e.Resource = head[size-2]
+	}
+	if b := head[checksumSize:]; r.version == V1 {
 		word := binary.LittleEndian.Uint32(b[12:])
-		a.Overhead, a.Bandwidth, a.Latency = float32At(b), float32At(b[4:]), float32At(b[8:])
-		a.Priority, a.Capabilities, a.SegmentSize = uint8(word), Capabilities(word&^0xff), math.MaxUint32
-		a.Flags = a.Capabilities.Flags()
-		if a.Bandwidth < 0 {
-			a.Bandwidth /= -float64(max(r.format.ProcessesPerNode, 1))
-		}
-		bandwidthSize = 4
+		e.Overhead, e.Bandwidth, e.Latency = float32At(b), float32At(b[4:8]), float32At(b[8:12])
+		e.Priority, e.Capabilities, e.SegmentSize = uint8(word), Capabilities(word&^0xff), math.MaxUint32
+		e.Flags = Capabilities(word).Flags()
 	} else {
-		b := r.take(fieldAttributes, 8)
-		a.Overhead = overheadRange.unpack(b[0]) / nanosPerSecond
-		a.Bandwidth = bandwidthRange.unpack(b[1])
-		a.Latency = latencyRange.unpack(b[2]) / nanosPerSecond
-		a.Priority, a.Capabilities = b[3], 0
-		a.SegmentSize = uint32(binary.LittleEndian.Uint16(b[4:])) * segmentUnit
-		a.Flags = Flags(binary.LittleEndian.Uint16(b[6:]))
+		e.Overhead = overheadRange.unpack(b[0]) / nanosPerSecond
+		e.Bandwidth = bandwidthRange.unpack(b[1])
+		e.Latency = latencyRange.unpack(b[2]) / nanosPerSecond
+		e.Priority, e.Capabilities = b[3], 0
+		e.SegmentSize = uint32(binary.LittleEndian.Uint16(b[4:])) * segmentUnit
+		e.Flags = Flags(binary.LittleEndian.Uint16(b[6:]))
 	}
-	if a.Bandwidth == 0 {
-		// The overhead, which has the same size, comes first.
-		r.invalid(FieldBandwidth, start+bandwidthSize, bandwidthSize, "it is zero")
+	switch {
+	case e.Bandwidth < 0:
+		e.Bandwidth /= -float64(max(r.format.ProcessesPerNode, 1))
+	case e.Bandwidth == 0:
+		r.invalid(FieldBandwidth, start+checksumSize+numberSize, numberSize, "it is zero")
 	}
+	return head[size-1]
 }
 
-func (r *reader) unifiedAttributes(e *Entry) (flags, ifaceSize, endpointSize uint8) {
+func (r *reader) unifiedHead(e *Entry) (flags, ifaceSize, endpointSize uint8) {
+	e.Transport = Checksum(binary.LittleEndian.Uint16(r.take(FieldTransport, 2)))
 	flags = r.byte(FieldResource)
 	e.Resource = flags & indexMask
 	if int(e.Resource) >= len(r.format.Unified) || !r.format.Unified[e.Resource].Open {

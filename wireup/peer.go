@@ -228,11 +228,13 @@ func (p Pair) RemoteDevice() string {
 }
 
 // String returns the transport and the two devices: "rc_mlx5 mlx5_0:1 -> mlx5_3:1".
-func (p Pair) String() string {
+func (p Pair) String() string { return p.Local.Transport.String() + " " + p.devices() }
+
+func (p Pair) devices() string {
 	if p.Remote == nil {
-		return fmt.Sprintf("%v %s", p.Local.Transport, p.Local.Device)
+		return p.Local.Device
 	}
-	return fmt.Sprintf("%v %s -> %s", p.Local.Transport, p.Local.Device, p.RemoteDevice())
+	return p.Local.Device + " -> " + p.RemoteDevice()
 }
 
 // transportSlots is more than there are transports.

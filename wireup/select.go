@@ -187,9 +187,12 @@ func (s *selector) job(role Role) job {
 	return j
 }
 
-// offers reports whether some resource may serve the job's memory. Most runs end here.
+// offers reports whether some resource is left for the job's memory types.
 func (s *selector) offers(j *job) bool {
-	return s.worker.anyCapabilities.has(j.local & anyMemory)
+	memory := j.local & anyMemory
+	return s.worker.anyCapabilities.has(memory) && slices.ContainsFunc(s.worker.active, func(r *Resource) bool {
+		return r.Attributes.can.has(memory) && r.Attributes.can&j.localNot == 0
+	})
 }
 
 // candidates returns the links that meet a job's needs and are reachable, with

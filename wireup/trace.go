@@ -85,6 +85,10 @@ func (c Candidate) Why() string {
 	return c.Verdict.Why()
 }
 
+// PathsTaken reports whether the candidate was dropped only because earlier
+// steps have used all paths of one of its devices.
+func (c Candidate) PathsTaken() bool { return c.drop == dropLocalUsed || c.drop == dropRemoteUsed }
+
 // explain sorts every resource and link into winner, runners-up and dropped.
 func (s *selector) explain(j *job, candidates []*link, best *link) Step {
 	step := Step{Role: j.role, Purpose: j.purpose, Lane: -1}
@@ -210,14 +214,40 @@ func Refusals(dropped []Candidate) []Refusal {
 	return refusals
 }
 
-// String names every candidate, and then the reason.
-func (r Refusal) String() string {
-	names := make([]string, len(r.Candidates))
-	for i, c := range r.Candidates {
-		names[i] = c.Pair.String()
+// Who names every candidate, briefly: "rc_mlx5, ud_mlx5 on mlx5_0:1, mlx5_1:1 and tcp on eth0".
+func (r Refusal) Who() string {
+	var byPlace, byTransports groups
+	for _, c := range r.Candidates {
+		byPlace.add(c.devices(), c.Local.Transport.String())
 	}
-	return strings.Join(names, ", ") + ": " + r.Why
+	for _, place := range byPlace.keys {
+		byTransports.add(strings.Join(byPlace.members[place], ", "), place)
+	}
+	parts := make([]string, len(byTransports.keys))
+	for i, transports := range byTransports.keys {
+		parts[i] = transports + " on " + strings.Join(byTransports.members[transports], ", ")
+	}
+	return strings.Join(parts, " and ")
 }
+
+// groups keeps its keys in order of first appearance.
+type groups struct {
+	keys    []string
+	members map[string][]string
+}
+
+func (g *groups) add(key, member string) {
+	if g.members == nil {
+		g.members = map[string][]string{}
+	}
+	if g.members[key] == nil {
+		g.keys = append(g.keys, key)
+	}
+	g.members[key] = append(g.members[key], member)
+}
+
+// String returns the candidates, and then the reason.
+func (r Refusal) String() string { return r.Who() + ": " + r.Why }
 
 // Title returns the role and the purpose.
 func (s Step) Title() string {

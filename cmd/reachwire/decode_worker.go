@@ -101,7 +101,7 @@ func (d *decoder) printWorker(w *decodedWorker, packed []byte) {
 	if w.Release != nil {
 		release = *w.Release
 	}
-	d.out.Answer(term.Good, "worker", fmt.Sprintf("%s, format %s, from UCX %s", lanesCount(len(w.Entries), "entry", "entries"), w.AddressVersion, release))
+	d.out.Answer(term.Good, "worker", fmt.Sprintf("%s, format %s, from UCX %s", hostCount(len(w.Entries), "interface"), w.AddressVersion, release))
 	for i, value := range []*string{w.Name, w.UUID, w.ClientID} {
 		if value != nil {
 			d.out.Linef("  %-11s%s", []string{"name", "uuid", "client id"}[i], *value)
@@ -153,11 +153,4 @@ func (d *decoder) printWorkerLayout(packed []byte) {
 	}
 	d.out.Blank()
 	d.out.Table([]string{"byte", "entry", "field", "hex"}, rows)
-}
-
-func lanesCount(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

@@ -62,6 +62,10 @@ type Field struct {
 	Entry int
 }
 
+const checksumSize = 2
+
+var attributeSizes = [...]int{V1: 16, V2: 8}
+
 var attributeFields = [...][]Field{
 	V1: {{Kind: FieldOverhead, Size: 4}, {Kind: FieldBandwidth, Size: 4}, {Kind: FieldLatency, Size: 4},
 		{Kind: FieldPriority, Size: 1}, {Kind: FieldFlags, Size: 3}},
@@ -71,7 +75,7 @@ var attributeFields = [...][]Field{
 
 // entryHead returns the kinds and sizes of the parts of a fieldEntryHead.
 func entryHead(version Version, context Context) []Field {
-	parts := append([]Field{{Kind: FieldTransport, Size: 2}}, attributeFields[version]...)
+	parts := append([]Field{{Kind: FieldTransport, Size: checksumSize}}, attributeFields[version]...)
 	if context.hasResourceIndex() {
 		parts = append(parts, Field{Kind: FieldResource, Size: 1})
 	}

@@ -26,12 +26,13 @@ func (a *Address) Unpack(packed []byte, format Format) error {
 // A reader walks a packed address. After an error it yields zeros, so that only
 // loops need to look at err.
 type reader struct {
-	packed  []byte
-	format  Format
-	version Version
-	at      int
-	entry   int
-	err     *ParseError
+	packed   []byte
+	format   Format
+	version  Version
+	headSize int
+	at       int
+	entry    int
+	err      *ParseError
 	// fields records the layout, unless it is nil.
 	fields []Field
 
@@ -101,10 +102,17 @@ func (r *reader) stop(err *ParseError) {
 // number returns the number in a byte's low bits. In v2 the largest one means
 // that the number is in the next byte.
 func (r *reader) number(first, mask byte) uint8 {
-	if r.version == V2 && first&mask == mask {
-		return r.byte(FieldExtension)
+	if first&mask != mask {
+		return first & mask
 	}
-	return first & mask
+	return r.extension(mask)
+}
+
+func (r *reader) extension(largest byte) uint8 {
+	if r.version == V1 {
+		return largest
+	}
+	return r.byte(FieldExtension)
 }
 
 func (r *reader) address(a *Address) error {
@@ -141,7 +149,10 @@ func (r *reader) header(a *Address) {
 		r.invalid(FieldHeader, 0, 1, fmt.Sprintf("format %d is neither 0 (v1) nor 1 (v2)", first&15))
 		return
 	}
-	r.version = a.Version
+	r.version, r.headSize = a.Version, checksumSize+attributeSizes[a.Version]+1
+	if r.format.Context.hasResourceIndex() {
+		r.headSize++
+	}
 	if a.hasUUID(r.format.Context) {
 		if uuid := r.take(FieldUUID, 8); a.Flags&HasUUID != 0 {
 			a.UUID = binary.LittleEndian.Uint64(uuid)
@@ -230,19 +241,10 @@ func float32At(b []byte) float64 { return float64(math.Float32frombits(binary.Li
 
 // head reads an entry up to its iface address's length byte, which it returns.
 func (r *reader) head(e *Entry) byte {
-	const checksumSize = 2
-	start, size, numberSize := r.at, checksumSize+16+1, 4
-	if r.version == V2 {
-		size, numberSize = checksumSize+8+1, 1
-	}
-	hasResource := r.format.Context.hasResourceIndex()
-	if hasResource {
-		size++
-	}
-	head := r.take(fieldEntryHead, size)
+	head := r.take(fieldEntryHead, r.headSize)
 	e.Transport, e.Resource = Checksum(binary.LittleEndian.Uint16(head)), 0
-	if hasResource {
-		e.Resource = head[size-2]
+	if r.format.Context.hasResourceIndex() {
+		e.Resource = head[len(head)-2]
 	}
 	if b := head[checksumSize:]; r.version == V1 {
 		word := binary.LittleEndian.Uint32(b[12:])
@@ -261,9 +263,11 @@ func (r *reader) head(e *Entry) byte {
 	case e.Bandwidth < 0:
 		e.Bandwidth /= -float64(max(r.format.ProcessesPerNode, 1))
 	case e.Bandwidth == 0:
-		r.invalid(FieldBandwidth, start+checksumSize+numberSize, numberSize, "it is zero")
+		// The overhead comes first, and has the same size.
+		size := attributeFields[r.version][0].Size
+		r.invalid(FieldBandwidth, r.at-len(head)+checksumSize+size, size, "it is zero")
 	}
-	return head[size-1]
+	return head[len(head)-1]
 }
 
 func (r *reader) unifiedHead(e *Entry) (flags, ifaceSize, endpointSize uint8) {

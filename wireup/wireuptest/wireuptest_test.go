@@ -1,0 +1,91 @@
+package wireuptest_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/wireup"
+	"github.com/reachwire/reachwire/wireup/wireuptest"
+)
+
+// A spy records failures.
+type spy struct {
+	testing.TB
+	failures string
+}
+
+func (s *spy) Error(args ...any)                 { s.failures += fmt.Sprint(args...) }
+func (s *spy) Errorf(format string, args ...any) { s.failures += fmt.Sprintf(format, args...) }
+
+func oneRail() *wireuptest.Scenario { return wireuptest.New(wireuptest.Cluster{Rails: 1}) }
+
+func TestEightRails(t *testing.T) {
+	wireuptest.New(wireuptest.Cluster{}).Lanes().Golden(t, "testdata/eight-rails.golden")
+}
+
+func TestFailuresShowTheTrace(t *testing.T) {
+	t.Setenv(wireuptest.UpdateVariable, "")
+	s := oneRail()
+	s.B.PKeys("mlx5_0:1", 0x8012)
+	for _, assertion := range []func(*wireuptest.Result, testing.TB){
+		func(r *wireuptest.Result, t testing.TB) { r.Want(t, "rc_mlx5 mlx5_0:1 -> mlx5_0:1 path 0: am") },
+		func(r *wireuptest.Result, t testing.TB) { r.WantRole(t, wireup.RoleAM, "rc_mlx5 mlx5_0:1 -> mlx5_0:1") },
+		func(r *wireuptest.Result, t testing.TB) { r.WantUnreachable(t, "") },
+		func(r *wireuptest.Result, t testing.TB) { r.Golden(t, "testdata/eight-rails.golden") },
+		func(r *wireuptest.Result, t testing.TB) { r.Golden(t, "testdata/absent.golden") },
+	} {
+		spy := &spy{TB: t}
+		assertion(s.Lanes(), spy)
+		assert.Contains(t, spy.failures, "am: tcp eth0 -> eth0, score")
+		assert.Contains(t, spy.failures, "P_Keys 0xffff and 0x8012 are in different partitions")
+	}
+}
+
+func TestMistakesFailEvenWhereNoConnectionIsWanted(t *testing.T) {
+	for want, mistake := range map[string]func(*wireuptest.Scenario){
+		"no port mlx5_9:1 among [mlx5_0:1]": func(s *wireuptest.Scenario) { s.A.PortDown("mlx5_9:1") },
+		"no netdev rail0":                   func(s *wireuptest.Scenario) { s.B.AddRoute("10.0.0.0/8", "rail0") },
+		"no route to 10.0.0.0/8 on eth0":    func(s *wireuptest.Scenario) { s.B.DeleteRoute("10.0.0.0/8", "eth0") },
+		"ParsePrefix":                       func(s *wireuptest.Scenario) { s.B.AddRoute("ten", "eth0") },
+		"not a UCX version":                 func(s *wireuptest.Scenario) { s.UCX("new") },
+		"UCX_TSL is not a UCX setting":              func(s *wireuptest.Scenario) { s.Env("UCX_TSL=rc") },
+		"not of the form":                   func(s *wireuptest.Scenario) { s.Env("UCX_TLS") },
+		"no GPU 0":                          func(s *wireuptest.Scenario) { s.A.UseGPUs(0) },
+		"absent.json":                       func(s *wireuptest.Scenario) { *s = *wireuptest.Load("absent.json", "absent.json") },
+	} {
+		s, spy := oneRail(), &spy{TB: t}
+		mistake(s)
+		s.Lanes().WantUnreachable(spy, "")
+		assert.Contains(t, spy.failures, want)
+	}
+}
+
+func TestMissingFactsFail(t *testing.T) {
+	s, spy := wireuptest.New(wireuptest.Cluster{Network: wireuptest.RoutedRoCE, Rails: 1}).Env("UCX_TLS=rc"), &spy{TB: t}
+	s.A.Host.IPv4 = host.Routing{}
+	s.Lanes().WantUnreachable(spy, "")
+	assert.Contains(t, spy.failures, "rests on a missing fact")
+	s.Reversed().Lanes().WantRole(t, wireup.RoleAuxiliary, "ud_mlx5 mlx5_0:1 -> mlx5_0:1")
+}
+
+func TestLoadAndUpdate(t *testing.T) {
+	dir := t.TempDir()
+	paths := []string{filepath.Join(dir, "a.json"), filepath.Join(dir, "b.json")}
+	for i, path := range paths {
+		var snapshot bytes.Buffer
+		require.NoError(t, host.Encode(&snapshot, wireuptest.Cluster{Rails: 1}.Host(i)))
+		require.NoError(t, os.WriteFile(path, snapshot.Bytes(), 0o600))
+	}
+	golden := filepath.Join(dir, "new", "lanes.golden")
+	t.Setenv(wireuptest.UpdateVariable, "1")
+	oneRail().Lanes().Golden(t, golden)
+	t.Setenv(wireuptest.UpdateVariable, "")
+	wireuptest.Load(paths[0], paths[1]).Lanes().Golden(t, golden)
+}

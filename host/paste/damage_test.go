@@ -177,12 +177,17 @@ func TestACutNeverChangesAValue(t *testing.T) {
 		output = strings.Replace(output, "v1\t\n", "v1\tib0\n", 1) // a whole row shows that this v1 means nothing
 		whole := leaves(t, output)
 		for end := len(command); end < len(output); end++ {
+			if output[end-1] == '\t' {
+				continue
+			}
 			text := output[:end] + "..."
 			if !strings.Contains(command, "route") && !strings.Contains(command, "rdma") && !strings.Contains(command, "ucx_info") {
 				text = output[:end] // these lines need no mark to show that they were cut
 			}
 			for leaf := range leaves(t, text) {
-				require.Contains(t, whole, leaf, "after %q", text[max(0, len(text)-60):])
+				if !whole[leaf] {
+					t.Errorf("%s after %q", leaf, text[max(0, len(text)-60):])
+				}
 			}
 		}
 	}

@@ -65,6 +65,8 @@ var (
 		"vlan", "bond", "team", "bridge", "veth", "macvlan", "macvtap", "ipvlan", "vrf", "dummy", "tun", "vxlan", "geneve",
 		"ipoib", "ipip", "gre", "gretap", "sit", "ip6tnl", "wireguard", "openvswitch", "netkit", "ifb",
 	}
+	// bareKinds can be alone on their line, and begin no other word that ip prints there.
+	bareKinds   = []string{"veth", "dummy"}
 	linkDetails = []string{"altname", "alias", "vf", "RX:", "TX:", "addrgenmode", "prog/xdp", "bond_slave", "bridge_slave", "vrf_slave", "team_slave"}
 )
 
@@ -85,7 +87,7 @@ func (p *parser) readLink(words []string) bool {
 	switch first := words[0]; {
 	case strings.HasPrefix(first, "link/"):
 		p.readHardware(words)
-	case slices.Contains(linkKinds, first) && (len(words) == 1 || s.links.current != nil && s.links.current.detailed):
+	case slices.Contains(linkKinds, first) && (len(words) > 1 && s.links.current != nil && s.links.current.detailed || slices.Contains(bareKinds, first)):
 		p.readKind(words)
 	case first == "valid_lft":
 		p.openLinks(ipLinks)
@@ -225,7 +227,7 @@ func (p *parser) readHardware(words []string) {
 		set(p, entry.Name, "type", &entry.Type, kind)
 		s.links.unfinished = false
 	}
-	if mac, ok := parseMAC(after(words, words[0])); ok {
+	if mac, ok := parseMAC(after(words, words[0])); ok && (len(mac) == ipoibMAC || kind != "infiniband" || len(words) > 2) {
 		set(p, entry.Name, "MAC", &entry.MAC, mac)
 	} else if kind == "ether" && !s.exact {
 		s.links.unfinished = true

@@ -114,7 +114,7 @@ func (p *parser) readNeighbour(words []string) bool {
 	if state < 0 && !slices.Contains(words, "lladdr") {
 		// A neighbour that was cut short must not pass for a route to one host.
 		_, isAddress := parseAddr(words[0])
-		return isAddress && p.in(ipNeighbours) != nil && len(words) <= 4 && !slices.Contains(words, "via")
+		return isAddress && (p.in(ipNeighbours) != nil || p.waiting(ipNeighbours) != nil && p.waiting(ipRoutes) == nil && p.in(ipRoutes) == nil) && len(words) <= 4 && !slices.Contains(words, "via")
 	}
 	ip, ok := parseAddr(words[0])
 	if !ok {

@@ -88,10 +88,12 @@ func parseMask(address, mask string) (netip.Prefix, bool) {
 	return netip.PrefixFrom(ip, ones), ip.Is4() && bits == 32
 }
 
+// The lengths of hardware addresses as text.
+const ethernetMAC, ipoibMAC = 17, 59
+
 // parseMAC reads an Ethernet or IPoIB hardware address that has all its bytes.
 func parseMAC(word string) (string, bool) {
-	const ethernet, ipoib = 17, 59
-	if len(word) != ethernet && len(word) != ipoib {
+	if len(word) != ethernetMAC && len(word) != ipoibMAC {
 		return "", false
 	}
 	_, err := net.ParseMAC(word)

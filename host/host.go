@@ -39,6 +39,10 @@ type Host struct {
 
 	UCX UCX `json:"ucx,omitzero"`
 
+	// Redaction identifies the key under which names and addresses were replaced.
+	// Two hosts can be compared only if theirs are equal.
+	Redaction string `json:"redaction,omitzero"`
+
 	// Health is nil if no counters were read.
 	Health *Health `json:"health,omitzero"`
 }

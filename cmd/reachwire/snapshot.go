@@ -11,6 +11,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/host/live"
+	"github.com/reachwire/reachwire/host/redact"
 	"github.com/reachwire/reachwire/internal/atomicfile"
 	"github.com/reachwire/reachwire/internal/source"
 )
@@ -20,6 +21,8 @@ func init() { register(newSnapshotCommand) }
 type snapshotFlags struct {
 	output, pod, node string
 	pid               int
+	redact            bool
+	redactKey         string
 }
 
 func newSnapshotCommand(a *app) *cobra.Command {
@@ -34,11 +37,15 @@ Of the environment it holds only the UCX_* variables. HOST defaults to local.
 ` + hostHelp,
 		Example: `  ssh gpu02 reachwire snapshot > gpu02.json
   reachwire snapshot --pid 4711 -o rank0.json
+  reachwire snapshot --redact-key @secret gpu02.json > public.json
   reachwire snapshot sosreport-gpu02.tar.xz | jq .devices`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("pid") && flags.pid < 1 {
 				return usageError(cmd, fmt.Errorf("--pid %d is not a process id", flags.pid))
+			}
+			if cmd.Flags().Changed("redact-key") && flags.redactKey == "" {
+				return usageError(cmd, errors.New("--redact-key is empty"))
 			}
 			return a.snapshot(append(args, source.Local)[0], flags)
 		},
@@ -47,6 +54,8 @@ Of the environment it holds only the UCX_* variables. HOST defaults to local.
 	cmd.Flags().IntVar(&flags.pid, "pid", 0, "take the settings, affinity and namespaces of process `N`")
 	cmd.Flags().StringVar(&flags.pod, "pod", "", "record that this is the pod `NAMESPACE/NAME`")
 	cmd.Flags().StringVar(&flags.node, "node", "", "record that the pod runs on `NODE`")
+	cmd.Flags().BoolVar(&flags.redact, "redact", false, "replace names, GUIDs and addresses, keeping every verdict")
+	cmd.Flags().StringVar(&flags.redactKey, "redact-key", "", "redact under a secret `KEY` (or @FILE), the same for all hosts")
 	return cmd
 }
 
@@ -57,6 +66,11 @@ func (a *app) snapshot(arg string, flags snapshotFlags) error {
 	}
 	if err := snapshotNamePod(h, flags.pod, flags.node); err != nil {
 		return err
+	}
+	if flags.redact || flags.redactKey != "" {
+		if h, err = a.snapshotRedact(h, flags.redactKey); err != nil {
+			return err
+		}
 	}
 	write := func(w io.Writer) error { return host.Encode(w, h) }
 	if flags.output == "" || flags.output == "-" {
@@ -98,4 +112,25 @@ func snapshotNamePod(h *host.Host, name, node string) error {
 		h.Pod = host.Known(pod)
 	}
 	return nil
+}
+
+func (a *app) snapshotRedact(h *host.Host, key string) (*host.Host, error) {
+	if file, ok := strings.CutPrefix(key, "@"); ok {
+		content, err := os.ReadFile(file)
+		if err != nil {
+			return nil, fmt.Errorf("--redact-key: %w", err)
+		}
+		if key = strings.TrimSpace(string(content)); key == "" {
+			return nil, fmt.Errorf("--redact-key: %s is empty", file)
+		}
+	}
+	if key == "" {
+		a.warnf("the default key is public: anyone can recover the addresses and test\n" +
+			"guesses at the names. Give every host the same secret --redact-key instead.")
+	}
+	redactor, err := redact.New(key)
+	if err != nil {
+		return nil, err
+	}
+	return redactor.Host(h), nil
 }

@@ -15,18 +15,13 @@ type Conflict struct {
 	Path string `json:"path"`
 	// Values holds what the views say, sorted.
 	Values []string `json:"values"`
-	// Kept is true of a member that stays in its list although a view lacks it.
-	// After any other conflict the fact is unknown.
-	Kept bool `json:"kept,omitzero"`
+	// Kept is the one of them that stands. It is empty if the fact became unknown.
+	Kept string `json:"kept,omitzero"`
 }
 
 // String says what the views say, and what became of the fact.
 func (c Conflict) String() string {
-	outcome := "taken as unknown"
-	if c.Kept {
-		outcome = "kept"
-	}
-	return fmt.Sprintf("%s is both %s: %s", c.Path, strings.Join(c.Values, " and "), outcome)
+	return fmt.Sprintf("%s is both %s; taken as %s", c.Path, strings.Join(c.Values, " and "), cmp.Or(c.Kept, "unknown"))
 }
 
 // Merge joins partial views of one host into a new Host. The order of the views
@@ -63,7 +58,7 @@ type merger struct {
 func (m *merger) enter(step string) { m.path = append(m.path, step) }
 func (m *merger) leave()            { m.path = m.path[:len(m.path)-1] }
 
-func (m *merger) report(kept bool, values ...string) {
+func (m *merger) report(kept string, values ...string) {
 	slices.Sort(values)
 	path := strings.ReplaceAll(strings.Join(m.path, "."), ".[", "[")
 	m.conflicts = append(m.conflicts, Conflict{path, slices.Compact(values), kept})
@@ -77,7 +72,7 @@ func (m *merger) reportValues(values []reflect.Value) {
 			texts[i] = strings.ToValidUTF8(texts[i][:longest], "") + "..."
 		}
 	}
-	m.report(false, texts...)
+	m.report("", texts...)
 }
 
 func describe(v reflect.Value) string {

@@ -110,10 +110,12 @@ func (m *merger) members(views []listView, mode string) listView {
 			m.enter(fmt.Sprintf("[%v]", first.Field(0)))
 		}
 		switch {
+		case lacks && keep:
+			m.report("listed", "listed", "not listed")
 		case lacks && keyed:
-			m.report(keep, "listed", "not listed")
+			m.report("", "listed", "not listed")
 		case lacks:
-			m.report(false, "with "+describe(first), "without it")
+			m.report("", "with "+describe(first), "without it")
 		}
 		if keyed {
 			keep = keep && m.value(member, s.values)

@@ -23,8 +23,7 @@ func isFact(t reflect.Type) bool {
 
 // isRecord reports whether t is a struct of our own fields, and not a value such as netip.Addr.
 func isRecord(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && !isFact(t) &&
-		!reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+	return t.Kind() == reflect.Struct && t.Field(0).IsExported()
 }
 
 // isKeyed reports whether t is a record whose first field tells it from the others in a list.
@@ -226,10 +225,10 @@ func listPlan(t reflect.Type) plan {
 				break
 			}
 			if n == list.Cap() {
-				list.Grow(max(int(*last)-n, 1))
+				list.Grow(max(int(*last)-n, n, 1))
 			}
-			if s.budget -= size; s.budget < 0 {
-				return s.failf("its lists take more than the limit of %d MiB", MaxDecodedBytes>>20)
+			if err := s.spend(size); err != nil {
+				return err
 			}
 			list.SetLen(n + 1)
 			if err := element(s, unsafe.Add(list.UnsafePointer(), n*size)); err != nil {
@@ -291,6 +290,10 @@ func mapPlan(t reflect.Type) plan {
 			}
 			name, err := s.key()
 			if err != nil {
+				return err
+			}
+			const entryBytes = 64
+			if err := s.spend(entryBytes); err != nil {
 				return err
 			}
 			key.SetString(s.intern(name))

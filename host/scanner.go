@@ -32,6 +32,13 @@ func (s *scanner) release() {
 	scanners.Put(s)
 }
 
+func (s *scanner) spend(bytes int) error {
+	if s.budget -= bytes; s.budget < 0 {
+		return s.failf("its lists take more than the limit of %d MiB", MaxDecodedBytes>>20)
+	}
+	return nil
+}
+
 // A decodeError gathers its path while the decoder unwinds.
 type decodeError struct {
 	path   string

@@ -22,7 +22,7 @@ type UCX struct {
 type ConfSection struct {
 	// When holds the conditions under which it applies: "CPU vendor": "AMD".
 	When     map[string]string `json:"when,omitzero"`
-	Settings map[string]string `json:"settings"`
+	Settings map[string]string `json:"settings,omitzero"`
 }
 
 // A UCXResource is a transport on a device: rc_mlx5 on mlx5_0:1.

@@ -39,7 +39,7 @@ Of the environment it holds only the UCX_* variables. HOST defaults to local.
   reachwire snapshot --pid 4711 -o rank0.json
   reachwire snapshot --redact-key @secret gpu02.json > public.json
   reachwire snapshot sosreport-gpu02.tar.xz | jq .devices`,
-		Args: cobra.MaximumNArgs(1),
+		Args: wantArgs(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("pid") && flags.pid < 1 {
 				return usageError(cmd, fmt.Errorf("--pid %d is not a process id", flags.pid))

@@ -5,13 +5,13 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math/bits"
 	"path"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/ulikunitz/xz"
@@ -41,6 +41,9 @@ func (r *reader) readStream(name string, input io.Reader) error {
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
 		read = r.unpacker("gzip", func(packed io.Reader) (io.Reader, error) { return gzip.NewReader(packed) })
 	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
+		if xzDictionary(head) > MaxDictionaryBytes {
+			return fmt.Errorf("its xz data needs a dictionary larger than the limit of %d MiB", MaxDictionaryBytes>>20)
+		}
 		read = r.unpacker("xz", func(packed io.Reader) (io.Reader, error) { return xz.NewReader(bufio.NewReader(packed)) })
 	case len(head) > 262 && string(head[257:262]) == "ustar" && bytes.IndexByte(head, 0) >= 0:
 		read = r.readTar
@@ -52,6 +55,24 @@ func (r *reader) readStream(name string, input io.Reader) error {
 	}
 	defer func() { r.depth-- }()
 	return read(name, buffered)
+}
+
+// xzDictionary returns the memory that the first block of an xz stream asks for, which the xz package grants unasked.
+func xzDictionary(head []byte) int64 {
+	const flagsAt, sizeFlags, lzma2 = 13, 0xc0, "\x21\x01"
+	if len(head) <= flagsAt {
+		return 0
+	}
+	rest := head[flagsAt+1:]
+	for range bits.OnesCount8(head[flagsAt] & sizeFlags) {
+		_, n := binary.Uvarint(rest)
+		rest = rest[max(n, 0):]
+	}
+	if rest, ok := bytes.CutPrefix(rest, []byte(lzma2)); ok && len(rest) > 0 {
+		code := rest[0] & 0x3f
+		return int64(2|code&1) << (code/2 + 11)
+	}
+	return 0
 }
 
 func (r *reader) readPlain(name string, input io.Reader) error {
@@ -140,7 +161,7 @@ func (r *reader) loadTar(input io.Reader) (tree.Memory, error) {
 		}
 		return n, err
 	}))
-	files := tree.NewMemory()
+	files, filter := tree.NewMemory(), new(entryFilter)
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -154,7 +175,7 @@ func (r *reader) loadTar(input io.Reader) (tree.Memory, error) {
 		if r.entries++; r.entries > MaxEntries {
 			return nil, fmt.Errorf("it has more than the limit of %d entries", MaxEntries)
 		}
-		if err := r.loadEntry(files, header, archive); err != nil {
+		if err := r.loadEntry(files, filter, header, archive); err != nil {
 			return nil, err
 		}
 	}
@@ -162,19 +183,21 @@ func (r *reader) loadTar(input io.Reader) (tree.Memory, error) {
 
 func entryName(name string) string { return path.Clean(strings.TrimLeft(name, "/")) }
 
-func (r *reader) loadEntry(files tree.Memory, header *tar.Header, content io.Reader) error {
+func (r *reader) loadEntry(files tree.Memory, filter *entryFilter, header *tar.Header, content io.Reader) error {
 	if max(len(header.Name), len(header.Linkname)) > MaxPathBytes {
 		return fmt.Errorf("the entry %.40q... has a name longer than the limit of %d bytes", header.Name, MaxPathBytes)
 	}
 	name := entryName(header.Name)
-	limit := sizeLimit(name)
-	if limit == 0 || !fs.ValidPath(name) {
+	if !fs.ValidPath(name) || header.Typeflag == tar.TypeXGlobalHeader {
+		return nil
+	}
+	limit := filter.sizeLimit(name, header.Typeflag == tar.TypeDir)
+	if limit == 0 {
 		return nil
 	}
 	const entryOverhead = 200
 	before, data := len(files), []byte(header.Linkname)
 	switch header.Typeflag {
-	case tar.TypeXGlobalHeader:
 	case tar.TypeLink:
 		files.PutHardLink(name, entryName(header.Linkname))
 	case tar.TypeReg, tar.TypeGNUSparse:
@@ -191,30 +214,4 @@ func (r *reader) loadEntry(files tree.Memory, header *tar.Header, content io.Rea
 		files.Put(name, header.FileInfo().Mode().Type(), data, nil)
 	}
 	return r.keep(int64(len(data) + (len(files)-before)*entryOverhead + len(name)))
-}
-
-// wantedFacts matches the paths, from one of factFolders down, that a reader of this package may ask for.
-var wantedFacts = regexp.MustCompile(`^(` +
-	`sys/(class|devices|bus/pci|module|kernel/mm/memory_peers|kernel/debug/mlx5)|` +
-	`proc/(self|[0-9]+/(ns|status|environ)|modules|uptime|driver|sys/(kernel|net/ipv4/conf)|(self/|[0-9]+/)?net/vlan)|` +
-	`etc/(ucx|hostname|machine-id)|dev)(/|$)`)
-
-// sizeLimit returns the size up to which an entry is worth keeping, or 0. The
-// top folder is not known until the archive has been read, so it errs on the side of keeping.
-func sizeLimit(name string) int64 {
-	parts := strings.Split(name, "/")
-	at := slices.IndexFunc(parts, func(part string) bool { return slices.Contains(factFolders, part) })
-	if at < 0 {
-		if slices.ContainsFunc(parts[:min(2, len(parts)-1)], func(part string) bool { return slices.Contains(otherFolders, part) }) {
-			return 0
-		}
-		return MaxFileBytes
-	}
-	switch inside := strings.Join(parts[at:], "/"); {
-	case at == len(parts)-1, parts[at] == sosCommands && sosCommand.MatchString(parts[len(parts)-1]):
-		return MaxFileBytes
-	case inside == "proc/cpuinfo", wantedFacts.MatchString(inside):
-		return maxProcBytes
-	}
-	return 0
 }

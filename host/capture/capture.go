@@ -25,7 +25,7 @@ const (
 	// MaxTextFiles bounds the number of text and snapshot files, and of the folders that hold them.
 	MaxTextFiles = 10_000
 	// MaxKeptBytes bounds all that is held in memory.
-	MaxKeptBytes = 512 << 20
+	MaxKeptBytes = 256 << 20
 	// MaxEntries bounds the entries of an archive.
 	MaxEntries = 2_000_000
 	// MaxPathBytes bounds the name of an archive's entry.
@@ -35,6 +35,8 @@ const (
 	// MaxExpansion bounds the ratio of unpacked to packed bytes, once past FreeExpansionBytes.
 	MaxExpansion       = 500
 	FreeExpansionBytes = 128 << 20
+	// MaxDictionaryBytes bounds the dictionary of an xz stream. xz -9 uses 64 MiB.
+	MaxDictionaryBytes = 256 << 20
 	// MaxUnpackedBytes bounds what a capture unpacks to, most of which is skipped.
 	MaxUnpackedBytes = 16 << 30
 )
@@ -167,11 +169,14 @@ func (r *reader) readTree(prefix string, fsys fs.FS) error {
 func topFolder(root tree.Node) tree.Node {
 	for {
 		names := slices.DeleteFunc(root.Names(), isClutter)
-		if len(names) != 1 || slices.Contains(factFolders, names[0]) || root.Link(names[0]) != "" || !root.At(names[0]).IsDir() {
+		if len(names) != 1 || marksRoot(names[0]) || root.Link(names[0]) != "" || !root.At(names[0]).IsDir() {
 			return root
 		}
 		root = root.At(names[0]).AsRoot()
 	}
 }
+
+// marksRoot reports whether a folder of that name is at a capture's root even when it is alone there.
+func marksRoot(name string) bool { return name != "dev" && slices.Contains(factFolders, name) }
 
 func isClutter(name string) bool { return strings.HasPrefix(name, ".") || name == "__MACOSX" }

@@ -108,6 +108,8 @@ func readPort(n int, home tree.Node) host.Port {
 	return p
 }
 
+const maxSlotBytes = 256
+
 // A slot is what a file of a GID or P_Key table holds: absent if it is unused.
 type slot[T comparable] func(id numberedName, text string) host.Fact[T]
 
@@ -116,7 +118,7 @@ func readTable[T comparable](dir tree.Node, read slot[T]) (table host.List[T], p
 	for i, id := range numberedNames(dir.Names(), "") {
 		entry := host.Absent[T]()
 		// Old kernels fail the read of an unused slot.
-		if data, err := dir.At(id.name).Read(tree.MaxAttributeBytes); !errors.Is(err, syscall.EINVAL) {
+		if data, err := dir.At(id.name).Read(maxSlotBytes); !errors.Is(err, syscall.EINVAL) {
 			entry = read(id, strings.Trim(string(data), " \t\r\n\x00"))
 		}
 		partial = partial || entry.IsUnknown() || id.number != i

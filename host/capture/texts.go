@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/host/internal/tree"
@@ -50,24 +51,22 @@ func (r *reader) readSosCommands(prefix string, root tree.Node) error {
 	return nil
 }
 
+// readTexts reads each file once, however many links name it, and follows no link to a folder.
 func (r *reader) readTexts(prefix string, root, dir tree.Node, seen map[string]bool) error {
-	seen[dir.Path()] = true
 	for _, name := range dir.Names() {
+		if r.files++; r.files > MaxTextFiles {
+			return fmt.Errorf("it has more than the limit of %d files outside sys/ and proc/: is it one host's capture?", MaxTextFiles)
+		}
 		node := dir.At(name)
 		if isClutter(name) || !node.Exists() || seen[node.Path()] || dir == root && isReadByPath(name, node) {
 			continue
 		}
-		seen[node.Path()] = true
-		if r.files++; r.files > MaxTextFiles {
-			return fmt.Errorf("it has more than the limit of %d files outside sys/ and proc/: is it one host's capture?", MaxTextFiles)
-		}
 		var err error
 		if !node.IsDir() {
+			seen[node.Path()] = true
 			err = r.readFile(path.Join(prefix, name), node)
 		} else if dir.Link(name) == "" {
 			err = r.readTexts(path.Join(prefix, name), root, node, seen)
-		} else {
-			delete(seen, node.Path())
 		}
 		if err != nil {
 			return err
@@ -167,6 +166,9 @@ func (r *reader) readPaste(name string, data []byte) error {
 	if r.keepDiagnostics(name, data) && errors.Is(err, paste.ErrNotUnderstood) {
 		return nil
 	}
+	if _, several := errors.AsType[*paste.SeveralHostsError](err); several {
+		return err
+	}
 	if err != nil {
 		return textError{err}
 	}
@@ -175,7 +177,9 @@ func (r *reader) readPaste(name string, data []byte) error {
 		r.ignored = append(r.ignored, Ignored{name, line.Number, line.Text})
 	}
 	for _, c := range parsed.Conflicts {
-		r.conflicts = append(r.conflicts, host.Conflict{Path: c.Fact, Values: []string{c.Earlier, c.Later}})
+		// Within one text the later output is the newer.
+		place := strings.TrimPrefix(fmt.Sprintf("%s line %d", name, c.Line), " ")
+		r.conflicts = append(r.conflicts, host.Conflict{Path: c.Fact + " (" + place + ")", Values: []string{c.Earlier, c.Later}, Kept: c.Later})
 	}
 	return nil
 }

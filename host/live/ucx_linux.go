@@ -15,7 +15,7 @@ import (
 )
 
 // maxLibraryBytes is far above a UCX library with its debug information.
-const maxLibraryBytes = 256 << 20
+const maxLibraryBytes = 100 << 20
 
 var (
 	libraryFolders = []string{"lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu", "lib/powerpc64le-linux-gnu", "lib"}

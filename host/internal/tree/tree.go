@@ -12,7 +12,7 @@ import (
 
 const (
 	// MaxSteps bounds the look-ups in one tree: links can make a small tree look endless.
-	MaxSteps = 4_000_000
+	MaxSteps = 1_000_000
 	// MaxLinks bounds the links on one path, as the kernel does.
 	MaxLinks = 40
 	// MaxAttributeBytes bounds what Text reads.
@@ -179,7 +179,7 @@ func (n Node) Read(limit int64) ([]byte, error) {
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, limit+1))
 	// Links can also make one large file look like many.
-	n.tree.steps += len(data) >> 10
+	n.tree.steps += len(data) >> 8
 	if int64(len(data)) > limit {
 		return nil, ErrTooLarge
 	}

@@ -43,6 +43,7 @@ const (
 	InitFails             Code = "init-fails"
 	SettingIgnored        Code = "setting-ignored"
 	NVLinkDomainMismatch  Code = "nvlink-domain-mismatch"
+	DefaultRouteOnly      Code = "default-route-only"
 	ConflictingFacts      Code = "conflicting-facts"
 )
 
@@ -292,6 +293,12 @@ var pairCodes = []Entry{
 		Summary: "The GPUs are in different multi-node NVLink domains.",
 		Cause:   "cuda_ipc accepts any peer that has multi-node NVLink, and never compares the domains.",
 		Fix:     "Place the job in one domain, or set UCX_CUDA_IPC_ENABLE_MNNVL=n.",
+	},
+	{
+		Code:    DefaultRouteOnly,
+		Summary: "Only a default route leads to the peer's RoCE address.",
+		Cause:   "A default route matches every address, so UCX accepts peers on networks that its gateway does not reach. The job then hangs.",
+		Fix:     "Confirm that the gateway routes to the peer (ping -I DEV PEER), and add a specific route.",
 	},
 	{
 		Code:    ConflictingFacts,

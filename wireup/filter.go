@@ -77,6 +77,14 @@ var aliases = func() map[string]alias {
 
 var joinedIBAlias = map[reach.Transport]reach.Version{reach.GGAMlx5: 1_19_00, reach.SRD: 1_20_00, reach.RCGDA: 1_21_00}
 
+// IsTransportName reports whether an item of UCX_TLS is a transport or an alias that some UCX has.
+func IsTransportName(item string) bool {
+	name := strings.TrimPrefix(strings.TrimSuffix(item, ":aux"), `\`)
+	_, isAlias := aliases[name]
+	_, isTransport := reach.TransportNamed(name)
+	return isAlias || isTransport || name == "ze_ipc" || name == "ze_gdr"
+}
+
 // mentions says how an item of UCX_TLS names a transport.
 func mentions(item string, transport reach.Transport, release reach.Version) (named, namedAux, aliasAux bool) {
 	name, aux := strings.CutSuffix(item, ":aux")

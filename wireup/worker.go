@@ -184,6 +184,11 @@ func (w *Worker) Allows(transport reach.Transport) bool {
 	return enabled
 }
 
+// AllowsDevice reports whether UCX_NET_DEVICES admits a port or netdev.
+func (w *Worker) AllowsDevice(name string) bool {
+	return w.settings.admitsDevice(reach.TCP, name, w.Version)
+}
+
 // GDAChannels returns the number of queue pairs in an rc_gda endpoint.
 func (w *Worker) GDAChannels() int {
 	const most = 256

@@ -55,7 +55,7 @@ func TestMistakesFailEvenWhereNoConnectionIsWanted(t *testing.T) {
 		"no route to 10.0.0.0/8 on eth0":    func(s *wireuptest.Scenario) { s.B.DeleteRoute("10.0.0.0/8", "eth0") },
 		"ParsePrefix":                       func(s *wireuptest.Scenario) { s.B.AddRoute("ten", "eth0") },
 		"not a UCX version":                 func(s *wireuptest.Scenario) { s.UCX("new") },
-		"UCX_TSL is not a UCX setting":              func(s *wireuptest.Scenario) { s.Env("UCX_TSL=rc") },
+		"UCX_TSL is not a UCX setting":      func(s *wireuptest.Scenario) { s.Env("UCX_TSL=rc") },
 		"not of the form":                   func(s *wireuptest.Scenario) { s.Env("UCX_TLS") },
 		"no GPU 0":                          func(s *wireuptest.Scenario) { s.A.UseGPUs(0) },
 		"absent.json":                       func(s *wireuptest.Scenario) { *s = *wireuptest.Load("absent.json", "absent.json") },

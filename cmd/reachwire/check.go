@@ -1,0 +1,156 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/internal/hexarg"
+	"github.com/reachwire/reachwire/internal/source"
+	"github.com/reachwire/reachwire/reach"
+	"github.com/reachwire/reachwire/wireup"
+)
+
+func init() { register(newCheckCommand) }
+
+// questionFlags holds the flags that say what a pair of hosts must be able to do.
+type questionFlags struct {
+	require  string
+	wireOnly bool
+}
+
+func addQuestionFlags(command *cobra.Command) *questionFlags {
+	f := &questionFlags{}
+	command.Flags().StringVar(&f.require, "require", "", "the data must travel over `WHAT`: rdma, gda or any")
+	command.Flags().BoolVar(&f.wireOnly, "wire-only", false, "leave UCX out: can the ports carry RDMA at all?")
+	return f
+}
+
+func (f *questionFlags) options(ucx *ucxFlags) (options pair.Options, err error) {
+	options.WireOnly = f.wireOnly
+	if ucx.peerErrors {
+		options.ErrorMode = wireup.ErrorsPeer
+	}
+	if f.require == "" {
+		return options, nil
+	}
+	if options.Require, err = pair.ParseRequirement(f.require); err != nil {
+		return options, fmt.Errorf("--require: %w", err)
+	}
+	if f.wireOnly && options.Require != pair.RDMA {
+		return options, fmt.Errorf("--wire-only asks about RDMA, and does not go with --require %v", options.Require)
+	}
+	return options, nil
+}
+
+func newCheckCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "check A B",
+		Short: "Tell whether two hosts can reach each other, and if not, what to change",
+		Long: `Tell whether a UCX job between two hosts will work. The answer is "reachable" if
+UCX connects in both directions, no known fact stops a lane that it would choose,
+and the data travels as --require asks. By default that is over RDMA, if either
+host has an RDMA device and UCX_TLS allows it.
+
+` + hostHelp + `
+B may also be what a running peer published: worker:HEX or device:HEX, with
+@FILE in place of HEX.
+
+Exit status: 0 reachable, 1 unreachable, 2 bad input, 3 unknown.`,
+		Example: `  reachwire check local gpu02.json
+  reachwire check a.txt b.txt -e UCX_NET_DEVICES=mlx5_0:1 --ucx 1.20.1
+  reachwire check --wire-only a.txt b.txt      # for NCCL`,
+		Args: wantArgs(2, 2),
+	}
+	ucx, question := addPairFlags(command), addQuestionFlags(command)
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		options, err := question.options(ucx)
+		if err != nil {
+			return usageError(command, err)
+		}
+		optionsA, optionsB, err := ucx.pairOptions()
+		if err != nil {
+			return usageError(command, err)
+		}
+		report, err := a.check(args[0], args[1], [2]wireup.Options{optionsA, optionsB}, options)
+		if err != nil {
+			return err
+		}
+		if a.json {
+			err = a.printJSON(report)
+		} else {
+			a.printCheck(report, options.WireOnly)
+		}
+		return cmp.Or(err, exitFor(report.Verdict))
+	}
+	return command
+}
+
+// exitFor returns nil for a yes.
+func exitFor(verdict reach.Answer) error {
+	return map[reach.Answer]error{reach.Unreachable: exitNo, reach.Unknown: exitUnknown}[verdict]
+}
+
+func (a *app) check(argA, argB string, ucx [2]wireup.Options, options pair.Options) (*pair.Report, error) {
+	kind, text, _ := strings.Cut(argB, ":")
+	checkPublished := map[string]func(*pair.Side, []byte, pair.Options) (*pair.Report, error){
+		"worker": pair.CheckWorker, "device": pair.CheckDevice,
+	}[kind]
+	if checkPublished == nil || kind == argB {
+		hosts, err := a.loadPair(argA, argB)
+		if err != nil {
+			return nil, err
+		}
+		sideA, errA := pair.NewSide(hosts[0].Label, hosts[0].Host, ucx[0])
+		sideB, errB := pair.NewSide(hosts[1].Label, hosts[1].Host, ucx[1])
+		if err := cmp.Or(errA, errB); err != nil {
+			return nil, err
+		}
+		return pair.Check(sideA, sideB, options), nil
+	}
+
+	loaded, err := a.loadHost(argA)
+	if err != nil {
+		return nil, err
+	}
+	side, err := pair.NewSide(loaded.Label, loaded.Host, ucx[0])
+	if err != nil {
+		return nil, err
+	}
+	var report *pair.Report
+	packed, err := hexarg.Parse(text)
+	if err == nil {
+		report, err = checkPublished(side, packed, options)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the %s address: %w", kind, err)
+	}
+	return report, nil
+}
+
+// loadPair reads two hosts, and labels them so that messages tell them apart.
+func (a *app) loadPair(argA, argB string) (hosts [2]source.Loaded, err error) {
+	if argA == "-" && argB == "-" {
+		return hosts, errors.New("only one host can come from standard input")
+	}
+	for i, arg := range []string{argA, argB} {
+		if hosts[i], err = a.loadHost(arg); err != nil {
+			return hosts, err
+		}
+	}
+	const longestLabel = 32
+	for i, name := range []string{"A", "B"} {
+		if hosts[i].Label == hosts[i].Origin && len(hosts[i].Label) > longestLabel {
+			hosts[i].Label = name
+		}
+	}
+	if hosts[0].Label == hosts[1].Label {
+		hosts[0].Label += "(A)"
+		hosts[1].Label += "(B)"
+	}
+	return hosts, nil
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/internal/term"
+	"github.com/reachwire/reachwire/internal/words"
+	"github.com/reachwire/reachwire/reach"
+)
+
+var answerCells = map[reach.Answer]term.Cell{
+	reach.Reachable:   {Text: "yes", Tone: term.Good},
+	reach.Unreachable: {Text: "no", Tone: term.Bad},
+	reach.Unknown:     {Text: "?", Tone: term.Doubtful},
+}
+
+func (a *app) printCheck(r *pair.Report, wireOnly bool) {
+	a.out.Answer(answerCells[r.Verdict].Tone, r.Verdict.String(), r.Summary)
+	a.printRows(r, wireOnly)
+
+	var assumptions, others []fabric.Finding
+	for _, f := range r.Findings {
+		if f.Code == fabric.Assumption && !a.verbose {
+			assumptions = append(assumptions, f)
+		} else {
+			others = append(others, f)
+		}
+	}
+	a.out.Findings(others)
+	if a.verbose {
+		a.printPaths(r)
+	}
+	if len(assumptions) > 0 {
+		a.out.Blank()
+		a.out.Linef("Assumed (-v says how to confirm):")
+	}
+	for _, f := range assumptions {
+		if f.Subject == r.A+"; "+r.B {
+			f.Subject = "both"
+		}
+		a.out.Paragraph("  - ", f.Subject+": "+f.Message)
+	}
+	if wireOnly && r.NCCLEnv != nil {
+		a.out.Blank()
+		a.out.Linef("For NCCL (not simulated):")
+		a.printExports(r.NCCLEnv.A, r.A)
+		a.printExports(r.NCCLEnv.B, r.B)
+	}
+	if r.Confirm != nil {
+		a.out.Blank()
+		a.out.Linef("Host facts cannot show a switch or a cable. To confirm on the wire:")
+		a.out.Linef("  %s  # on %s, first", r.Confirm.B, words.ShellQuote(r.B))
+		a.out.Linef("  %s  # on %s", r.Confirm.A, words.ShellQuote(r.A))
+	}
+}
+
+func (a *app) printExports(env map[string]string, where string) {
+	var line strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		line.WriteString(" " + name + "=" + words.ShellQuote(env[name]))
+	}
+	a.out.Linef("  export%s  # on %s", line.String(), words.ShellQuote(where))
+}
+
+func (a *app) printRows(r *pair.Report, wireOnly bool) {
+	if len(r.Devices) == 0 {
+		return
+	}
+	const widestName = 20
+	heading := []string{r.A, r.B, "UCX", "wire", "lane", "why not"}
+	if max(len(r.A), len(r.B)) > widestName {
+		heading[0], heading[1] = "A", "B"
+	}
+	var rows [][]term.Cell
+	for _, row := range r.Devices {
+		cells := append(term.Row(cmp.Or(row.A, "-"), cmp.Or(row.B, "-")), answerCells[row.UCX], answerCells[row.Wire])
+		rows = append(rows, append(cells, term.Row(cmp.Or(row.Transport, "-"), string(row.Code))...))
+	}
+	if !slices.ContainsFunc(r.Devices, func(row pair.Row) bool { return row.Code != "" }) {
+		heading[len(heading)-1] = ""
+	}
+	if wireOnly {
+		heading = slices.Delete(slices.Delete(heading, 4, 5), 2, 3)
+		for i := range rows {
+			rows[i] = slices.Delete(slices.Delete(rows[i], 4, 5), 2, 3)
+		}
+	}
+	a.out.Blank()
+	a.out.Table(heading, rows)
+}
+
+// printPaths prints every pair of devices once for each outcome, with the transports that have it.
+func (a *app) printPaths(r *pair.Report) {
+	for _, from := range [][3]string{{"a", r.A, r.B}, {"b", r.B, r.A}} {
+		var outcomes []pair.Path
+		transports := map[pair.Path][]string{}
+		for _, p := range r.Paths {
+			name := p.Transport.String()
+			if p.Transport, p.Lane = 0, false; p.From == from[0] {
+				if transports[p] == nil {
+					outcomes = append(outcomes, p)
+				}
+				transports[p] = append(transports[p], name)
+			}
+		}
+		var rows [][]term.Cell
+		for _, p := range outcomes {
+			detail := strings.Join(transports[p], " ")
+			if p.Reason != "" {
+				detail += ": " + p.Reason
+			}
+			rows = append(rows, append(term.Row(p.Local, p.Remote), answerCells[p.UCX], answerCells[p.Wire], term.Cell{Text: detail}))
+		}
+		if rows != nil {
+			a.out.Blank()
+			a.out.Linef("Paths from %s to %s:", from[1], from[2])
+			a.out.Table([]string{"local", "remote", "UCX", "wire", "transports"}, rows)
+		}
+	}
+}

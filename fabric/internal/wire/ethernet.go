@@ -1,0 +1,214 @@
+package wire
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/words"
+	"github.com/reachwire/reachwire/reach"
+	"github.com/reachwire/reachwire/wireup"
+)
+
+var quote = words.ShellQuote
+
+func betweenRoCEPorts(a, b End) Opinion {
+	own, theirs := a.IB.Address.RoCEVersion(), b.IB.Address.RoCEVersion()
+	switch {
+	case own != theirs && theirs != ibaddr.RoCEAny:
+		return stops(notef(fabric.RoCEVersionMismatch, "%v uses %s and %v uses %s", a, a.describeGID(), b, b.describeGID()))
+	case a.IP.Is4() != b.IP.Is4():
+		return stops(notef(fabric.AddressFamilyMismatch, "%v uses %s and %v uses %s", a, a.describeGID(), b, b.describeGID()))
+	case a.IP.Is6() && (a.IP.IsLinkLocalUnicast() || b.IP.IsLinkLocalUnicast()):
+		return insideSegment(a, b)
+	}
+	return overRoutes(a, b)
+}
+
+func (e End) describeGID() string {
+	text := fmt.Sprintf("RoCE %v %v", e.IB.Address.RoCEVersion(), e.IP)
+	if e.Port != nil && e.GIDIndex != wireup.UnknownGIDIndex {
+		text += fmt.Sprintf(" (GID index %d)", e.GIDIndex)
+	}
+	return text
+}
+
+// insideSegment judges link-local GIDs, which no router forwards.
+func insideSegment(a, b End) Opinion {
+	if b.Machine == nil || a.Machine.sharesStackWith(b.Machine) {
+		return carries
+	}
+	if a.IP.IsLinkLocalUnicast() != b.IP.IsLinkLocalUnicast() {
+		// The link-local end still needs a route to the other.
+		near, far := a, b
+		if b.IP.IsLinkLocalUnicast() {
+			near, far = b, a
+		}
+		if found := near.lookUp(far); found.outcome == routeUnknown {
+			return unknownf("the routes of %s are not shown", near.Machine.Name)
+		} else if found.outcome == noRoute || found.gateway.IsValid() {
+			return stops(notef(fabric.LinkLocalGID, "%v has only the link-local %v, and %v is not on its link", near, near.IP, far.IP))
+		}
+	}
+	opinion := onOneLink(a, b)
+	theirs := b.Machine.subnetsOf(b.Netdev)
+	shared := slices.ContainsFunc(a.Machine.subnetsOf(a.Netdev), func(own netip.Prefix) bool { return slices.ContainsFunc(theirs, own.Overlaps) })
+	if opinion.Answer == reach.Reachable && !shared {
+		opinion.suspect(notef(fabric.LinkLocalGID,
+			"%v uses %v and %v uses %v. That works only inside one Ethernet segment, and no common IP subnet shows that they are in one", a, a.IP, b, b.IP))
+	}
+	return opinion
+}
+
+func (e End) lookUp(to End) lookup {
+	if e.Machine == nil {
+		return lookup{outcome: routed}
+	}
+	if e.Transport == reach.TCP {
+		return e.Machine.route(flow{from: e.IP, to: to.IP})
+	}
+	if e.Netdev == "" {
+		return lookup{outcome: routeUnknown}
+	}
+	return e.Machine.route(flow{e.IP, to.IP, e.Netdev})
+}
+
+// overRoutes asks both kernels for a route, since every transport needs answers.
+func overRoutes(a, b End) Opinion {
+	if a.Machine.sharesStackWith(b.Machine) || (b.Machine == nil && a.Machine.owner(b.IP) != "") {
+		return carries
+	}
+	for _, ends := range [][2]End{{a, b}, {b, a}} {
+		near, far := ends[0], ends[1]
+		if near.Machine == nil {
+			continue
+		}
+		if netdev := near.Machine.owner(far.IP); netdev != "" || near.IP == far.IP {
+			return stops(notef(fabric.DuplicateAddress, "%v has %v, and so has %s on %s: packets for it never leave that host",
+				far, far.IP, near.Machine.Name, cmp.Or(netdev, near.Device)))
+		}
+	}
+	there, back := a.lookUp(b), b.lookUp(a)
+	lacks := func(l lookup) bool { return l.outcome == noRoute || l.outcome == unusedRoute }
+	switch {
+	case there.outcome == unusedRoute:
+		return stops(notUsed(a, b, there.route))
+	case back.outcome == unusedRoute:
+		return stops(notUsed(b, a, back.route))
+	case lacks(there):
+		return stops(unrouted(a, b, back))
+	case lacks(back):
+		return stops(unrouted(b, a, there))
+	case there.outcome == routeUnknown || back.outcome == routeUnknown:
+		return unknownf("the routes between %v and %v are not shown", a, b)
+	}
+	opinion := carries
+	if b.Machine != nil && !there.gateway.IsValid() && !back.gateway.IsValid() {
+		opinion = onOneLink(a, b)
+	}
+	if a.Transport.IsIB() && a.IB.Address.RoCEVersion() == ibaddr.RoCEv1 && (there.gateway.IsValid() || back.gateway.IsValid()) {
+		return stops(notef(fabric.LinkLocalGID, "%v and %v use RoCE v1, which cannot cross the router between %v and %v", a, b, a.IP, b.IP).
+			fixf("Use RoCE v2 GIDs (show_gids lists them)."))
+	}
+	if opinion.Answer == reach.Reachable {
+		opinion.suspectRoute(a, b, there)
+		opinion.suspectRoute(b, a, back)
+	}
+	return opinion
+}
+
+func (o *Opinion) suspectRoute(from, to End, found lookup) {
+	if found.route == nil {
+		return
+	}
+	if found.outcome == maybeRouted {
+		o.suspect(notef(fabric.RouteNotUsed, "%v reaches %v by a route in table %s, and the facts do not show that a rule selects it",
+			from, to.IP, tableName(found.route.Table)).fixf("Add the output of: ip rule"))
+	}
+	// Routed rails often have a default route each, in a table of their own.
+	if found.route.Dst.Bits() == 0 && found.route.Table == host.TableMain && from.Transport.IsIB() {
+		o.suspect(notef(fabric.DefaultRouteOnly, "%v reaches %v only by its default route", from, to.IP))
+	}
+	next := cmp.Or(found.gateway, to.IP)
+	if slices.ContainsFunc(from.Machine.Neighbours, func(n host.Neighbour) bool { return n.IP == next && n.Dev == from.Netdev && n.State == "FAILED" }) {
+		o.suspect(notef(fabric.NoRoute, "%v has asked for the MAC address of %v and got no answer", from, next).
+			fixf("Check the VLAN and cabling with:\n  ping -I %s %v", quote(from.Netdev), next))
+	}
+}
+
+func tableName(table host.Table) string { return cmp.Or(string(table), "main") }
+
+func notUsed(from, to End, route *host.Route) Note {
+	note := notef(fabric.RouteNotUsed, "%v has the route %v in table %s, but the kernel's rules, a VRF or a reject route keep traffic from %v to %v off it",
+		from, route.Dst, tableName(route.Table), from.IP, to.IP)
+	if route.Table == host.TableMain {
+		return note.fixf("See what stops it, on %s:\n  ip route get %v from %v oif %s", from.Machine.Name, to.IP, from.IP, quote(from.Netdev))
+	}
+	return note.fixf("Unless a rule before it forbids the traffic, select the table on %s:\n  ip rule add from %v table %s", from.Machine.Name, from.IP, quote(string(route.Table)))
+}
+
+// unrouted describes an end without a route. back is the other end's lookup.
+func unrouted(from, to End, back lookup) Note {
+	note := notef(fabric.NoRoute, "%v (%v on %s) has no route to %v", from, from.IP, from.Netdev, to.IP)
+	commands := "\n  " + addRoute(from, to)
+	switch {
+	case to.Machine == nil:
+	case back.outcome == routed || back.outcome == maybeRouted:
+		note.Code = fabric.OneWayRoute
+		note.Message += fmt.Sprintf(", although %v has one to it", to)
+	case back.outcome == noRoute:
+		note.Message += fmt.Sprintf(", nor has %v a route back", to)
+		commands += "\n  " + addRoute(to, from)
+	}
+	return note.fixf("Put both in one subnet or, if a router joins them, add the route:%s", commands)
+}
+
+func addRoute(from, to End) string {
+	subnet, gateway := netip.PrefixFrom(to.IP, to.IP.BitLen()), "GATEWAY"
+	if to.Machine != nil {
+		for _, candidate := range to.Machine.subnetsOf(to.Netdev) {
+			if candidate.Contains(to.IP) {
+				subnet = candidate
+			}
+		}
+	}
+	for _, route := range from.Machine.routing(to.IP).routes {
+		if route.Dev == from.Netdev && route.Gateway.IsValid() {
+			gateway = route.Gateway.String()
+		}
+	}
+	return fmt.Sprintf("ip route add %v via %s dev %s  # on %s", subnet, gateway, quote(from.Netdev), quote(from.Machine.Name))
+}
+
+// onOneLink judges two ends that expect to find each other without a router.
+func onOneLink(a, b End) Opinion {
+	own, theirs := a.Machine.vlan(a.Netdev), b.Machine.vlan(b.Netdev)
+	opinion := carries
+	switch {
+	case own.IsKnown() && theirs.IsKnown() && own != theirs:
+		return stops(notef(fabric.VLANMismatch, "%v (%v) is on VLAN %d and %v (%v) on VLAN %d, with no router between them",
+			a, a.IP, own.Or(0), b, b.IP, theirs.Or(0)))
+	case own.IsKnown() != theirs.IsKnown():
+		opinion.suspect(notef(fabric.VLANMismatch, "only one of %v and %v tags its frames, with VLAN %d; the other's switch port must add that tag",
+			a, b, max(own.Or(0), theirs.Or(0))))
+	}
+	return opinion
+}
+
+func betweenNetdevs(a, b End) Opinion {
+	switch {
+	case (a.Doubts|b.Doubts)&wireup.DoubtAddress != 0:
+		return unknownf("the address of %v or %v is not shown", a, b)
+	case a.IP.IsLoopback() != b.IP.IsLoopback():
+		return stops(notef(fabric.DifferentHost, "loopback reaches only loopback"))
+	case a.IP.Is4() != b.IP.Is4():
+		return stops(notef(fabric.AddressFamilyMismatch, "%v uses %v and %v uses %v", a, a.IP, b, b.IP))
+	case !a.IP.IsLoopback():
+		return overRoutes(a, b)
+	}
+	return betweenProcesses(a, b)
+}

@@ -1,0 +1,213 @@
+package wire
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/wireup"
+)
+
+type routing struct {
+	routes    []host.Route
+	knowledge wireup.RouteKnowledge
+	rules     host.List[host.Rule]
+}
+
+// A flow is what the kernel routes by. RDMA names the GID's netdev; a TCP socket names none.
+type flow struct {
+	from, to netip.Addr
+	netdev   string
+}
+
+type routeOutcome uint8
+
+const (
+	noRoute      routeOutcome = iota
+	routed                    // the kernel uses the route
+	maybeRouted               // the route is in another table, and the rules are not known
+	unusedRoute               // no rule leads to the route, or one before it forbids the flow
+	routeUnknown              // the route may be among those that are not shown
+)
+
+type lookup struct {
+	outcome routeOutcome
+	route   *host.Route
+	gateway netip.Addr
+}
+
+var defaultRules = []host.Rule{{Table: host.TableLocal}, {L3MDev: true}, {Table: host.TableMain}, {Table: host.TableDefault}}
+
+func (m *Machine) routing(ip netip.Addr) *routing {
+	if ip.Is4() {
+		return &m.v4
+	}
+	return &m.v6
+}
+
+// route follows the kernel's lookup: rules in order, and in each table the
+// longest prefix that has a next hop on the flow's netdev.
+func (m *Machine) route(f flow) lookup {
+	r := m.routing(f.to)
+	found, sure := m.followRules(r, f)
+	if found.outcome == routed {
+		return found
+	}
+	for i := range r.routes {
+		route := &r.routes[i]
+		if gateway, leads := hopOn(route, f.netdev); leads && route.Type == host.RouteUnicast && route.Dst.Contains(f.to) {
+			if sure && (r.knowledge != wireup.SomeRoutes || found.outcome == unusedRoute) {
+				return lookup{unusedRoute, route, gateway}
+			}
+			return lookup{maybeRouted, route, gateway}
+		}
+	}
+	if r.knowledge == wireup.SomeRoutes {
+		return lookup{outcome: routeUnknown}
+	}
+	return lookup{outcome: noRoute}
+}
+
+// followRules also says whether it had every rule, and understood each.
+func (m *Machine) followRules(r *routing, f flow) (found lookup, sure bool) {
+	rules := r.rules
+	if sure = !rules.IsUnknown(); !sure {
+		rules = defaultRules
+	}
+	vrf, vrfTable := m.vrfOf(f)
+	var skipTo uint32
+	for _, rule := range rules {
+		extra := readExtras(rule.Other)
+		sure = sure && extra.understood && (!rule.L3MDev || vrf == "" || vrfTable.IsKnown())
+		if rule.Priority < skipTo || !extra.understood || selects(rule, f, vrf, extra) == rule.Not {
+			continue
+		}
+		table := rule.Table
+		switch {
+		case extra.jump > 0:
+			skipTo = extra.jump
+			continue
+		case rule.Action != "":
+			return lookup{outcome: unusedRoute}, sure
+		case rule.L3MDev && !vrfTable.IsKnown():
+			continue
+		case rule.L3MDev:
+			table = vrfTable.Or(table)
+		}
+		switch best := bestRoute(r.routes, table, f); {
+		case best == nil, best.Type == host.RouteThrow, best.Dst.Bits() <= extra.suppress:
+		case isReject(best):
+			return lookup{outcome: unusedRoute}, sure
+		default:
+			gateway, _ := hopOn(best, f.netdev)
+			return lookup{routed, best, gateway}, true
+		}
+	}
+	return lookup{}, sure
+}
+
+// vrfOf returns the master of the flow's netdev if that is, or may be, a VRF.
+func (m *Machine) vrfOf(f flow) (string, host.Fact[host.Table]) {
+	if netdev := m.Netdev(f.netdev); netdev != nil {
+		if master := m.Netdev(netdev.Master.Or("")); master != nil && master.Kind.Or("vrf") == "vrf" {
+			return master.Name, master.VRFTable
+		}
+	}
+	return "", host.Fact[host.Table]{}
+}
+
+// extras is what a rule's words beyond the usual selectors come to.
+type extras struct {
+	understood bool
+	wantsMark  bool
+	suppress   int
+	jump       uint32
+}
+
+func readExtras(text string) extras {
+	e := extras{understood: true, suppress: -1}
+	for pair := range slices.Chunk(strings.Fields(text), 2) {
+		value, _, _ := strings.Cut(pair[len(pair)-1], "/")
+		n, err := strconv.ParseUint(value, 0, 31)
+		switch {
+		case pair[0] == "proto", pair[0] == "protocol":
+		case pair[0] == "fwmark":
+			// Neither RDMA nor UCX's sockets carry a mark.
+			e.wantsMark = err != nil || n != 0
+		case pair[0] == "suppress_prefixlength" && err == nil:
+			e.suppress = int(n)
+		case pair[0] == "goto" && err == nil:
+			e.jump = uint32(n)
+		default:
+			e.understood = false
+		}
+	}
+	return e
+}
+
+func selects(rule host.Rule, f flow, vrf string, extra extras) bool {
+	covers := func(selector netip.Prefix, ip netip.Addr) bool { return !selector.IsValid() || selector.Contains(ip) }
+	// A packet of the host's own counts as coming in on lo.
+	return covers(rule.From, f.from) && covers(rule.To, f.to) && !extra.wantsMark &&
+		(rule.InDev == "" || rule.InDev == "lo") && (rule.OutDev == "" || rule.OutDev == f.netdev || rule.OutDev == vrf)
+}
+
+func bestRoute(routes []host.Route, table host.Table, f flow) *host.Route {
+	var best *host.Route
+	for i := range routes {
+		route := &routes[i]
+		if route.Table != table || !route.Dst.Contains(f.to) {
+			continue
+		}
+		if _, leads := hopOn(route, f.netdev); !leads && !isReject(route) && route.Type != host.RouteThrow {
+			continue
+		}
+		if best == nil || route.Dst.Bits() > best.Dst.Bits() || (route.Dst.Bits() == best.Dst.Bits() && route.Metric < best.Metric) {
+			best = route
+		}
+	}
+	return best
+}
+
+func isReject(route *host.Route) bool {
+	return route.Type == host.RouteUnreachable || route.Type == host.RouteBlackhole || route.Type == host.RouteProhibit
+}
+
+// hopOn returns the gateway of the route's next hop on a netdev, or on any if netdev is empty.
+func hopOn(route *host.Route, netdev string) (gateway netip.Addr, found bool) {
+	for _, hop := range route.NextHops {
+		if netdev == "" || hop.Dev == netdev {
+			return hop.Gateway, true
+		}
+	}
+	return route.Gateway, route.Dev != "" && (netdev == "" || route.Dev == netdev)
+}
+
+// subnetsOf returns the subnets that are on an interface's link, link-local ones apart.
+func (m *Machine) subnetsOf(name string) []netip.Prefix {
+	var subnets []netip.Prefix
+	if netdev := m.Netdev(name); netdev != nil {
+		subnets = slices.Concat(netdev.IPv4, netdev.IPv6)
+	}
+	for _, routes := range [][]host.Route{m.v4.routes, m.v6.routes} {
+		for _, route := range routes {
+			if route.Dev == name && route.Type == host.RouteUnicast && route.Dst.Contains(route.Source) && !route.Gateway.IsValid() {
+				subnets = append(subnets, route.Dst)
+			}
+		}
+	}
+	for i := range subnets {
+		subnets[i] = subnets[i].Masked()
+	}
+	return slices.DeleteFunc(subnets, func(p netip.Prefix) bool { return p.Addr().IsLinkLocalUnicast() || p.IsSingleIP() })
+}
+
+// hasSourceRule reports whether a rule gives an address or its interface a table of its own.
+func (m *Machine) hasSourceRule(ip netip.Addr, netdev string) bool {
+	return slices.ContainsFunc(m.routing(ip).rules, func(rule host.Rule) bool {
+		return rule.Table != host.TableMain && rule.Table != host.TableLocal &&
+			((rule.From.Contains(ip) && rule.From.Bits() > 0) || rule.OutDev == netdev)
+	})
+}

@@ -1,0 +1,175 @@
+// Package wire says what the network will do with a path that UCX may or may
+// not accept, as far as the facts of the two hosts show it.
+//
+// Only proof gives a no. What merely looks wrong is a suspicion beside a yes.
+package wire
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/reach"
+	"github.com/reachwire/reachwire/wireup"
+)
+
+// A Note is a cause or a suspicion, with its remedy. An empty Fix stands for the code's usual one.
+type Note struct {
+	Code         fabric.Code
+	Message, Fix string
+}
+
+func notef(code fabric.Code, format string, args ...any) Note {
+	return Note{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (n Note) fixf(format string, args ...any) Note {
+	n.Fix = fmt.Sprintf(format, args...)
+	return n
+}
+
+// An Opinion is the wire's answer on one path. It holds for both directions.
+type Opinion struct {
+	Answer reach.Answer
+	// Cause goes with a no or an unknown, and Suspicions with a yes.
+	Cause      Note
+	Suspicions []Note
+}
+
+var carries = Opinion{Answer: reach.Reachable}
+
+func stops(cause Note) Opinion { return Opinion{Answer: reach.Unreachable, Cause: cause} }
+
+func unknownf(format string, args ...any) Opinion {
+	return Opinion{Cause: notef(fabric.MissingFacts, format, args...)}
+}
+
+func (o *Opinion) suspect(note Note) { o.Suspicions = append(o.Suspicions, note) }
+
+// A Machine is a host with the name by which messages call it.
+type Machine struct {
+	Name string
+	*host.Host
+	v4, v6 routing
+}
+
+// NewMachine prepares a host for lookups. The result is not changed afterwards.
+func NewMachine(name string, h *host.Host) *Machine {
+	m := &Machine{Name: name, Host: h}
+	m.v4.routes, m.v4.knowledge = wireup.KnownRoutes(h, netip.IPv4Unspecified())
+	m.v6.routes, m.v6.knowledge = wireup.KnownRoutes(h, netip.IPv6Unspecified())
+	m.v4.rules, m.v6.rules = h.IPv4.Rules, h.IPv6.Rules
+	return m
+}
+
+// SameAs reports whether two views are of one machine: by boot id, or without
+// that by name or by an adapter's GUID. Clones of a running machine are not.
+func (m *Machine) SameAs(other *Machine) bool {
+	if m == nil || other == nil {
+		return false
+	}
+	var shared, distinct bool
+	for _, device := range m.Devices {
+		if twin := other.Device(device.Name); twin != nil {
+			if own, theirs := identityOf(&device), identityOf(twin); own != 0 && theirs != 0 {
+				shared, distinct = shared || own == theirs, distinct || (own != theirs && !device.PCI.VirtualFunction.Is(true))
+			}
+		}
+	}
+	switch {
+	case m.BootID.IsKnown() && other.BootID.IsKnown():
+		return m.BootID == other.BootID && (shared || !distinct || m.Pod.IsKnown())
+	case shared || distinct:
+		return !distinct
+	}
+	return m.Host.Name.IsKnown() && m.Host.Name == other.Host.Name && !m.Host.Name.Is("localhost")
+}
+
+// identityOf returns a number that only this adapter should have, or 0.
+func identityOf(device *host.Device) ibaddr.GUID {
+	if guid := device.NodeGUID.Or(0); guid != 0 || len(device.Ports) == 0 {
+		return guid
+	}
+	if first := device.Ports[0].GID(0); first != nil && !first.GID.IsIPv4() {
+		return first.GID.InterfaceID()
+	}
+	return 0
+}
+
+// sharesStackWith reports whether two views have one set of addresses and routes.
+func (m *Machine) sharesStackWith(other *Machine) bool {
+	if !m.SameAs(other) {
+		return false
+	}
+	own, theirs := m.Process.NetNS, other.Process.NetNS
+	return own == theirs || !own.IsKnown() || !theirs.IsKnown()
+}
+
+// owner returns the interface that has an address, or "".
+func (m *Machine) owner(ip netip.Addr) string {
+	has := func(address netip.Prefix) bool { return address.Addr() == ip }
+	for i := range m.Netdevs {
+		if netdev := &m.Netdevs[i]; slices.ContainsFunc(netdev.IPv4, has) || slices.ContainsFunc(netdev.IPv6, has) {
+			return netdev.Name
+		}
+	}
+	return ""
+}
+
+// vlan returns an interface's VLAN id. ip addr does not show it, but eth0.100@eth0 does.
+func (m *Machine) vlan(name string) host.Fact[int] {
+	if netdev := m.Netdev(name); netdev != nil && !netdev.VLAN.IsUnknown() {
+		return netdev.VLAN
+	}
+	if dot := strings.LastIndexByte(name, '.'); dot > 0 {
+		if id, err := strconv.ParseUint(name[dot+1:], 10, 12); err == nil {
+			return host.Known(int(id))
+		}
+	}
+	return host.Fact[int]{}
+}
+
+// An End is one end of a path.
+type End struct {
+	// Machine is nil if the end is known by its address alone.
+	Machine *Machine
+	*wireup.Resource
+}
+
+// String names the end: "gpu01 mlx5_0:1".
+func (e End) String() string {
+	switch {
+	case e.Machine == nil:
+		return "the peer at " + e.Device
+	case e.Port != nil:
+		return e.Machine.Name + " " + e.Port.Name
+	}
+	return e.Machine.Name + " " + e.Device
+}
+
+// Between gives the wire's opinion on two resources of one transport, but for their MTUs.
+func Between(a, b End) Opinion {
+	var opinion Opinion
+	switch {
+	case a.Transport.IsIB():
+		opinion = betweenPorts(a, b)
+	case a.Transport == reach.TCP:
+		opinion = betweenNetdevs(a, b)
+	default:
+		opinion = betweenProcesses(a, b)
+	}
+	if opinion.Answer != reach.Reachable {
+		return opinion
+	}
+	for _, end := range []End{a, b} {
+		if end.Doubts&(wireup.DoubtActive|wireup.DoubtPartition) != 0 {
+			return unknownf("the facts do not show that %v is usable", end)
+		}
+	}
+	return opinion
+}

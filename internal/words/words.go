@@ -1,0 +1,43 @@
+// Package words builds the small phrases that messages share.
+package words
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Count returns "1 port" or "2 ports".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// List returns "a, b and c". Of a long list it names the first few.
+func List(items []string) string {
+	const most = 8
+	switch last := len(items) - 1; {
+	case last < 1:
+		return strings.Join(items, "")
+	case last < most:
+		return strings.Join(items[:last], ", ") + " and " + items[last]
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:most-1], ", "), len(items)-most+1)
+}
+
+// ShellQuote returns text as one word of a shell command. Line breaks and other
+// control characters become "?", so that a comment that holds the word stays one.
+func ShellQuote(text string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,:/@+="
+	if text != "" && strings.Trim(text, plain) == "" {
+		return text
+	}
+	printable := strings.Map(func(r rune) rune {
+		if r < ' ' || r == 0x7f {
+			return '?'
+		}
+		return r
+	}, text)
+	return "'" + strings.ReplaceAll(printable, "'", `'\''`) + "'"
+}

@@ -143,6 +143,8 @@ func (a *assessor) traitsOf(r *Resource) traits {
 		a.completeTCP(r, &t)
 	case r.Transport == reach.SysV || r.Transport == reach.Posix:
 		t.can |= capabilityIf(s.iface(r.Transport).errorHandling, handlesPeerFailure)
+	case r.Transport == reach.Self && a.Version < 1_15_00:
+		t.dedicated = 6911 * mib
 	case r.Transport == reach.CMA:
 		t.can |= capabilityIf(s.cmaInvalidate, survivesFailure)
 	case r.Transport == reach.CUDAIPC:

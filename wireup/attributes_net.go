@@ -127,11 +127,18 @@ func pciBandwidth(pci *host.PCI) float64 {
 // completeIB follows uct_ib_iface_query and the queries of its transports.
 func (a *assessor) completeIB(r *Resource, t *traits) {
 	port, link, header := r.Port, a.wireOf(r.Port), headerOf(r.Port)
+	if link.name == host.XDR && a.Version < 1_20_00 {
+		// These releases read only the older speed field, which ends at NDR.
+		link.laneSpeed = speedNamed(host.NDR)
+	}
 	devx, latency := a.hasDEVX(port.Adapter), link.latency
 	if port.LinkLayer == ibaddr.Ethernet {
 		latency += 200e-9
 	}
 	t.latency, t.priority, t.paths = latency+t.latency, cardOf(port.Adapter).priority, a.pathsOf(r, &link)
+	if id, _ := partID(port.Adapter); a.Version < cardKnownSince[id] {
+		t.priority = 0
+	}
 	t.can |= registers | servesHost | a.gpuMemory | capabilityIf(devx, survivesFailure)
 	switch r.Transport {
 	case reach.UDVerbs, reach.UDMlx5:

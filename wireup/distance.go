@@ -11,10 +11,11 @@ import (
 )
 
 // memoryLatency is 10 ns for each unit of the mean NUMA distance from a PCI
-// device to the process's CPUs, so 100 ns even where all is local.
+// device to the process's CPUs, so 100 ns even where all is local. UCX 1.14
+// counts only the excess over a local distance, twice, and only for RDMA.
 func (a *assessor) memoryLatency(r *Resource) float64 {
 	const local, perUnit = 10, 10e-9
-	if r.SystemDevice == NoSystemDevice {
+	if r.SystemDevice == NoSystemDevice || (a.Version < 1_15_00 && r.Port == nil) {
 		return 0
 	}
 	nodes := a.Host.NUMA
@@ -31,6 +32,9 @@ func (a *assessor) memoryLatency(r *Resource) float64 {
 	}
 	if cpus == 0 {
 		total, cpus = local, 1
+	}
+	if a.Version < 1_15_00 {
+		return (float64(total)/float64(cpus) - local) * 2 * perUnit
 	}
 	return float64(total) / float64(cpus) * perUnit
 }

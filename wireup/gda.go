@@ -60,7 +60,7 @@ func (o *opener) pairGPUs(adapters [][]*Port) [][]gdaPairing {
 	}
 	for ordinal, gpu := range gpus {
 		latency := func(i int) float64 { return o.latencyAt(proximityOf(gpu, adapters[i][0].Adapter)) }
-		slices.SortStableFunc(order, func(a, b int) int {
+		sortLikeUCX(order, func(a, b int) int {
 			return cmp.Or(cmp.Compare(latency(a), latency(b)), cmp.Compare(taken[a], taken[b]))
 		})
 		for rank, i := range order {

@@ -197,7 +197,10 @@ func (o *opener) addTCP() {
 	for i := range netdevs {
 		netdevs[i] = &o.Host.Netdevs[i]
 	}
-	slices.SortFunc(netdevs, func(a, b *host.Netdev) int { return strings.Compare(a.Name, b.Name) })
+	// Earlier releases take the order of a directory, for which the host's own stands in.
+	if o.Version >= 1_16_00 {
+		slices.SortFunc(netdevs, func(a, b *host.Netdev) int { return strings.Compare(a.Name, b.Name) })
+	}
 	for _, netdev := range netdevs {
 		ip, doubts := o.tcpAddress(netdev)
 		bridge := netdev.Kind.Is("bridge") || (netdev.Kind.IsUnknown() && isBridgeName(netdev.Name))

@@ -12,6 +12,14 @@ import (
 // ibTransports are in the order of an IB memory domain's resources. rc_gda follows them.
 var ibTransports = []reach.Transport{reach.RCVerbs, reach.UDVerbs, reach.SRD, reach.DCMlx5, reach.RCMlx5, reach.UDMlx5}
 
+// ibTransportsOf allows for the releases in which the mlx5 transports were not yet a module of their own.
+func ibTransportsOf(release reach.Version) []reach.Transport {
+	if release < 1_18_00 {
+		return []reach.Transport{reach.DCMlx5, reach.RCVerbs, reach.RCMlx5, reach.UDVerbs, reach.UDMlx5}
+	}
+	return ibTransports
+}
+
 // maxPorts is how many ports of an adapter UCX looks at.
 const maxPorts = 2
 
@@ -63,7 +71,7 @@ func (o *opener) addAdapter(ports []*Port, gpus []gdaPairing) {
 		}
 	}
 	first, offered := len(o.Resources), len(o.offered)
-	for _, transport := range ibTransports {
+	for _, transport := range ibTransportsOf(o.Version) {
 		for _, port := range usable {
 			if o.listed(transport, port.Name).Or(o.supports(port, transport)) {
 				o.addOnPort(transport, port.Name, port)

@@ -100,7 +100,7 @@ func (w *Worker) endpointAddressSize(r *Resource) uint8 {
 
 // hasFlushKey reports whether an mlx5 interface publishes a key for flushing remote writes.
 func (w *Worker) hasFlushKey(r *Resource) bool {
-	return w.Features&(FeatureRMA|FeatureAMO) != 0 && w.hasDEVX(r.Port.Adapter)
+	return w.Features&(FeatureRMA|FeatureAMO) != 0 && (w.hasDEVX(r.Port.Adapter) || w.Version < 1_15_00)
 }
 
 func (w *Worker) published(r *Resource, atomics bool) address.Attributes {
@@ -111,7 +111,7 @@ func (w *Worker) published(r *Resource, atomics bool) address.Attributes {
 		SegmentSize: own.segmentSize, Capabilities: capabilities, Flags: capabilities.Flags(),
 	}
 	if w.settings.addressV2 && !w.settings.unified {
-		attributes.Latency = w.latencyAtScale(own)
+		attributes.Latency = address.RoundLatency(w.latencyAtScale(own))
 	}
 	return attributes
 }
@@ -170,6 +170,7 @@ func (w *Worker) addressGroups() [][]*Resource {
 func (w *Worker) sharedPart(group []*Resource) (address.Entry, error) {
 	last := group[len(group)-1]
 	entry := address.Entry{MD: uint8(last.Domain), SysDevice: address.UnknownSysDevice, Paths: 1, DeviceAddress: last.DeviceAddress}
+	entry.LegacyMDFlags = w.legacyMDFlags(last)
 	if w.settings.protocols || w.detectsGPUMemory {
 		entry.SysDevice = uint8(last.SystemDevice)
 	}
@@ -182,6 +183,18 @@ func (w *Worker) sharedPart(group []*Resource) (address.Entry, error) {
 		}
 	}
 	return entry, nil
+}
+
+// legacyMDFlags is for the releases that pack them, in which even tcp and cma claimed to register memory.
+func (w *Worker) legacyMDFlags(r *Resource) uint8 {
+	const registers, allocates = 0x20, 0x40
+	switch {
+	case r.Attributes.can.has(allocatesHost):
+		return allocates
+	case r.Port != nil && w.Version >= 1_16_00 && w.hasDEVX(r.Port.Adapter) && r.Port.Adapter.DeviceMemory.Or(0) > 0:
+		return registers | allocates
+	}
+	return registers
 }
 
 // A Pair is a local resource and an entry of the peer's address.

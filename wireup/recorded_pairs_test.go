@@ -61,10 +61,28 @@ func TestRecordedVersions(t *testing.T) {
 	c := newTally(t)
 	for _, pair := range recorded.Versions(t) {
 		c.id = pair.ID + " " + pair.B.UCX
-		if a := c.openSide(pair, pair.HostA(t), &pair.A, 0); a != nil && pair.AToB != nil {
-			c.direction(pair, a, nil, &pair.B, pair.AToB)
+		a, b := c.openSide(pair, pair.HostA(t), &pair.A, 0), c.openSide(pair, inRecordedOrder(pair.HostB(t), &pair.B), &pair.B, 1)
+		if a != nil && pair.AToB != nil {
+			c.direction(pair, a, b, &pair.B, pair.AToB)
 		}
 	}
+}
+
+// inRecordedOrder gives the netdevs the order of the recorded tcp resources.
+// Before 1.16 it is a directory's, and so an input, like the order of modules.
+func inRecordedOrder(h *host.Host, side *recorded.Side) *host.Host {
+	place := func(netdev host.Netdev) int {
+		// Unified mode closes tcp on an adapter, whose RDMA resources keep the device index.
+		for _, r := range side.Resources {
+			name, _, _ := strings.Cut(r.Device, ":")
+			if adapter := h.Device(name); name == netdev.Name || (adapter != nil && adapter.PCI.Address == netdev.PCI.Address) {
+				return r.DevIndex
+			}
+		}
+		return -1
+	}
+	h.Netdevs = slices.SortedStableFunc(slices.Values(h.Netdevs), func(a, b host.Netdev) int { return place(a) - place(b) })
+	return h
 }
 
 func openRecorded(t testing.TB, pair *recorded.Pair, h *host.Host, pid uint32) (*Worker, error) {
@@ -80,11 +98,18 @@ func (c *tally) openSide(pair *recorded.Pair, h *host.Host, side *recorded.Side,
 	}
 	var ucx, ours strings.Builder
 	const line = "\n%d %s %s md %d device %d system %d auxiliary %v address %x"
+	// Before 1.16 the numbers also follow the order of netdevs that have no resource. They are not packed.
+	system := func(number int) int {
+		if w.Version < 1_16_00 && number != NoSystemDevice {
+			return 0
+		}
+		return number
+	}
 	for _, r := range side.Resources {
-		fmt.Fprintf(&ucx, line, r.Index, r.TL, r.Device, r.MDIndex, r.DevIndex, r.SysDevice, r.Flags&1 != 0, []byte(r.DeviceAddr))
+		fmt.Fprintf(&ucx, line, r.Index, r.TL, r.Device, r.MDIndex, r.DevIndex, system(r.SysDevice), r.Flags&1 != 0, []byte(r.DeviceAddr))
 	}
 	for _, r := range w.active {
-		fmt.Fprintf(&ours, line, r.Index, r.Transport, r.Device, r.Domain, r.DeviceIndex, r.SystemDevice, r.Auxiliary, r.DeviceAddress)
+		fmt.Fprintf(&ours, line, r.Index, r.Transport, r.Device, r.Domain, r.DeviceIndex, system(r.SystemDevice), r.Auxiliary, r.DeviceAddress)
 	}
 	if side.Resources != nil && !same(c, "resources", ucx.String(), ours.String()) {
 		return nil
@@ -175,6 +200,8 @@ func (c *tally) direction(pair *recorded.Pair, w, other *Worker, otherSide *reco
 		return
 	}
 	c.unpacked(peer.Address, &ucx.Unpacked)
+	repacked, _ := peer.Address.Append(nil, w.AddressFormat())
+	same(c, "repacked address", otherSide.Address.String(), recorded.Hex(repacked).String())
 	endpoint, err := w.Select(peer, request)
 	c.lanes("lanes to the recorded address", endpoint, err, &ucx.EP)
 	if other != nil {

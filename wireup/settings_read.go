@@ -90,6 +90,7 @@ func sectionApplies(section host.ConfSection, h *host.Host) bool {
 // readSettings parses the variables as a UCX release would.
 func readSettings(variables map[string]string, release reach.Version) (*settings, []IgnoredSetting, error) {
 	s := defaultSettings()
+	s.protocols = release >= 1_16_00
 	var ignored []IgnoredSetting
 	for _, name := range slices.SortedFunc(maps.Keys(variables), widerFirst) {
 		why, err := s.set(name, variables[name], release)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,7 +40,7 @@ type decoder struct {
 
 func newDecodeCommand(a *app) *cobra.Command {
 	d := decoder{app: a}
-	var context string
+	var context, unified string
 	command := &cobra.Command{
 		Use:   "decode [--worker] HEX... | -",
 		Short: "Show what is in a packed device or worker address",
@@ -50,22 +51,51 @@ Each argument is one address in hex. 0x, colons and spaces are allowed. @FILE
 reads one address from a file, in hex or as raw bytes, and - reads an address
 from each line of standard input. -v shows where each field lies.
 
+An address written with UCX_UNIFIED_MODE=y can be read only beside the resources
+of an alike host. Name one with --unified; -e, --features and --ucx then say how
+UCX runs on it.
+
 Exit status: 0 all were read, 2 some were not.`,
 		Example: `  reachwire decode 162a000007040180
   reachwire decode --worker @peer.address`,
 		Args: wantArgs(1, -1),
-		RunE: func(command *cobra.Command, args []string) error {
-			var known bool
-			if d.format.Context, known = decodeContexts[context]; !known {
-				return usageError(command, fmt.Errorf("--context %q is not worker, wireup, cm or cm-one-device", context))
-			}
-			d.worker = d.worker || command.Flags().Changed("context")
-			return d.run(args)
-		},
 	}
+	flags := addUCXFlags(command)
+	for _, unused := range []string{"gda-policy", "peer-errors"} {
+		command.Flags().Lookup(unused).Hidden = true
+	}
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if unified != "" {
+			if err := d.readAsUnified(unified, flags); err != nil {
+				return err
+			}
+		}
+		var known bool
+		if d.format.Context, known = decodeContexts[context]; !known {
+			return usageError(command, fmt.Errorf("--context %q is not worker, wireup, cm or cm-one-device", context))
+		}
+		d.worker = d.worker || unified != "" || command.Flags().Changed("context")
+		return d.run(args)
+	}
+	command.Flags().StringVar(&unified, "unified", "", "read addresses of UCX_UNIFIED_MODE=y, as `HOST` would")
 	command.Flags().BoolVar(&d.worker, "worker", false, "read worker addresses")
 	command.Flags().StringVar(&context, "context", "worker", "where a worker address was found: worker,\nwireup, cm or cm-one-device")
 	return command
+}
+
+// readAsUnified takes from a host's own resources what such addresses leave out.
+func (d *decoder) readAsUnified(arg string, flags *ucxFlags) error {
+	options, err := flags.options()
+	if err != nil {
+		return err
+	}
+	options.Env["UCX_UNIFIED_MODE"] = "y"
+	side, err := d.openLanesSide(arg, options)
+	if err = cmp.Or(err, side.failure); err != nil {
+		return err
+	}
+	d.format = side.worker.AddressFormat()
+	return nil
 }
 
 func (d *decoder) run(args []string) error {

@@ -70,6 +70,9 @@ type Entry struct {
 	Device uint8
 	// MD is the index of the writer's memory domain.
 	MD uint8
+	// LegacyMDFlags are the bits that v1 writers up to 1.18 pack with MD: 0x20
+	// if it registers memory, 0x40 if it allocates. Readers ignore them.
+	LegacyMDFlags uint8
 	// SysDevice is the writer's number for a PCI function.
 	SysDevice uint8
 	Paths     uint8

@@ -67,6 +67,19 @@ func TestV2RoundsNumbers(t *testing.T) {
 	assert.True(t, math.IsNaN(address.RoundBandwidth(math.NaN())))
 }
 
+func TestEveryV2NumberRoundTrips(t *testing.T) {
+	for exponent := 1; exponent <= 12; exponent++ {
+		for mantissa := range 16 {
+			packed := unhex(fmt.Sprintf("6100 0080 cf19 %[1]x%[2]x %[1]x%[2]x %[1]x%[2]x 01 8000 8b00 80", mantissa, exponent))
+			a, err := address.Parse(packed)
+			require.NoError(t, err)
+			again, err := a.Append(nil, address.Format{})
+			require.NoError(t, err)
+			require.Equal(t, packed, again)
+		}
+	}
+}
+
 func TestOlderWriters(t *testing.T) {
 	const entry = "6375 77cc2b32 004097d0 00000000 004f03c0 80" // the bandwidth is negative
 	for text, want := range map[string]struct{ release, md, uuid int }{

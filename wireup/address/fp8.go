@@ -54,7 +54,16 @@ func (r fp8Range) unpack(packed byte) float64 {
 	return math.Float64frombits(uint64(exponent)<<exponentShift | uint64(packed>>4)<<mantissaShift)
 }
 
-// RoundLatency returns a latency in seconds as it would come out of a v2 address.
+// packTime keeps a time that was unpacked: multiplied again, it may fall just short and lose a step.
+func (r fp8Range) packTime(seconds float64) byte {
+	nanos := seconds * nanosPerSecond
+	if above := r.pack(math.Nextafter(nanos, math.Inf(1))); r.unpack(above)/nanosPerSecond == seconds {
+		return above
+	}
+	return r.pack(nanos)
+}
+
+// RoundLatency returns a latency in seconds as it would come out of UCX's v2 address.
 func RoundLatency(seconds float64) float64 {
 	return latencyRange.unpack(latencyRange.pack(seconds*nanosPerSecond)) / nanosPerSecond
 }

@@ -97,11 +97,12 @@ func (w *writer) header() {
 }
 
 func (w *writer) device(entries []Entry, last bool) {
-	first := &entries[0]
+	first, legacyFlags := &entries[0], byte(0)
 	if w.address.hasLegacyMDFlags() {
 		w.fits("memory domain before 1.19", int(first.MD), legacyMDMask)
+		legacyFlags = first.LegacyMDFlags & mdMask &^ legacyMDMask
 	}
-	w.number(FieldMD, 0, int(first.MD), mdMask)
+	w.number(FieldMD, legacyFlags, int(first.MD), mdMask)
 	hasPaths, hasSysDevice := first.Paths != 1, first.SysDevice != UnknownSysDevice
 	flags := bitIf(last, flagLast) | bitIf(hasPaths, flagPaths) | bitIf(hasSysDevice, flagSysDevice)
 	w.number(FieldDeviceLength, flags, len(first.DeviceAddress), deviceLengthMask)
@@ -159,8 +160,8 @@ func (w *writer) attributes(a *Attributes) {
 		w.out = binary.LittleEndian.AppendUint32(w.out, uint32(capabilities&^0xff)|uint32(a.Priority))
 		return
 	}
-	w.bytes(overheadRange.pack(a.Overhead*nanosPerSecond), bandwidthRange.pack(a.Bandwidth),
-		latencyRange.pack(a.Latency*nanosPerSecond), a.Priority)
+	w.bytes(overheadRange.packTime(a.Overhead), bandwidthRange.pack(a.Bandwidth),
+		latencyRange.packTime(a.Latency), a.Priority)
 	w.out = binary.LittleEndian.AppendUint16(w.out, uint16(min(a.SegmentSize/segmentUnit, math.MaxUint16)))
 	w.out = binary.LittleEndian.AppendUint16(w.out, uint16(a.Flags))
 }

@@ -131,7 +131,8 @@ func (r *reader) address(a *Address) error {
 	}
 	if a.hasLegacyMDFlags() {
 		for i := range a.Entries {
-			a.Entries[i].MD &= legacyMDMask
+			e := &a.Entries[i]
+			e.MD, e.LegacyMDFlags = e.MD&legacyMDMask, e.MD&^legacyMDMask
 		}
 	}
 	a.Size = r.at
@@ -194,7 +195,7 @@ func (r *reader) device(a *Address, mdByte byte) (more bool) {
 		}
 		e := a.nextEntry()
 		e.Group, e.Device, e.MD, e.SysDevice, e.Paths = r.groups, device, md, sysDevice, paths
-		e.DeviceAddress = deviceAddress
+		e.DeviceAddress, e.LegacyMDFlags = deviceAddress, 0
 		last = r.transport(e)
 	}
 	r.groups++

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -74,11 +75,18 @@ type topologyRun struct {
 }
 
 func (r *topologyRun) run(ctx context.Context, args []string) error {
+	// Nearly all that is allocated lives until the exit, so collecting often frees nothing.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
 	t, err := r.build(ctx, args)
 	if err != nil {
 		return err
 	}
-	result := &topologyResult{Summary: t.Summary(), Levels: t.Levels, Hosts: t.Hosts, Findings: t.Findings}
+	result := &topologyResult{Levels: t.Levels, Hosts: t.Hosts, Findings: t.Findings}
+	if r.json || r.flags.format == topologyJSON {
+		result.Summary = t.Summary()
+	}
 	failed := fabric.HasError(t.Findings)
 	switch {
 	case failed && r.flags.format.feedsScheduler():

@@ -53,7 +53,9 @@ func layOutBlocks(levels []string, hosts []Host, options BlockOptions) (*blockLa
 		return nil, err
 	}
 	l := &blockLayout{names: ident.Set{}}
-	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return !h.hasDomain(levels) })
+	if domainless := func(h Host) bool { return !h.hasDomain(levels) }; slices.ContainsFunc(hosts, domainless) {
+		hosts = slices.DeleteFunc(slices.Clone(hosts), domainless)
+	}
 	if l.levels = usedLevels(levels, hosts); len(l.levels) == 0 {
 		return nil, errNoDomains
 	}

@@ -2,9 +2,11 @@ package topology
 
 import (
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -44,6 +46,23 @@ func TestEveryFormOfAScanReadsTheSame(t *testing.T) {
 		topology := build(t, Options{}, text)
 		assert.Equal(t, twoRacksPaths, paths(topology), name)
 		assert.Empty(t, topology.Findings, name)
+	}
+}
+
+func TestAScanReadsTheSameInPieces(t *testing.T) {
+	f := scangen.Shape{Spines: 2, Groups: 8, Rails: 8, Hosts: 16}.Build()
+	for _, scan := range []string{f.Records(), f.PortLines()} {
+		source, err := Read("pipe", iotest.HalfReader(strings.NewReader(scan)))
+		require.NoError(t, err)
+		topology, err := Build([]*Source{source}, Options{})
+		require.NoError(t, err)
+		assert.Len(t, paths(topology), 8)
+		assert.Equal(t, "gpu[00001-00016]", paths(topology)["leaf1-0 spine1"])
+
+		for _, length := range []int{10, 1000, len(scan)} {
+			_, err = Read("pipe", io.MultiReader(strings.NewReader(scan[:length]), iotest.ErrReader(io.ErrClosedPipe)))
+			assert.ErrorIs(t, err, io.ErrClosedPipe)
+		}
 	}
 }
 
@@ -280,6 +299,7 @@ func TestBadScans(t *testing.T) {
 		"is listed twice, here and on line": records + records,
 		"the start of the scan is missing":  records[strings.Index(records, "[1]"):],
 		"the line is longer than 4096":      records + strings.Repeat("x", 5000),
+		"in1:3: the line is longer":         "Switch 1 \"S-1\"\n\n" + strings.Repeat("x", 1<<17),
 		"line is damaged":                   strings.Replace(records, "[1]", "[300]", 1),
 		"more than 128 adapters are named":  crowded.Records(),
 		"on leaf1-0 port 3":                 strings.ReplaceAll(records, "\"gpu0000", "\"localhost "),

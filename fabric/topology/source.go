@@ -1,6 +1,8 @@
 package topology
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -8,17 +10,20 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/reachwire/reachwire/fabric/topology/internal/ibscan"
 	"github.com/reachwire/reachwire/fabric/topology/internal/inventory"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/kube"
+	"github.com/reachwire/reachwire/internal/textline"
 )
 
-// maxSourceBytes is about forty times the scan of 4,096 hosts with 8 rails.
-const maxSourceBytes = 512 << 20
+const (
+	// maxSourceBytes is about forty times the scan of 4,096 hosts with 8 rails.
+	maxSourceBytes = 512 << 20
+	// headBytes is how much is looked at to tell a scan from the rest.
+	headBytes     = 16 << 10
+	byteOrderMark = "\ufeff"
+)
 
 // A Source is one parsed input: a scan, a list of nodes, or an inventory.
 type Source struct {
@@ -38,16 +43,27 @@ type labelledNode struct {
 // inventory in YAML or CSV, or a Topograph model, and tells them apart by
 // content. Errors start with name.
 func Read(name string, input io.Reader) (*Source, error) {
-	text, err := readText(name, input)
+	decoded, size, err := decode(name, input)
 	if err != nil {
 		return nil, err
 	}
 	s := &Source{name: name}
+	// Scans are the large inputs, and need not be held whole.
+	if head, _ := decoded.Peek(headBytes); bytes.Count(head, []byte("\n")) > 1 && detect(string(head)) == scanForm {
+		if s.scan, err = ibscan.Parse(name, decoded, size); err != nil {
+			return nil, err
+		}
+		return s, nil
+	}
+	text, err := readText(name, decoded, size)
+	if err != nil {
+		return nil, err
+	}
 	switch form := detect(text); {
 	case strings.TrimSpace(text) == "":
 		err = fmt.Errorf("%s: the file is empty", name)
 	case form == scanForm:
-		s.scan, err = ibscan.Parse(name, text)
+		s.scan, err = ibscan.Parse(name, strings.NewReader(text), len(text))
 	case form == nodesForm:
 		err = kube.Read(strings.NewReader(text), name, s.addNode)
 	case form == unknownForm:
@@ -72,35 +88,55 @@ func (s *Source) unlessEmpty() (*Source, error) {
 	return s, nil
 }
 
-// readText returns UTF-8 with LF or CRLF line ends.
-func readText(name string, input io.Reader) (string, error) {
-	var all strings.Builder
-	tooLarge := fmt.Errorf("%s: the file is larger than %d MiB", name, maxSourceBytes>>20)
+var errTooLarge = fmt.Errorf("the file is larger than %d MiB", maxSourceBytes>>20)
+
+// A boundedReader fails once it has read more than maxSourceBytes.
+type boundedReader struct {
+	input io.Reader
+	read  int
+	err   error
+}
+
+func (r *boundedReader) Read(buffer []byte) (n int, _ error) {
+	// An error is kept, since peeking uses it up.
+	if r.err == nil {
+		n, r.err = r.input.Read(buffer)
+	}
+	if r.read += n; r.read > maxSourceBytes {
+		r.err = errTooLarge
+	}
+	return n, r.err
+}
+
+// decode returns the input as UTF-8, and its size if it is a file.
+func decode(name string, input io.Reader) (decoded *bufio.Reader, size int, err error) {
 	if file, ok := input.(fs.File); ok {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 			if info.Size() > maxSourceBytes {
-				return "", tooLarge
+				return nil, 0, fmt.Errorf("%s: %w", name, errTooLarge)
 			}
-			all.Grow(int(info.Size()))
+			size = int(info.Size())
 		}
 	}
-	if _, err := io.Copy(&all, io.LimitReader(input, maxSourceBytes+1)); err != nil {
+	decoded = bufio.NewReaderSize(textline.NewReader(&boundedReader{input: input}), headBytes)
+	if mark, _ := decoded.Peek(len(byteOrderMark)); string(mark) == byteOrderMark {
+		_, err = decoded.Discard(len(mark))
+	}
+	return decoded, size, err
+}
+
+// readText returns all of the text, with LF or CRLF line ends.
+func readText(name string, decoded io.Reader, size int) (string, error) {
+	var all strings.Builder
+	all.Grow(size)
+	if _, err := io.Copy(&all, decoded); err != nil {
 		return "", fmt.Errorf("%s: %w", name, err)
 	}
-	if all.Len() > maxSourceBytes {
-		return "", tooLarge
-	}
 	text := all.String()
-	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") || len(text) > 1 && text[1] == 0 {
-		var err error
-		if text, _, err = transform.String(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder(), text); err != nil {
-			return "", fmt.Errorf("%s: %w", name, err)
-		}
-	}
 	if !strings.Contains(strings.TrimSpace(text), "\n") {
 		text = strings.ReplaceAll(text, "\r", "\n")
 	}
-	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\u00a0", " "), nil
+	return strings.ReplaceAll(text, "\u00a0", " "), nil
 }
 
 type form uint8
@@ -187,7 +223,11 @@ type NameMap struct{ names ibscan.NameMap }
 // ReadNameMap parses the node name map of the InfiniBand tools, whose lines are
 // like: 0x0002c9030004e938 "gpu01 mlx5_0".
 func ReadNameMap(name string, input io.Reader) (NameMap, error) {
-	text, err := readText(name, input)
+	decoded, size, err := decode(name, input)
+	if err != nil {
+		return NameMap{}, err
+	}
+	text, err := readText(name, decoded, size)
 	if err != nil {
 		return NameMap{}, err
 	}

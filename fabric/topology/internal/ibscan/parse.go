@@ -1,12 +1,23 @@
 package ibscan
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
+	"unsafe"
 )
 
-const rescan = "run ibnetdiscover again and keep all of its output"
+const (
+	rescan       = "run ibnetdiscover again and keep all of its output"
+	chunkSize    = 64 << 10
+	noBreakSpace = "\u00a0"
+)
+
+var errLongLine = fmt.Errorf("the line is longer than %d bytes", MaxLineLength)
 
 type nodeKey struct {
 	guid GUID
@@ -24,6 +35,13 @@ type parser struct {
 	port uint8
 	// errors counts ibnetdiscover's own complaints.
 	errors, firstError int32
+
+	kept strings.Builder
+	// freePorts is cut into the port tables of adapters.
+	freePorts []int32
+	// lastRate is what lastRateWord, with the space before it, stands for.
+	lastRate     rate
+	lastRateWord string
 }
 
 // Looks reports whether text has a line that only ibnetdiscover writes.
@@ -41,18 +59,30 @@ func Looks(text string) bool {
 }
 
 // Parse reads any form of ibnetdiscover's topology output: plain, -g, -f, -s
-// or -p. Lines that belong to none, such as prompts, are skipped.
-func Parse(name, text string) (*Scan, error) {
-	// A node takes about 300 bytes, and a cable 170.
-	p := &parser{index: make(map[GUID]nodeID, len(text)/300), current: -1}
-	p.nodes, p.cables = make([]node, 0, len(text)/300), make([]cable, 0, len(text)/160)
-	for text != "" {
-		line, rest, ended := strings.Cut(text, "\n")
-		text = rest
-		p.line++
-		if err := p.readLine(strings.TrimSpace(line), ended); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", name, p.line, err)
+// or -p. Lines that belong to none, such as prompts, are skipped. The size in
+// bytes is a hint, and may be 0.
+func Parse(name string, input io.Reader, size int) (*Scan, error) {
+	// A node takes about 300 bytes, and a cable 250.
+	p := &parser{index: make(map[GUID]nodeID, size/300), current: -1}
+	p.nodes, p.cables = make([]node, 0, size/300), make([]cable, 0, size/250)
+	chunks := bufio.NewScanner(input)
+	chunks.Buffer(make([]byte, chunkSize), chunkSize)
+	chunks.Split(wholeLines)
+	for chunks.Scan() {
+		// A chunk is not copied, so whatever outlives it must go through keep.
+		for text := unsafe.String(&chunks.Bytes()[0], len(chunks.Bytes())); text != ""; {
+			line, rest, ended := strings.Cut(text, "\n")
+			text = rest
+			p.line++
+			if err := p.readLine(strings.TrimSpace(line), ended); err != nil {
+				return nil, fmt.Errorf("%s:%d: %w", name, p.line, cmp.Or(chunks.Err(), err))
+			}
 		}
+	}
+	if err := chunks.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return nil, fmt.Errorf("%s:%d: %w", name, p.line+1, errLongLine)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	p.files = []file{{name, nodeID(len(p.nodes))}}
 	if err := p.finish(name); err != nil {
@@ -61,12 +91,38 @@ func Parse(name, text string) (*Scan, error) {
 	return &p.Scan, nil
 }
 
+// wholeLines splits the input after the last line end that has been read.
+func wholeLines(data []byte, atEOF bool) (advance int, chunk []byte, err error) {
+	if advance = bytes.LastIndexByte(data, '\n') + 1; advance == 0 && atEOF {
+		advance = len(data)
+	}
+	if advance == 0 {
+		return 0, nil, nil
+	}
+	return advance, data[:advance], nil
+}
+
+// keep copies a description out of its chunk, into a block shared with others.
+func (p *parser) keep(description string) string {
+	description = strings.TrimSpace(description)
+	if p.kept.Cap()-p.kept.Len() < len(description) {
+		p.kept.Reset()
+		p.kept.Grow(chunkSize)
+	}
+	p.kept.WriteString(description)
+	return p.kept.String()[p.kept.Len()-len(description):]
+}
+
 func (p *parser) readLine(line string, ended bool) error {
+	// Text pasted from a web page has these.
+	if strings.Contains(line, noBreakSpace) {
+		line = strings.ReplaceAll(line, noBreakSpace, " ")
+	}
 	switch {
 	case line == "" || line[0] == '#':
 		return nil
 	case len(line) > MaxLineLength:
-		return fmt.Errorf("the line is longer than %d bytes", MaxLineLength)
+		return errLongLine
 	case len(p.nodes) >= MaxNodes:
 		return fmt.Errorf("the scan has more than %d nodes", MaxNodes)
 	case line[0] == '[' && (len(line) == 1 || isDigit(line[1])):
@@ -113,14 +169,14 @@ func (p *parser) readHeader(rest string) error {
 	if c.failed || first >= 0 && first == last {
 		return fmt.Errorf("the node's header is damaged or cut short; %s", rescan)
 	}
-	id, err := p.node(key)
+	id, err := p.nodeOr(p.nextRecord(key), key)
 	if err != nil {
 		return err
 	}
 	p.current, p.records = id, true
 	p.nodes[id].listed = true
 	if first >= 0 {
-		p.nodes[id].description = strings.TrimSpace(c.text[first+1 : last])
+		p.nodes[id].description = p.keep(c.text[first+1 : last])
 	}
 	return nil
 }
@@ -132,81 +188,38 @@ func (p *parser) readCable(line string, ended bool) error {
 	c.space()
 	key := c.nodeName()
 	peerPort, peerGUID := c.port()
-	linkRate, rated := findRate(c.text)
+	linkRate, rated := p.findRate(c.text)
 	switch {
 	case c.failed, !ended && !rated:
 		return fmt.Errorf("the cable's line is damaged or cut short; %s", rescan)
 	case p.current < 0:
 		return fmt.Errorf("a cable comes before any Switch or Ca line, so the start of the scan is missing; %s", rescan)
 	}
-	peer, err := p.node(key)
+	from := end{p.current, port}
+	peer, err := p.nodeOr(p.peerOf(from), key)
 	if err != nil {
 		return err
 	}
-	return p.connect(end{p.current, port}, end{peer, peerPort}, max(portGUID, peerGUID), linkRate)
+	return p.connect(from, end{peer, peerPort}, max(portGUID, peerGUID), linkRate)
 }
 
 // findRate looks for a word such as 4xNDR after the last description.
-func findRate(comment string) (rate, bool) {
+func (p *parser) findRate(comment string) (rate, bool) {
+	if p.lastRateWord != "" && strings.HasSuffix(comment, p.lastRateWord) {
+		return p.lastRate, true
+	}
 	comment = comment[strings.LastIndexByte(comment, '"')+1:]
 	x := strings.IndexAny(comment, "xX")
 	if x < 0 {
 		return rate{}, false
 	}
 	after := cursor{text: comment[x+1:]}
-	speed := after.word()
-	return parseRate(comment[strings.LastIndexAny(comment[:x], " \t")+1:x], speed), len(speed) >= len("SDR")
-}
-
-func (p *parser) node(key nodeKey) (nodeID, error) {
-	id, known := p.index[key.guid]
-	if !known {
-		id = nodeID(len(p.nodes))
-		p.index[key.guid] = id
-		p.nodes = append(p.nodes, node{guid: key.guid, kind: key.kind, line: p.line})
+	speed, space := after.word(), strings.LastIndexAny(comment[:x], " \t")
+	found := parseRate(comment[space+1:x], speed)
+	if space >= 0 && len(speed) >= len("SDR") {
+		p.lastRate, p.lastRateWord = found, strings.Clone(comment[space:])
 	}
-	if p.nodes[id].kind != key.kind {
-		return 0, fmt.Errorf("GUID %s belongs to another kind of node on line %d", key.guid, p.nodes[id].line)
-	}
-	return id, nil
-}
-
-func (p *parser) slot(e end) *int32 {
-	n := &p.nodes[e.node]
-	if missing := int(e.port) + 1 - len(n.cables); missing > 0 {
-		n.cables = append(n.cables, make([]int32, missing)...)
-	}
-	return &n.cables[e.port]
-}
-
-// connect records a cable as seen from one end.
-func (p *parser) connect(from, to end, portGUID GUID, linkRate rate) error {
-	taken := from
-	index := *p.slot(from)
-	if index == 0 {
-		taken, index = to, *p.slot(to)
-	}
-	if index == 0 {
-		p.cables = append(p.cables, cable{ends: [2]end{from, to}, portGUID: portGUID, line: p.line, rate: linkRate, mirrored: from == to})
-		*p.slot(from) = int32(len(p.cables))
-		*p.slot(to) = int32(len(p.cables))
-		return nil
-	}
-	c := &p.cables[index-1]
-	if c.ends != [2]end{to, from} || c.mirrored {
-		return fmt.Errorf("port %d of %s is listed twice, here and on line %d; give one scan for each subnet", taken.port, p.nodes[taken.node].guid, c.line)
-	}
-	c.mirrored = true
-	// The ends agree unless the link retrained during the scan.
-	c.rate = rate{lowerKnown(c.rate.width, linkRate.width), lowerKnown(c.rate.speed, linkRate.speed)}
-	return nil
-}
-
-func lowerKnown(a, b uint8) uint8 {
-	if a == 0 || b == 0 {
-		return max(a, b)
-	}
-	return min(a, b)
+	return found, len(speed) >= len("SDR")
 }
 
 var errNoSwitch = errors.New("the scan shows no switch; run ibnetdiscover on a host whose InfiniBand port is Active")

@@ -61,7 +61,7 @@ func (p *parser) readPortsLine(line string) error {
 		return fmt.Errorf(damaged, rescan)
 	}
 	c.text = c.text[rest:]
-	id, err := p.node(key)
+	id, err := p.nodeOr(p.current, key)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (p *parser) readPortsLine(line string) error {
 		if len(c.text) < len("''") || !strings.HasSuffix(c.text, "'") {
 			return fmt.Errorf(damaged, rescan)
 		}
-		n.description = strings.TrimSpace(c.text[1 : len(c.text)-1])
+		p.describe(id, strings.TrimSpace(c.text[1:len(c.text)-1]))
 		return nil
 	}
 	peerKey, peerPort := c.portsEnd()
@@ -81,18 +81,24 @@ func (p *parser) readPortsLine(line string) error {
 	if c.failed || !ok {
 		return fmt.Errorf(damaged, rescan)
 	}
-	n.description = own
+	p.describe(id, own)
 	if isAggregationNode(own) || isAggregationNode(other) {
 		return nil
 	}
-	peer, err := p.node(peerKey)
+	peer, err := p.nodeOr(p.peerOf(end{id, port}), peerKey)
 	if err != nil {
 		return err
 	}
 	if !p.nodes[peer].listed {
-		p.nodes[peer].description = other
+		p.describe(peer, other)
 	}
 	return p.connect(end{id, port}, end{peer, peerPort}, 0, linkRate)
+}
+
+func (p *parser) describe(id nodeID, description string) {
+	if n := &p.nodes[id]; n.description != description {
+		n.description = p.keep(description)
+	}
 }
 
 // cutDescriptions reads "( 'own' - 'other' )". If the separator itself is part

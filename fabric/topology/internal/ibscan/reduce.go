@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/hostlist"
@@ -162,8 +161,7 @@ func (r *roster) host(name string) *Host {
 	if !known {
 		i = len(r.hosts)
 		r.index[name] = i
-		// The clone lets go of the scan's text, and keeps the names close together in memory.
-		r.hosts = append(r.hosts, Host{Name: strings.Clone(name)})
+		r.hosts = append(r.hosts, Host{Name: name})
 	}
 	return &r.hosts[i]
 }
@@ -227,6 +225,9 @@ func (r *reduction) addPort(all *roster, index int32, own, peer end) error {
 	if len(h.Ports) == MaxHostPorts {
 		return fmt.Errorf("%s: more than %d adapters are named %q, which cannot be one host; say where the name is with --host-pattern",
 			r.scan.place(own.node, c.line), MaxHostPorts, name)
+	}
+	if len(h.Ports) == 1 {
+		h.Ports = slices.Grow(h.Ports, usualRails-1)
 	}
 	h.Ports = append(h.Ports, port)
 	return nil

@@ -18,6 +18,8 @@ const (
 	MaxTiers = 32
 
 	maxPort = 255
+	// usualRails is the room that a host gets once it has a second port.
+	usualRails = 8
 )
 
 // A GUID identifies a node or a port.

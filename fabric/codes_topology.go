@@ -18,6 +18,7 @@ const (
 	NoFabricPosition  Code = "no-fabric-position"
 	NoDomain          Code = "no-domain"
 	LevelMissing      Code = "level-missing"
+	ColumnIsLevel     Code = "column-is-level"
 	BlockSizesChosen  Code = "block-sizes-chosen"
 	BlocksNotStable   Code = "blocks-not-stable"
 )
@@ -118,6 +119,12 @@ var topologyCodes = []Entry{
 		Summary: "A host lacks an accelerator level that others have.",
 		Cause:   "Its labels or inventory cells are incomplete. It gets a group of its own at that level, so that no job is promised more than is known.",
 		Fix:     "Add the missing level.",
+	},
+	{
+		Code:    ColumnIsLevel,
+		Summary: "A column of a CSV inventory is read as an accelerator level.",
+		Cause:   "Levels may have any name, so each column that is not a host, a tier, a slot or a note is one. A column of owners or serial numbers would split the domains.",
+		Fix:     "Name the levels with --levels, innermost first. Other columns are then ignored.",
 	},
 	{
 		Code:    BlockSizesChosen,

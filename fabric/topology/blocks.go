@@ -240,8 +240,9 @@ func (l *blockLayout) fit(level int) error {
 			if len(g.children) <= fanOut {
 				continue
 			}
-			for extra := range slices.Chunk(g.children[fanOut:], fanOut) {
-				parent.children = append(parent.children, &domainNode{domainKey: domainKey{id: g.id, fallback: true}, children: extra, witness: extra[0].witness})
+			for i, extra := range slices.Collect(slices.Chunk(g.children[fanOut:], fanOut)) {
+				key := domainKey{id: fmt.Sprintf("%s-%d", g.id, i+1), fallback: true}
+				parent.children = append(parent.children, &domainNode{domainKey: key, children: extra, witness: extra[0].witness})
 			}
 			g.children = g.children[:fanOut:fanOut]
 		}

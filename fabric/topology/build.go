@@ -167,6 +167,7 @@ func (b *builder) addLists(sources []*Source) error {
 	if b.Levels, err = orderLevels(append(lists, fromLabels), b.options.Levels); err != nil {
 		return err
 	}
+	b.reportGuessedLevels(lists)
 	return b.overrideDomains(sources)
 }
 

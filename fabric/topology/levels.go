@@ -60,6 +60,35 @@ func knownLevels(flag string, given, known []string) (levels []string, err error
 	return levels, nil
 }
 
+// reportGuessedLevels names the columns that became levels unasked, since a column of owners would too.
+func (b *builder) reportGuessedLevels(lists []*inventory.Inventory) {
+	for _, list := range lists {
+		for _, level := range list.Guessed {
+			if len(b.options.Levels) > 0 || !slices.Contains(b.Levels, level) {
+				continue
+			}
+			f := finding(fabric.ColumnIsLevel, fabric.Info, list.Name, "Column %s is read as an accelerator level.", level)
+			if domain := splitDomain(list, level); domain != "" && slices.Index(b.Levels, level) > slices.Index(b.Levels, Domain) {
+				f.Severity, f.Message = fabric.Warning, fmt.Sprintf("%s It splits %q into several domains.", f.Message, domain)
+			}
+			b.Findings = append(b.Findings, f)
+		}
+	}
+}
+
+// splitDomain returns a domain whose hosts differ at another level, or "".
+func splitDomain(list *inventory.Inventory, level string) string {
+	ids := map[string]string{}
+	for _, g := range list.Groups {
+		domain, id := g.Accelerator[Domain], g.Accelerator[level]
+		if other, seen := ids[domain]; seen && other != id && domain != "" {
+			return domain
+		}
+		ids[domain] = id
+	}
+	return ""
+}
+
 // usedLevels returns the levels that some host has.
 func usedLevels(levels []string, hosts []Host) []string {
 	return slices.DeleteFunc(slices.Clone(levels), func(level string) bool {

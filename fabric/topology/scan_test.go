@@ -297,7 +297,7 @@ func TestBadScans(t *testing.T) {
 	for want, text := range map[string]string{
 		"in1: the scan shows no switch":     "Ca\t1 \"H-b8e92403009ca838\"\t\t# \"n1 HCA-1\"\n",
 		"is listed twice, here and on line": records + records,
-		"the start of the scan is missing":  records[strings.Index(records, "[1]"):],
+		"the start of the scan is missing":  "[1]" + strings.SplitN(records, "[1]", 2)[1],
 		"the line is longer than 4096":      records + strings.Repeat("x", 5000),
 		"in1:3: the line is longer":         "Switch 1 \"S-1\"\n\n" + strings.Repeat("x", 1<<17),
 		"line is damaged":                   strings.Replace(records, "[1]", "[300]", 1),

@@ -92,8 +92,8 @@ func TestAHostWithoutARackDoesNotBreakAFullDomain(t *testing.T) {
 BlockName=d1_b02 Nodes=b[1-2]
 BlockName=d2_b01 Nodes=c1
 BlockName=d2_b02
-BlockName=no-domain-d1_b01 Nodes=x[1-2]
-BlockName=no-domain-d1_b02 Nodes=x3
+BlockName=no-domain-d1-1_b01 Nodes=x[1-2]
+BlockName=no-domain-d1-1_b02 Nodes=x3
 BlockSizes=2,4
 `, blockText(t, topology, 2, 4))
 	assert.Contains(t, blockText(t, topology), "BlockName=d1_b03 Nodes=x[1-2]\nBlockName=d1_b04 Nodes=x3\n")
@@ -164,7 +164,7 @@ func TestTrap6PathsOfDifferentDepthMerge(t *testing.T) {
 
 func TestTrap8DomainsWithoutAnOuterLevelStay(t *testing.T) {
 	topology := build(t, Options{}, "host,domain,room\na1,d1,east\nb1,d2,east\nc1,d3,\nd1,d4,\ne1,,east\n")
-	assert.Equal(t, []string{"no-domain e1", "level-missing c1,d1"}, headings(topology.Findings))
+	assert.Equal(t, []string{"no-domain e1", "level-missing c1,d1", "column-is-level in1"}, headings(topology.Findings))
 	readBlockFile(t, blockText(t, topology)).requireGrouping(t, 2, map[string]string{"a1": "east", "b1": "east", "c1": "own", "d1": "another"})
 }
 

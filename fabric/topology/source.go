@@ -3,10 +3,12 @@ package topology
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -166,7 +168,7 @@ func detect(text string) form {
 		case !isKey:
 		case key == "apiVersion" || key == "kind" || key == "items":
 			return nodesForm
-		case len(key) <= len("switches") && strings.Contains(" groups levels blocks switches ", " "+strings.ToLower(strings.TrimSpace(key))+" "):
+		case slices.Contains([]string{"groups", "levels", "blocks", "switches"}, strings.ToLower(strings.TrimSpace(key))):
 			return yamlForm
 		}
 	}
@@ -177,15 +179,12 @@ func detect(text string) form {
 }
 
 func (s *Source) addNode(object kube.Object) error {
+	place := origin{source: cmp.Or(object.Place, s.name)}
 	if object.Kind != "" && object.Kind != "Node" {
-		return nil
+		return fmt.Errorf("%s: this is a %q, not a Node; save the nodes alone, with kubectl get nodes -o json", place, object.Kind)
 	}
 	if err := hostlist.CheckName(object.Metadata.Name); err != nil {
-		return object.Errorf("%w", err)
-	}
-	place := origin{source: object.Place}
-	if object.Place == "" {
-		place.source = s.name
+		return fmt.Errorf("%s: %w", place, err)
 	}
 	s.nodes = append(s.nodes, labelledNode{object.Metadata.Name, object.Metadata.Labels, place})
 	return nil

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/scangen"
 )
 
@@ -63,6 +64,7 @@ func TestEveryFormOfAnInventoryReadsTheSame(t *testing.T) {
 		"fenced YAML": "```yaml\n" + cleanYAML + "```\n",
 		"our JSON":    want,
 		"UTF-16":      utf16,
+		"capitalised": "host,tier-0,tier-1,sub-domain,domain,slot\nn[1-2],leaf1,Core,r1,d1,1E+00\nn3,core,,r4,D1,4\n",
 		"old Mac":     strings.ReplaceAll(cleanTable, "\n", "\r"),
 		"spreadsheet": "\ufeffsep=;\r\nHosts;;;;;;\r\n;;;;;;\r\nHost;Tier 0;TIER_1;Sub Domain;Domain;Slot;\r\n n[1,2] ;leaf1;core;r1;d1;1,0;\r\n;;;;;;\r\nn3;core;N/A;r4;d1;4.0;\r\n",
 		"tabs":        "Slot\tDomain\tsubdomain\ttier1\ttier0\tNode\tNotes\n1\td1\tr1\tcore\tleaf1\tn[1-2]\tnew\n4\td1\tr4\t\tcore\tn3\n",
@@ -77,6 +79,7 @@ func TestBadInventories(t *testing.T) {
 	for want, text := range map[string]string{
 		"in1: the file is empty":                                      " \n",
 		"in1: this is not ibnetdiscover's output":                     "hello\n",
+		`in1:2: this is a "Pod", not a Node`:                          strings.Replace(nodeDump("n1"), "Node", "Pod", 1),
 		"in1: it lists no hosts":                                      "host,domain\n",
 		"in1: no host has a switch or an accelerator domain":          nodeDump("n1 a=b"),
 		"in1:3: host n2 is listed twice, here and at in1:2":           "host,domain\nn[1-2],d\nn2,d\n",
@@ -112,6 +115,14 @@ func TestBadInventories(t *testing.T) {
 		_, err := tryBuild(Options{}, text)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestAStrayColumnIsNotSilentlyALevel(t *testing.T) {
+	const table = "host,domain,owner\na,d1,red\nb,d1,blue\n"
+	assert.Contains(t, messageOf(t, build(t, Options{}, table).Findings, fabric.ColumnIsLevel), `It splits "d1"`)
+	chosen := build(t, Options{Levels: []string{Domain}}, table)
+	assert.Empty(t, chosen.Findings)
+	assert.Equal(t, "BlockName=d1 Nodes=a,b\nBlockSizes=2\n", blockText(t, chosen))
 }
 
 func TestAnOversizedFileIsRefusedUnread(t *testing.T) {

@@ -51,7 +51,7 @@ func Looks(text string) bool {
 		if strings.HasPrefix(line, "# Topology file: generated") || isPortsLine(line) {
 			return true
 		}
-		if _, _, isHeader := cutHeader(line); isHeader {
+		if _, isHeader := cutHeader(line); isHeader {
 			return true
 		}
 	}
@@ -130,7 +130,7 @@ func (p *parser) readLine(line string, ended bool) error {
 	case len(line) <= len("sysimgguid=0x0123456789abcdef") && strings.IndexByte(line, '=') > 0:
 		return nil
 	}
-	if _, rest, isHeader := cutHeader(line); isHeader {
+	if rest, isHeader := cutHeader(line); isHeader {
 		return p.readHeader(rest)
 	}
 	if isPortsLine(line) || !ended && p.portsForm && startsPortsLine(line) {
@@ -150,16 +150,16 @@ func isComplaint(line string) bool {
 }
 
 // cutHeader recognises `Switch 36 "S-`, and returns the text from the quote on.
-func cutHeader(line string) (word, rest string, ok bool) {
+func cutHeader(line string) (rest string, ok bool) {
 	c := cursor{text: line}
-	word = c.word()
+	word := c.word()
 	if !strings.EqualFold(word, "Ca") && !strings.EqualFold(word, "Switch") && !strings.EqualFold(word, "Rt") {
-		return "", "", false
+		return "", false
 	}
 	c.space()
 	c.number()
 	c.space()
-	return word, c.text, !c.failed && strings.HasPrefix(c.text, `"`)
+	return c.text, !c.failed && strings.HasPrefix(c.text, `"`)
 }
 
 func (p *parser) readHeader(rest string) error {

@@ -32,7 +32,11 @@ func (g *group) top() *group {
 // climb builds the tiers above the leaves.
 func (r *reduction) climb() {
 	r.releaseSpines()
-	for tier := 1; tier < MaxTiers-1 && r.addTier(); tier++ {
+	// The leaves are one tier, and the last is kept for a made-up parent.
+	for range MaxTiers - 2 {
+		if !r.addTier() {
+			break
+		}
 	}
 	r.joinCabledTops()
 }

@@ -17,7 +17,7 @@ const MaxTitleLines = 50
 var hostColumns = []string{"host", "hosts", "hostname", "host-name", "node", "nodes", "nodename", "node-name"}
 
 // remarkColumns are for people, and are not levels.
-var remarkColumns = []string{"note", "notes", "comment", "comments", "description"}
+var remarkColumns = []string{"note", "notes", "comment", "comments", "remark", "remarks", "description"}
 
 func isHostColumn(cell string) bool { return slices.Contains(hostColumns, fold(cell)) }
 
@@ -77,6 +77,7 @@ func ParseCSV(name, text string) (*Inventory, error) {
 	for {
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
+			inv.unifyCase()
 			return inv, nil
 		}
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
@@ -132,7 +133,9 @@ func (inv *Inventory) readHeader(cells []string, line int) (*header, error) {
 			if err != nil {
 				return nil, err
 			}
-			h.levels[level] = i
+			if h.levels[level] = i; level != Domain && level != SubDomain {
+				inv.Guessed = append(inv.Guessed, level)
+			}
 		}
 		seen[title] = true
 	}
@@ -153,7 +156,7 @@ func (inv *Inventory) readRow(h *header, cells []string, line int) error {
 	}
 	blank := !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 	repeatsHeader := fold(cell(h.host)) == h.cells[h.host]
-	if blank || repeatsHeader || strings.HasPrefix(cell(0), "#") {
+	if blank || repeatsHeader || strings.HasPrefix(cell(0), "#") || strings.HasPrefix(cell(0), "```") {
 		return nil
 	}
 	g := Group{Line: line}
@@ -180,4 +183,35 @@ func (inv *Inventory) readRow(h *header, cells []string, line int) error {
 	}
 	inv.Groups = append(inv.Groups, g)
 	return nil
+}
+
+// unifyCase gives IDs that differ only in letter case their commonest spelling,
+// since a spreadsheet capitalises some cells unasked.
+func (inv *Inventory) unifyCase() {
+	uses := map[string]int{}
+	inv.mapIDs(func(id string) string {
+		uses[id]++
+		return id
+	})
+	spellings := make(map[string]string, len(uses))
+	for id, n := range uses {
+		lower := strings.ToLower(id)
+		if best := spellings[lower]; n > uses[best] || n == uses[best] && id > best {
+			spellings[lower] = id
+		}
+	}
+	if len(spellings) < len(uses) {
+		inv.mapIDs(func(id string) string { return spellings[strings.ToLower(id)] })
+	}
+}
+
+func (inv *Inventory) mapIDs(change func(string) string) {
+	for _, g := range inv.Groups {
+		for i, id := range g.Fabric {
+			g.Fabric[i] = change(id)
+		}
+		for level, id := range g.Accelerator {
+			g.Accelerator[level] = change(id)
+		}
+	}
 }

@@ -48,6 +48,8 @@ type Inventory struct {
 	Levels  []string
 	Ordered bool
 	Groups  []Group
+	// Guessed holds the levels that are only columns with no other meaning.
+	Guessed []string
 
 	hosts int
 }
@@ -155,13 +157,11 @@ func (g *Group) setSlot(levels []string, level, text string) error {
 	if text = cleanID(text); text == "" {
 		return nil
 	}
-	// Spreadsheets write 4 as 4.0 or 4,00.
-	whole := text
-	if i := strings.IndexAny(text, ".,"); i >= 0 && len(text)-i <= len(".00") && strings.Trim(text[i+1:], "0") == "" {
-		whole = text[:i]
-	}
-	slot, err := strconv.Atoi(whole)
-	if err != nil || slot < 1 || slot > MaxSlot {
+	// Spreadsheets write 4 as 4.0, 4,00 or 4E+00. 4.000 might be four thousand.
+	decimal := strings.Replace(text, ",", ".", 1)
+	number, err := strconv.ParseFloat(decimal, 64)
+	slot := int(number)
+	if err != nil || float64(slot) != number || slot < 1 || slot > MaxSlot || strings.HasSuffix(decimal, ".000") {
 		return fmt.Errorf("slot %.40q is not a whole number from 1 to %d", text, MaxSlot)
 	}
 	if i := slices.IndexFunc(levels, func(l string) bool { return g.Accelerator[l] != "" }); level == "" && i >= 0 {

@@ -86,7 +86,7 @@ func (r *yamlReader) decode(text string) (root *yaml.Node, err error) {
 		case err != nil:
 			if match := yamlErrorLine.FindStringSubmatch(err.Error()); match != nil {
 				line, _ := strconv.Atoi(match[1])
-				return nil, r.errorf(line, "not valid YAML: %s (inside [ ] or { }, quote a hostlist)", match[2])
+				return nil, r.errorf(line, "not valid YAML: %s; the usual causes are tabs, and an unquoted hostlist inside [ ] or { }", match[2])
 			}
 			return nil, fmt.Errorf("%s: %w", r.Name, err)
 		case len(document.Content) == 0 || isNull(document.Content[0]):

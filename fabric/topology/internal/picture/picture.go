@@ -60,7 +60,10 @@ func Draw(heading, note string, panels []Panel) []byte {
 	y, width := margin+44, pageWidth
 	for _, panel := range panels {
 		root := &Box{Children: panel.Boxes}
-		for len(root.cards(nil)) > MaxCards && root.foldCards() {
+		for len(root.cards(nil)) > MaxCards {
+			if !root.foldCards() {
+				break
+			}
 		}
 		body.largest = 1
 		for _, card := range root.cards(nil) {
@@ -153,7 +156,7 @@ func (c *canvas) box(b *Box, left, top int) {
 		}
 	} else {
 		c.text("name", x+pad, y+15, room, b.Name)
-		c.text("faint", x+pad, y+29, room, b.Hosts)
+		c.text("faint", x+pad, y+29, room, shortenList(b.Hosts, room))
 		if len(b.Flags) > 0 {
 			c.text("flag", x+pad, y+43, room, fmt.Sprint(b.Size, flagText(" · ", b.Flags)))
 		} else {
@@ -168,7 +171,20 @@ func flagText(lead string, flags []string) string {
 	if len(flags) == 0 {
 		return ""
 	}
-	return lead + strings.Join(flags, ", ")
+	if len(flags) > 1 {
+		return fmt.Sprintf("%s%s +%d", lead, flags[0], len(flags)-1)
+	}
+	return lead + flags[0]
+}
+
+// shortenList cuts a hostlist after a comma, so that no half of a number is shown.
+func shortenList(list string, room int) string {
+	if most := int(float64(room) / letterWidth); len(list) > most {
+		if cut := strings.LastIndexByte(list[:most-1], ','); cut > 0 {
+			return list[:cut+1] + "…"
+		}
+	}
+	return list
 }
 
 // text draws one line, shortened in the middle if it is wider than room.

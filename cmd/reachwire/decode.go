@@ -90,7 +90,7 @@ func (d *decoder) readAsUnified(arg string, flags *ucxFlags) error {
 		return err
 	}
 	options.Env["UCX_UNIFIED_MODE"] = "y"
-	side, err := d.openLanesSide(arg, options)
+	side, err := d.openLanesSide(arg, arg, options)
 	if err = cmp.Or(err, side.failure); err != nil {
 		return err
 	}

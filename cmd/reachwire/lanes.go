@@ -86,12 +86,12 @@ func (a *app) runLanes(argA, argB string, optionsA, optionsB wireup.Options, req
 		return nil, errors.New("only one host can come from standard input")
 	}
 	run = &lanesRun{b: lanesSide{label: "the peer"}}
-	if run.a, err = a.openLanesSide(argA, optionsA); err != nil {
+	if run.a, err = a.openLanesSide("A", argA, optionsA); err != nil {
 		return nil, err
 	}
 	if hex, isAddress := strings.CutPrefix(argB, "worker:"); isAddress {
 		err = run.readPeer(hex)
-	} else if run.b, err = a.openLanesSide(argB, optionsB); err == nil {
+	} else if run.b, err = a.openLanesSide("B", argB, optionsB); err == nil {
 		run.findPeer()
 	}
 	if err == nil && run.failure == nil {
@@ -100,12 +100,12 @@ func (a *app) runLanes(argA, argB string, optionsA, optionsB wireup.Options, req
 	return run, err
 }
 
-func (a *app) openLanesSide(arg string, options wireup.Options) (lanesSide, error) {
+func (a *app) openLanesSide(letter, arg string, options wireup.Options) (lanesSide, error) {
 	loaded, err := a.loadHost(arg)
 	if err != nil {
 		return lanesSide{}, err
 	}
-	side := lanesSide{label: loaded.Label}
+	side := lanesSide{label: loaded.Host.Name.Or(letter)}
 	if side.worker, err = wireup.Open(loaded.Host, options); side.worker == nil {
 		return side, fmt.Errorf("%s: %w", loaded.Origin, err)
 	}

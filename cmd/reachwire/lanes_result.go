@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -20,10 +19,31 @@ type lanesResult struct {
 	Rendezvous *lanesRendezvous `json:"rendezvous"`
 	Error      string           `json:"error,omitzero"`
 	Unknown    []string         `json:"unknown"`
-	Assumed    []string         `json:"assumptions"`
-	Notes      []string         `json:"notes"`
+	// Skipped has the RDMA ports and GPUs that UCX leaves out.
+	Skipped []lanesRemark `json:"skipped"`
+	Assumed []lanesRemark `json:"assumptions"`
+	Notes   []string      `json:"notes"`
 	// Trace is filled with -v.
 	Trace []lanesStep `json:"trace"`
+}
+
+// A lanesRemark holds for some devices of one host.
+type lanesRemark struct {
+	Host    string   `json:"host"`
+	Devices []string `json:"devices"`
+	Text    string   `json:"text"`
+}
+
+func lanesRemarkOn(remarks *[]lanesRemark, host, text string, devices ...string) {
+	at := slices.IndexFunc(*remarks, func(r lanesRemark) bool { return r.Host == host && r.Text == text })
+	if at < 0 {
+		at, *remarks = len(*remarks), append(*remarks, lanesRemark{Host: host, Text: text})
+	}
+	for _, device := range devices {
+		if remark := &(*remarks)[at]; !slices.Contains(remark.Devices, device) {
+			remark.Devices = append(remark.Devices, device)
+		}
+	}
 }
 
 // A lanesPair lacks the remote side where a resource was dropped whatever the peer has.
@@ -83,7 +103,7 @@ func (r *lanesRun) details() (unknown []wireup.Candidate, trace []wireup.Step) {
 }
 
 func newLanesResult(run *lanesRun) *lanesResult {
-	result := &lanesResult{Verdict: reach.Reachable, Lanes: []lanesLane{}, Unknown: []string{}, Assumed: []string{}, Notes: []string{}, Trace: []lanesStep{}}
+	result := &lanesResult{Verdict: reach.Reachable, Lanes: []lanesLane{}, Unknown: []string{}, Skipped: []lanesRemark{}, Assumed: []lanesRemark{}, Notes: []string{}, Trace: []lanesStep{}}
 	if run.failure != nil {
 		result.Verdict, result.Error = reach.Unreachable, run.failure.Error()
 	} else {
@@ -130,10 +150,8 @@ func (r *lanesResult) addEndpoint(e *wireup.Endpoint) {
 	}
 	r.Locality = e.Locality.String()
 	for _, lane := range e.Lanes {
-		if local := lane.Local; local.Transport == reach.RCGDA && local.IB.GDAPolicy.For(local.Version) == reach.GDAAlways {
-			r.Notes = append(r.Notes, "this UCX takes every rc_gda peer for reachable, and for intra-node; "+
-				"'reachwire check --require gda' tells whether the device lanes connect")
-			break
+		if note := lanesNoteOn(lane); note != "" && !slices.Contains(r.Notes, note) {
+			r.Notes = append(r.Notes, note)
 		}
 	}
 	if rendezvous := e.Rendezvous(); rendezvous.Lanes != nil {
@@ -144,15 +162,27 @@ func (r *lanesResult) addEndpoint(e *wireup.Endpoint) {
 	}
 }
 
-// addSide adds what is missing from one host's facts.
-func (r *lanesResult) addSide(run *lanesRun, side lanesSide, other *wireup.Peer) {
-	add := func(list *[]string, format string, args ...any) {
-		if line := fmt.Sprintf(format, args...); !slices.Contains(*list, line) {
-			*list = append(*list, line)
-		}
+// lanesNoteOn warns of a lane that is not what its row suggests.
+func lanesNoteOn(lane wireup.Lane) string {
+	switch local := lane.Local; {
+	case local.Transport == reach.RCGDA && local.IB.GDAPolicy.For(local.Version) == reach.GDAAlways:
+		return "this UCX takes every rc_gda peer for reachable, and for intra-node; " +
+			"'reachwire check --require gda' tells whether the device lanes connect"
+	case lane.Publisher != nil && lane.Publisher.Port != lane.RemoteResource.Port:
+		return fmt.Sprintf("the peer publishes the address of %s for %s too, since they share a PCI function", lane.Publisher.Device, lane.RemoteDevice())
 	}
+	return ""
+}
+
+// addSide adds what UCX leaves out on one host, and what is missing from its facts.
+func (r *lanesResult) addSide(run *lanesRun, side lanesSide, other *wireup.Peer) {
 	for _, assumption := range side.worker.Assumptions {
-		add(&r.Assumed, "%s (%s: %s)", assumption.What, side.label, strings.Join(assumption.Devices, ", "))
+		lanesRemarkOn(&r.Assumed, side.label, assumption.What, assumption.Devices...)
+	}
+	for _, skip := range side.worker.Skipped {
+		if skip.Port != nil || side.worker.Features&wireup.FeatureDevice != 0 {
+			lanesRemarkOn(&r.Skipped, side.label, skip.Why, skip.Device)
+		}
 	}
 	// Unseen devices change nothing where the run stops earlier, or for another cause.
 	start, failed := errors.AsType[*wireup.InitError](side.failure)
@@ -161,13 +191,13 @@ func (r *lanesResult) addSide(run *lanesRun, side lanesSide, other *wireup.Peer)
 	}
 	unseen := side.worker.Unseen(other, run.endpoint != nil)
 	if unseen.RDMA {
-		add(&r.Unknown, "the RDMA devices of %s; 'ibv_devinfo -v' shows them", side.label)
+		r.Unknown = append(r.Unknown, "the RDMA devices of "+side.label+"; 'ibv_devinfo -v' shows them")
 	}
 	if unseen.Netdevs {
-		add(&r.Unknown, "the network interfaces of %s; 'ip addr' shows them", side.label)
+		r.Unknown = append(r.Unknown, "the network interfaces of "+side.label+"; 'ip addr' shows them")
 	}
 	if unseen.GPUs {
-		add(&r.Unknown, "the GPUs of %s; 'nvidia-smi topo -m' shows them", side.label)
+		r.Unknown = append(r.Unknown, "the GPUs of "+side.label+"; 'nvidia-smi topo -m' shows them")
 	}
 }
 

@@ -43,12 +43,13 @@ func (a *app) printLanes(run *lanesRun, result *lanesResult) {
 	default:
 		a.out.Paragraph("  ", result.Error)
 	}
+	for _, skip := range result.Skipped {
+		a.out.Paragraph("  not used: ", fmt.Sprintf("%s on %s: %s", strings.Join(skip.Devices, ", "), skip.Host, skip.Text))
+	}
 	for _, line := range result.Unknown {
 		a.out.Paragraph("  not known: ", line)
 	}
-	for _, line := range result.Assumed {
-		a.out.Paragraph("  assumed: ", line)
-	}
+	a.printLanesAssumptions(result.Assumed)
 	for _, line := range result.Notes {
 		a.out.Paragraph("  note: ", line)
 	}
@@ -60,6 +61,21 @@ func (a *app) printLanes(run *lanesRun, result *lanesResult) {
 	}
 	_, trace := run.details()
 	a.printLanesTrace(trace)
+}
+
+// printLanesAssumptions names the devices only with -v.
+func (a *app) printLanesAssumptions(assumptions []lanesRemark) {
+	var texts []string
+	for _, assumed := range assumptions {
+		if a.verbose {
+			a.out.Paragraph("  assumed: ", fmt.Sprintf("%s (%s on %s)", assumed.Text, strings.Join(assumed.Devices, ", "), assumed.Host))
+		} else if !slices.Contains(texts, assumed.Text) {
+			texts = append(texts, assumed.Text)
+		}
+	}
+	if texts != nil {
+		a.out.Paragraph("  assumed: ", strings.Join(texts, "; "))
+	}
 }
 
 func lanesTransports(result *lanesResult) string {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -124,12 +125,14 @@ func integerPlan[T int | int64 | uint8 | uint16 | uint32 | uint64](least, most T
 		if err != nil {
 			return err
 		}
-		if number[0] == '-' {
-			if n, err := strconv.ParseInt(string(number), 10, 64); err == nil && n >= int64(least) {
+		// Some JSON writers have only floats.
+		digits := bytes.TrimSuffix(number, []byte(".0"))
+		if digits[0] == '-' {
+			if n, err := strconv.ParseInt(string(digits), 10, 64); err == nil && n >= int64(least) {
 				*(*T)(into) = T(n)
 				return nil
 			}
-		} else if n, err := strconv.ParseUint(string(number), 10, 64); err == nil && n <= uint64(most) {
+		} else if n, err := strconv.ParseUint(string(digits), 10, 64); err == nil && n <= uint64(most) {
 			*(*T)(into) = T(n)
 			return nil
 		}

@@ -101,6 +101,7 @@ func TestSpellingsOfOneSnapshot(t *testing.T) {
 		"format last":      `{` + members + `,"reachwire":1}`,
 		"unknown keys":     `{"reachwire":1,"new":{"a":[1,-2.5e3,null,true,"}\""]},` + members + `}`,
 		"escapes":          strings.Replace(plain, `"hostname":"né"`, `"host\u006eame":"n\u00e9"`, 1),
+		"floats":           strings.Replace(plain, `"number":2`, `"number":2.0`, 1),
 		"letter case":      strings.NewReplacer("active", "ACTIVE", "devices", "Devices").Replace(plain),
 		"ip's words":       strings.Replace(plain, `/0"`, `/0","table":"main","type":"unicast"`, 1),
 		"ports unsorted":   strings.Replace(plain, `{"number":1,"state":"active"},{"number":2}`, `{"number":2},{"state":"active","number":1}`, 1),

@@ -171,7 +171,7 @@ func TestLimits(t *testing.T) {
 	}
 
 	// The twelve bytes of the stream's header, then a block's, which asks for a dictionary of 4 GiB.
-	greedy := append(pack(t, "xz", nil)[:12], 2, 0, 0x21, 1, 40, 0, 0, 0, 0xe6, 0xa0, 0x11, 0xb3)
+	greedy := slices.Concat(pack(t, "xz", nil)[:12], []byte{2, 0, 0x21, 1, 40, 0, 0, 0, 0xe6, 0xa0, 0x11, 0xb3})
 
 	for want, input := range map[string][]byte{
 		"nested deeper than the limit of 4":   nested,

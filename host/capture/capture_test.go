@@ -291,6 +291,10 @@ func TestSnapshotAmidText(t *testing.T) {
 	assert.True(t, result.Host.BootID.Is(`}"`))
 	assert.Len(t, result.Host.IPv4.Routes, 1)
 
+	result, err = capture.ReadFrom(strings.NewReader(`0: {"reachwire":1,"hostname":"a"}`))
+	require.NoError(t, err)
+	assert.True(t, result.Host.Name.Is("a"))
+
 	_, err = capture.ReadFrom(strings.NewReader("{\"reachwire\":1}\n{\"reachwire\":1}\n"))
 	assert.ErrorContains(t, err, "several snapshots")
 	_, err = capture.ReadFrom(strings.NewReader("title\n{\"reachwire\":1,\"gpus\":7}"))

@@ -26,12 +26,11 @@ var (
 	// sosCommand matches the outputs in a sosreport that describe the whole host.
 	// Filtered ones, such as ip_route_show_cache, and those of other namespaces would mislead.
 	sosCommand = regexp.MustCompile(`^(` +
-		`ibv_devinfo(_-v)?|ibstat|ibstatus|ibdev2netdev(_-v)?|show_gids|rdma_link(_show)?|ucx_info_-[dvc]|nvidia-smi_topo_-m|` +
+		`ibv_devinfo(_-v)?|ibstat|ibstatus|ibdev2netdev(_-v)?|show_gids|rdma_link(_show)?|ucx_info_-[dvc]|nvidia-smi_topo_-m|sysctl_-a|` +
 		`ip(_-[46dso])*_(addr|address|link|neigh|rule|route)(_show|_list)?(_table_all)?` +
 		`)$`)
 
-	// snapshotStart finds a snapshot that has a prompt or a title above it.
-	snapshotStart = regexp.MustCompile(`(?m)^[ \t]*\{\s*"reachwire"\s*:`)
+	snapshotStart = regexp.MustCompile(`(?m)^[^{"\n]*(\{)\s*"reachwire"\s*:`)
 )
 
 func isBlank(h *host.Host) bool { return reflect.ValueOf(h).Elem().IsZero() }
@@ -82,14 +81,14 @@ func isReadByPath(name string, node tree.Node) bool {
 // readFile reads one file of a capture. Only a broken snapshot or archive is an error.
 func (r *reader) readFile(name string, file tree.Node) error {
 	data, err := file.Read(MaxFileBytes)
-	if errors.Is(err, tree.ErrTooLarge) {
-		err = errFileTooLarge
+	switch {
+	case errors.Is(err, tree.ErrTooLarge):
+		err = textError{errFileTooLarge}
+	case err != nil:
+		err = textError{err}
+	default:
+		err = r.readStream(name, bytes.NewReader(data))
 	}
-	if err != nil {
-		r.ignored = append(r.ignored, Ignored{File: name, Text: err.Error()})
-		return nil
-	}
-	err = r.readStream(name, bytes.NewReader(data))
 	if text, ok := errors.AsType[textError](err); ok {
 		r.ignored = append(r.ignored, Ignored{File: name, Text: text.Error()})
 	} else if err != nil {
@@ -107,8 +106,8 @@ var errFileTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", MaxFil
 
 // readText reads a snapshot, tools' output, or a snapshot amid other text.
 func (r *reader) readText(name string, data []byte) error {
-	at := snapshotStart.FindIndex(data)
-	if at == nil {
+	start := findSnapshot(data)
+	if start < 0 {
 		h, err := host.Decode(data)
 		if errors.Is(err, host.ErrNotSnapshot) {
 			return r.readPaste(name, data)
@@ -118,8 +117,8 @@ func (r *reader) readText(name string, data []byte) error {
 		}
 		return err
 	}
-	start, end := at[0], snapshotEnd(data, at[0])
-	if snapshotStart.Match(data[end:]) {
+	end := snapshotEnd(data, start)
+	if findSnapshot(data[end:]) >= 0 {
 		return errors.New("it holds several snapshots, where one host is wanted; reachwire matrix reads many")
 	}
 	// Blanks stand in for the text above, so that an error's offset is the file's.
@@ -137,7 +136,18 @@ func (r *reader) readText(name string, data []byte) error {
 	return nil
 }
 
-// snapshotEnd returns the offset after the brace that closes the one at or after start.
+// findSnapshot returns the offset of a snapshot, or -1. A title may be above it, and srun's label before it.
+func findSnapshot(data []byte) int {
+	if !bytes.Contains(data, []byte(`"reachwire"`)) {
+		return -1
+	}
+	if at := snapshotStart.FindSubmatchIndex(data); at != nil {
+		return at[2]
+	}
+	return -1
+}
+
+// snapshotEnd returns the offset after the brace that closes the one at start.
 func snapshotEnd(data []byte, start int) int {
 	depth, quoted := 0, false
 	for i := start; i < len(data); i++ {

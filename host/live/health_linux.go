@@ -18,7 +18,7 @@ var ownFiles = sync.OnceValue(func() *sysread.Guard { return sysread.NewGuard(os
 // readSystem is capture.ReadSystem with a deadline on each file, and with what only the running kernel knows.
 func (m *machine) readSystem(files fs.FS) {
 	guard := ownFiles()
-	if !m.process.isSelf {
+	if m.process.root != "/" {
 		guard = sysread.NewGuard(files, sysread.DefaultTimeout)
 	}
 	m.Host = sysread.Run(guard, capture.ReadSystem)

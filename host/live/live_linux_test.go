@@ -1,6 +1,7 @@
 package live
 
 import (
+	"io/fs"
 	"net"
 	"net/netip"
 	"os"
@@ -129,6 +130,34 @@ func TestADeviceWithoutItsNodeIsNotAccessible(t *testing.T) {
 	for _, d := range devices {
 		assert.True(t, d.Accessible.Is(false), d.Name)
 	}
+}
+
+// hanging is a tree in which one file blocks until it is released.
+type hanging struct {
+	fs.FS
+	name    string
+	release chan struct{}
+}
+
+func (h hanging) Open(name string) (fs.File, error) {
+	if name == h.name {
+		<-h.release
+	}
+	return h.FS.Open(name)
+}
+
+func (h hanging) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(h.FS, name) }
+func (h hanging) ReadLink(name string) (string, error)   { return fs.ReadLink(h.FS, name) }
+
+func TestAReadThatBlocksCostsOneFact(t *testing.T) {
+	t.Parallel()
+	const port = "sys/class/infiniband/a/ports/1/"
+	files := hanging{os.DirFS(writeFiles(t, map[string]string{port + "rate": "400", port + "state": "4: ACTIVE"})), port + "rate", make(chan struct{})}
+	defer close(files.release)
+	m := machine{process: process{isSelf: true}}
+	m.readSystem(files)
+	assert.Equal(t, host.List[host.Port]{{Number: 1, State: host.Known(host.PortActive)}}, m.Host.Devices[0].Ports)
+	assert.Equal(t, []string{"reading /" + port + "rate blocks"}, m.Warnings)
 }
 
 func message(header []byte, attrs ...*nl.RtAttr) []byte {

@@ -85,14 +85,14 @@ func queryVerbs(node, driver string, ports []int) (host.Device, error) {
 	if err != nil {
 		return host.Device{}, err
 	}
-	defer unix.Close(fd)
+	defer closeDescriptor(fd)
 
 	context, err := verbsCommand(fd, verbsGetContext, contextRequest(driver), contextReplyBytes)
 	if err != nil {
 		return host.Device{}, fmt.Errorf("get context: %w", err)
 	}
-	events := int(native.Uint32(context))
-	defer unix.Close(events)
+	// The context comes with a descriptor for events.
+	defer closeDescriptor(int(native.Uint32(context)))
 
 	reply, err := verbsCommand(fd, verbsQueryDevice, nil, deviceReplyBytes)
 	if err != nil {
@@ -116,6 +116,8 @@ func queryVerbs(node, driver string, ports []int) (host.Device, error) {
 	}
 	return device, nil
 }
+
+func closeDescriptor(fd int) { _ = unix.Close(fd) }
 
 // contextRequest returns what a driver demands before it makes a context; see its header in the kernel's rdma/.
 func contextRequest(driver string) []byte {

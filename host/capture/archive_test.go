@@ -99,6 +99,7 @@ func TestSosreport(t *testing.T) {
 		"sos_commands/networking/ip_-d_route_show_cache":                                   "",
 		"sos_commands/networking/ip_-4_rule_list":                                          "0:\tfrom all lookup local\n32766:\tfrom all lookup main\n",
 		"sos_commands/networking/namespaces/pod/ip_netns_exec_pod_ip_route_show_table_all": otherRoute,
+		"sos_commands/kernel/sysctl_-a":                                                    "kernel.panic_sys_info =\nnet.core.somaxconn = 4096\nnet.ipv4.conf.eth2.arp_ignore = 1\n",
 		"sos_commands/infiniband/ibv_devinfo_-v":                                           "hca_id:\tmlx5_0\n\tfw_ver:\t\t\t\t28.43.1014\n\tphys_port_cnt:\t\t\t1\n",
 	}
 	for i := range 300 {
@@ -119,6 +120,7 @@ func TestSosreport(t *testing.T) {
 	assert.Len(t, h.IPv4.Rules, 2)
 	assert.Len(t, h.Netdevs[0].IPv4, 1)
 	assert.Equal(t, host.Known("28.43.1014"), h.Devices[0].Firmware)
+	assert.Equal(t, map[string]string{"net/ipv4/conf/eth2/arp_ignore": "1"}, h.Sysctls)
 	assert.Nil(t, h.UCX.Env)
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"reflect"
 	"regexp"
@@ -11,11 +12,12 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/host/internal/sysctl"
 	"github.com/reachwire/reachwire/host/internal/tree"
 	"github.com/reachwire/reachwire/host/paste"
 )
 
-const sosCommands = "sos_commands"
+const sosCommands, sosSysctls = "sos_commands", "sysctl_-a"
 
 var (
 	// factFolders are read by path, and never searched for text.
@@ -26,7 +28,7 @@ var (
 	// sosCommand matches the outputs in a sosreport that describe the whole host.
 	// Filtered ones, such as ip_route_show_cache, and those of other namespaces would mislead.
 	sosCommand = regexp.MustCompile(`^(` +
-		`ibv_devinfo(_-v)?|ibstat|ibstatus|ibdev2netdev(_-v)?|show_gids|rdma_link(_show)?|ucx_info_-[dvc]|nvidia-smi_topo_-m|sysctl_-a|` +
+		`ibv_devinfo(_-v)?|ibstat|ibstatus|ibdev2netdev(_-v)?|show_gids|rdma_link(_show)?|ucx_info_-[dvc]|nvidia-smi_topo_-m|` + sosSysctls + `|` +
 		`ip(_-[46dso])*_(addr|address|link|neigh|rule|route)(_show|_list)?(_table_all)?` +
 		`)$`)
 
@@ -40,7 +42,9 @@ func (r *reader) readSosCommands(prefix string, root tree.Node) error {
 	for _, plugin := range commands.Names() {
 		dir := commands.At(plugin)
 		for _, name := range dir.Names() {
-			if sosCommand.MatchString(name) {
+			if name == sosSysctls {
+				r.readSosSysctls(dir.At(name))
+			} else if sosCommand.MatchString(name) {
 				if err := r.readFile(path.Join(prefix, sosCommands, plugin, name), dir.At(name)); err != nil {
 					return err
 				}
@@ -48,6 +52,14 @@ func (r *reader) readSosCommands(prefix string, root tree.Node) error {
 		}
 	}
 	return nil
+}
+
+// readSosSysctls keeps, of a thousand settings, those that a snapshot of the machine itself would have.
+func (r *reader) readSosSysctls(file tree.Node) {
+	if parsed, err := paste.Parse([]byte(longText(file))); err == nil {
+		maps.DeleteFunc(parsed.Host.Sysctls, func(name, _ string) bool { return !sysctl.Matters(name) })
+		r.views = append(r.views, &host.Host{Sysctls: parsed.Host.Sysctls})
+	}
 }
 
 // readTexts reads each file once, however many links name it, and follows no link to a folder.

@@ -13,10 +13,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"reflect"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
@@ -52,6 +54,8 @@ func (r *Redactor) Host(h *host.Host) *host.Host {
 	replace(&h.Pod, func(pod host.Pod) host.Pod {
 		return host.Pod{Name: r.hostname(pod.Name), Namespace: r.label("ns", pod.Namespace), Node: r.hostname(pod.Node)}
 	})
+	// A pasted sysctl -a has names and keys among its settings. Those that matter are small numbers.
+	maps.DeleteFunc(h.Sysctls, func(_, value string) bool { _, err := strconv.ParseInt(value, 10, 32); return err != nil })
 	r.settings(h.UCX.Env)
 	for _, section := range h.UCX.Conf {
 		r.settings(section.Settings)

@@ -35,6 +35,7 @@ func TestNothingThatIdentifiesIsLeft(t *testing.T) {
 	require.NoError(t, err)
 	original, err := host.Decode(data)
 	require.NoError(t, err)
+	original.Sysctls["kernel/domainname"] = "example.org"
 	before, r := encode(t, original), redactor(t, "secret")
 	h := r.Host(original)
 	after := encode(t, h)

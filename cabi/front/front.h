@@ -1,0 +1,22 @@
+/* What the files of the front share. */
+#ifndef REACHWIRE_FRONT_H
+#define REACHWIRE_FRONT_H
+
+#include <stdatomic.h>
+
+#include "../core.h"
+
+#pragma GCC visibility push(hidden)
+
+/* NULL until the core has started, and again in a forked child. */
+extern _Atomic(const struct reachwire_core *) front_core;
+
+/* Starts the core if it can be started, and otherwise says why not. */
+int front_start(char *message, size_t message_size);
+
+/* Starts the Go runtime: load_shared.c or load_static.c. Returns NULL, with a cause, if it cannot. */
+const struct reachwire_core *front_load(char *cause, size_t cause_size);
+
+#pragma GCC visibility pop
+
+#endif

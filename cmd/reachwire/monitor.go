@@ -109,7 +109,7 @@ func (m *monitorCommand) run(command *cobra.Command, root string) error {
 		}
 		root, sampler.QPs = "/", readings.KernelQPs
 	}
-	tree, err := sysread.OpenDir(root)
+	tree, err := sysread.OpenDir(root, readings.ClassDir)
 	if err == nil {
 		defer tree.Close()
 		_, err = tree.Lstat("sys")
@@ -119,6 +119,8 @@ func (m *monitorCommand) run(command *cobra.Command, root string) error {
 	}
 	sampler.Tree = sysread.NewGuard(tree, sysread.DefaultTimeout)
 
+	// The work is serial. Further threads would only spin, on the cores that the job needs.
+	runtime.GOMAXPROCS(1)
 	ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	done := make(chan error, 1)

@@ -23,7 +23,7 @@ func (j *judge) counters() {
 		j.counterSet(p, &t, p.readings.Counters, false)
 		j.counterSet(p, &t, p.readings.DriverCounters, true)
 		j.counterGaps(p, &t)
-		j.keepBaselines(p.key())
+		j.keepBaselines(p.key)
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Manifest.Counters)) {
 		if !j.Manifest.Counters[name].Ignore && j.result.Status == OK && !slices.ContainsFunc(j.ports, func(p port) bool { return p.has(name) }) {
@@ -50,7 +50,6 @@ func (j *judge) counterSet(p port, t *tally, counters host.Counters, driver bool
 		}
 	}
 	slices.Sort(names)
-	key := p.key()
 	for _, name := range names {
 		reading, rule, stored := counters[name], rules[name], name
 		if driver {
@@ -75,7 +74,7 @@ func (j *judge) counterSet(p port, t *tally, counters host.Counters, driver bool
 		if !judged {
 			continue
 		}
-		if c, ok := j.track(key, stored, reading); ok {
+		if c, ok := j.track(p.key, stored, reading); ok {
 			t.count(name, c)
 			j.counter(p, name, c, rule, limit)
 		}

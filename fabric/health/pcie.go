@@ -17,7 +17,7 @@ func (j *judge) pcie() {
 		}
 		j.pcieLink(d)
 		j.pcieErrors(d)
-		j.keepBaselines(d.key())
+		j.keepBaselines(d.key)
 	}
 }
 
@@ -84,7 +84,7 @@ func (l PCIeLink) String() string {
 func (j *judge) pcieErrors(d device) {
 	for _, kind := range []string{"fatal", "nonfatal"} {
 		reading := d.readings.AER[kind]
-		change, ok := j.track(d.key(), "aer/"+kind, reading)
+		change, ok := j.track(d.key, "aer/"+kind, reading)
 		switch {
 		case reading.Failure() != "":
 			j.missing(d.Name, "the count of "+kind+" PCIe errors", "Check that aer_dev_"+kind+" can be read in the adapter's sysfs directory.")

@@ -16,7 +16,7 @@ func (j *judge) qps() {
 		case qps == nil:
 			j.missing(d.Name, "the queue pairs", snapshotFix)
 		case qps.Error != "":
-			j.after(d.key()).Failed = j.before(d.key()).Failed
+			j.after(d.key).Failed = j.before(d.key).Failed
 			j.missing(d.Name, "the queue pairs ("+qps.Error+")", "See whether rdma resource show qp works here. If it cannot, use --skip qps.")
 		default:
 			j.pass()
@@ -44,7 +44,7 @@ func (j *judge) failedQPs(d device, qps *host.QPs) {
 	if failed == 0 {
 		return
 	}
-	j.after(d.key()).Failed = qps.Failed
+	j.after(d.key).Failed = qps.Failed
 	stuck := j.stuckQPs(d, qps.Failed)
 	switch limit := j.Manifest.QPs.MaxInError; {
 	case limit != nil && failed > *limit:
@@ -62,7 +62,7 @@ func (j *judge) stuckQPs(d device, failed []host.QP) bool {
 		pid    int
 	}
 	earlier := map[identity]bool{}
-	for _, qp := range j.before(d.key()).Failed {
+	for _, qp := range j.before(d.key).Failed {
 		earlier[identity{qp.Number, qp.PID}] = true
 	}
 	var owners []string

@@ -19,8 +19,8 @@ type Flow struct {
 	Bytes bool
 	// Total is unknown if the counter could not be read.
 	Total host.Fact[uint64]
-	// Saturated is unknown for a counter that cannot be.
-	Saturated host.Fact[bool]
+	// Saturated says that it has stopped at its maximum.
+	Saturated bool
 	// Delta and Rate, which is per second, are unknown in a first sample, after a
 	// reset, beside an unreadable value, and for a saturated counter.
 	Delta host.Fact[uint64]
@@ -64,8 +64,10 @@ func appendFlows(flows []Flow, earlier, later host.Counters, driver bool, elapse
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		flow := Flow{Name: name, Driver: driver, Errors: rules[name].fix != "", Bytes: !driver && (name == "port_xmit_data" || name == "port_rcv_data")}
+		rule := rules[name]
+		flow := Flow{Name: name, Driver: driver, Errors: rule.fix != "", Bytes: !driver && (name == "port_xmit_data" || name == "port_rcv_data")}
 		if value, ok := later[name].Get(); ok {
+			flow.Saturated = !driver && rule.isSaturated(value)
 			flow.measure(earlier[name], value, elapsed)
 		}
 		flows = append(flows, flow)
@@ -79,10 +81,7 @@ func (f *Flow) measure(earlier host.Reading, value uint64, elapsed time.Duration
 		scale = 4
 	}
 	f.Total = host.Known(value * scale)
-	if rule := rules[f.Name]; !f.Driver && rule.bits > 0 {
-		f.Saturated = host.Known(rule.isSaturated(value))
-	}
-	if old, ok := earlier.Get(); ok && value >= old && !f.Saturated.Is(true) {
+	if old, ok := earlier.Get(); ok && value >= old && !f.Saturated {
 		f.Delta = host.Known((value - old) * scale)
 		f.Rate = host.Known(float64(value-old) * float64(scale) / elapsed.Seconds())
 	}

@@ -16,22 +16,21 @@ type device struct {
 	*host.Device
 	readings *host.DeviceHealth
 	want     *Group
+	// key names the device in a State. With the GUID in it, a replaced adapter starts afresh.
+	key string
 }
 
 // A port is a port that the manifest selects.
 type port struct {
 	*host.Port
-	device   device
-	name     string
-	readings *host.PortHealth
+	device    device
+	name, key string
+	readings  *host.PortHealth
 }
 
 func portName(device string, number int) string { return device + ":" + strconv.Itoa(number) }
 
-// key names the port in a State. With the GUID in it, a replaced adapter starts afresh.
-func (p port) key() string { return p.device.key() + ":" + strconv.Itoa(p.Number) }
-
-func (d device) key() string {
+func stateKey(d *host.Device) string {
 	if guid, ok := d.NodeGUID.Get(); ok {
 		return guid.String() + "/" + d.Name
 	}
@@ -76,6 +75,7 @@ func (j *judge) selectDevices() {
 			continue
 		}
 		readings := cmp.Or(j.host.Health.Device(adapter.Name), &host.DeviceHealth{})
+		key := stateKey(adapter)
 		groupOf := func(number int) *Group {
 			if i := slices.IndexFunc(groups, func(g Group) bool { return g.selects(adapter.Name, number) }); i >= 0 {
 				return &groups[i]
@@ -83,14 +83,15 @@ func (j *judge) selectDevices() {
 			return nil
 		}
 		if want := groupOf(0); want != nil {
-			j.devices = append(j.devices, device{adapter, readings, want})
+			j.devices = append(j.devices, device{adapter, readings, want, key})
 		}
 		for p := range adapter.Ports {
 			number := adapter.Ports[p].Number
 			if want := groupOf(number); want != nil {
 				j.ports = append(j.ports, port{
-					Port: &adapter.Ports[p], device: device{adapter, readings, want},
-					name: portName(adapter.Name, number), readings: cmp.Or(readings.Port(number), &host.PortHealth{}),
+					Port: &adapter.Ports[p], device: device{adapter, readings, want, key},
+					name: portName(adapter.Name, number), key: portName(key, number),
+					readings: cmp.Or(readings.Port(number), &host.PortHealth{}),
 				})
 			}
 		}

@@ -72,7 +72,7 @@ func (j *judge) smAlive(p port) bool {
 
 // smHistory follows the master by its GUID where both samples have one, and otherwise by its LID.
 func (j *judge) smHistory(p port) {
-	old := j.before(p.key()).SM
+	old := j.before(p.key).SM
 	next := smState{LID: p.SMLID.Or(0)}
 	if master, ok := p.readings.Master.Get(); ok && master.State == host.SMMaster {
 		next.LID, next.GUID = master.LID, master.GUID
@@ -101,7 +101,7 @@ func (j *judge) smHistory(p port) {
 	if changed {
 		next.Former, next.Changes = old.String(), append(next.Changes, now)
 	}
-	j.after(p.key()).SM = &next
+	j.after(p.key).SM = &next
 
 	switch n, limit := len(next.Changes), cmp.Or(j.Manifest.SM.FlapChanges, defaultFlapChanges); {
 	case n >= limit:

@@ -227,9 +227,14 @@ func (j *judge) countersAfter(key string) map[string]counterState {
 
 // keepBaselines passes on the counters that this sample could not read, so that their increase shows later.
 func (j *judge) keepBaselines(key string) {
-	for name, old := range j.before(key).Counters {
-		if _, tracked := j.countersAfter(key)[name]; !tracked {
-			j.countersAfter(key)[name] = old
+	before := j.before(key).Counters
+	if len(before) == 0 {
+		return
+	}
+	after := j.countersAfter(key)
+	for name, old := range before {
+		if _, tracked := after[name]; !tracked {
+			after[name] = old
 		}
 	}
 }

@@ -4,10 +4,12 @@ package monitor
 import (
 	"context"
 	"io/fs"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/health"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/host/capture"
@@ -15,8 +17,12 @@ import (
 	"github.com/reachwire/reachwire/internal/sysread"
 )
 
-// refreshEvery is how old the facts may get that no sample looks at: GID tables, firmware, ECN.
-const refreshEvery = time.Minute
+const (
+	// refreshEvery is how old the facts may get that no sample looks at: GID tables, firmware, PCIe, ECN.
+	refreshEvery = time.Minute
+	// settleTime is how long after a change they are read for each sample: files and GIDs come after their port.
+	settleTime = 5 * time.Second
+)
 
 // A Sample is one look at a host.
 type Sample struct {
@@ -39,11 +45,11 @@ type Sampler struct {
 	Name string
 	Now  func() time.Time
 
-	full        *host.Host
-	fullAt      time.Time
-	fingerprint string
-	started     time.Time
-	last        *Sample
+	full              *host.Host
+	fullAt, changedAt time.Time
+	fingerprint       string
+	started           time.Time
+	last              *Sample
 	// current and answers are shared with KeepAsking.
 	current atomic.Pointer[host.Host]
 	answers atomic.Pointer[[]readings.Output]
@@ -57,19 +63,23 @@ func (s *Sampler) Sample() *Sample {
 		health      *host.Health
 	}
 	now, known, knownPrint := s.Now(), s.full, s.fingerprint
-	if now.Sub(s.fullAt) >= refreshEvery {
+	if now.Sub(s.fullAt) >= refreshEvery || s.fullAt.Sub(s.changedAt) < settleTime || s.lacksGIDs() {
 		known = nil
 	}
 	seen := sysread.Run(s.Tree, func(tree fs.FS) look {
-		l := look{host: known, fingerprint: fingerprint(tree)}
-		if known == nil || l.fingerprint != knownPrint {
-			l.host = capture.ReadSystem(tree)
+		l := look{host: known, fingerprint: knownPrint}
+		if known == nil || fingerprint(tree) != knownPrint {
+			s.Tree.Forget()
+			l.fingerprint, l.host = fingerprint(tree), capture.ReadSystem(tree)
 		}
 		// The time that counts is that of this read, and not of a slow one before it.
 		l.health = &host.Health{Time: s.Now()}
-		l.health.Devices = readings.Recount(tree, l.host).Devices
+		l.health.Devices = readings.Recount(tree, l.host)
 		return l
 	})
+	if s.full != nil && seen.fingerprint != s.fingerprint {
+		s.changedAt = now
+	}
 	if seen.host != s.full {
 		s.full, s.fullAt, s.fingerprint = seen.host, now, seen.fingerprint
 		s.current.Store(seen.host)
@@ -85,6 +95,11 @@ func (s *Sampler) Sample() *Sample {
 		_, _ = readings.Apply(&h, *answers) // A port may have gone since it was asked about.
 	}
 	return s.judge(&h)
+}
+
+// lacksGIDs reports a fault that would otherwise be shown for a minute after an address has mended it.
+func (s *Sampler) lacksGIDs() bool {
+	return s.last != nil && slices.ContainsFunc(s.last.Report.Findings, func(f health.Finding) bool { return f.Code == fabric.NoUsableGID })
 }
 
 func (s *Sampler) judge(h *host.Host) *Sample {
@@ -114,10 +129,10 @@ func fingerprint(tree fs.FS) string {
 	for _, device := range devices {
 		dir := readings.ClassDir + "/" + device.Name() + "/"
 		text = append(text, dir...)
-		add(dir, "node_guid", "device/current_link_speed", "device/current_link_width")
+		add(dir, "node_guid")
 		ports, _ := fs.ReadDir(tree, dir+"ports")
 		for _, port := range ports {
-			add(dir+"ports/"+port.Name()+"/", "state", "phys_state", "rate", "lid", "sm_lid")
+			add(dir+"ports/"+port.Name()+"/", "state", "phys_state", "rate", "sm_lid")
 		}
 	}
 	return string(text)

@@ -36,7 +36,8 @@ func command(prompt *regexp.Regexp, line string) []string {
 	if end := slices.IndexFunc(words, func(word string) bool { return word == "#" || strings.ContainsAny(word, ">&") }); end >= 0 {
 		words = words[:end]
 	}
-	if len(words) == 0 {
+	// "SMInfo dump:" is a heading of saquery.
+	if len(words) == 0 || strings.HasSuffix(words[len(words)-1], ":") {
 		return nil
 	}
 	words[0] = strings.ToLower(words[0])

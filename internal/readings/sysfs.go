@@ -30,9 +30,10 @@ func PortDir(device string, port int) string {
 
 // FromTree returns the counters and settings of h's devices, or nil if the tree has none.
 func FromTree(tree fs.FS, h *host.Host) *host.Health {
-	health, found := Recount(tree, h), false
+	health, found := &host.Health{Uptime: readUptime(tree), Devices: Recount(tree, h)}, false
 	for d := range health.Devices {
 		device, readings := &h.Devices[d], &health.Devices[d]
+		readings.AER = readAER(tree, ClassDir+"/"+device.Name+"/device/aer_dev_")
 		if address, ok := device.PCI.Address.Get(); ok {
 			readings.DCQCN = readCounters(tree, "sys/kernel/debug/mlx5/"+address+"/cc_params", true)
 		}
@@ -51,18 +52,15 @@ func FromTree(tree fs.FS, h *host.Host) *host.Health {
 	return health
 }
 
-// Recount reads only what moves all the time. The settings are those of h.Health.
-func Recount(tree fs.FS, h *host.Host) *host.Health {
-	health := &host.Health{Uptime: readUptime(tree), Devices: make(host.List[host.DeviceHealth], len(h.Devices))}
+// Recount reads only the ports' counters. What else a tree shows is taken from h.Health.
+func Recount(tree fs.FS, h *host.Host) []host.DeviceHealth {
+	devices := make([]host.DeviceHealth, len(h.Devices))
 	for d := range h.Devices {
 		device, old := &h.Devices[d], h.Health.Device(h.Devices[d].Name)
-		readings := &health.Devices[d]
+		readings := &devices[d]
 		*readings = host.DeviceHealth{Name: device.Name, Ports: make([]host.PortHealth, len(device.Ports))}
 		if old != nil {
-			readings.DCQCN = old.DCQCN
-		}
-		if !device.PCI.Address.IsAbsent() {
-			readings.AER = readAER(tree, ClassDir+"/"+device.Name+"/device/aer_dev_")
+			readings.AER, readings.DCQCN = old.AER, old.DCQCN
 		}
 		for p := range device.Ports {
 			number := device.Ports[p].Number
@@ -72,7 +70,7 @@ func Recount(tree fs.FS, h *host.Host) *host.Health {
 			}
 		}
 	}
-	return health
+	return devices
 }
 
 func readPort(tree fs.FS, dir string, number int) host.PortHealth {

@@ -1,35 +1,75 @@
 package sysread
 
 import (
+	"errors"
 	"io/fs"
 	"os"
+	"slices"
+	"sync"
 )
 
 // MaxFileBytes is where a [Dir]'s ReadFile stops. A sysfs attribute has at most one page.
 const MaxFileBytes = 64 << 10
 
-// A Dir is a file tree whose links cannot lead out of it. On Linux its ReadFile
-// costs three system calls, where that of package os costs seven.
+// A Dir is a file tree that is read again and again, and whose links cannot lead
+// out of it. On Linux it keeps files open, so that ReadFile is one system call.
+// Listings are those of the first ReadDir, until Forget.
 type Dir struct {
 	fs.ReadLinkFS
-	root *os.Root
-	// handle is the directory itself. It is nil where the quick way is not available.
-	handle *os.File
+	root     *os.Root
+	volatile []string
+	files    openFiles
+
+	mu       sync.Mutex
+	listings map[string]listing
 }
 
-// OpenDir opens the tree at path.
-func OpenDir(path string) (*Dir, error) {
+type listing struct {
+	entries []fs.DirEntry
+	err     error
+}
+
+// OpenDir opens the tree at path. The directories in volatile are listed afresh each time.
+func OpenDir(path string, volatile ...string) (*Dir, error) {
 	root, err := os.OpenRoot(path)
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{root.FS().(fs.ReadLinkFS), root, openHandle(root)}, nil
+	d := &Dir{ReadLinkFS: root.FS().(fs.ReadLinkFS), root: root, volatile: volatile, listings: map[string]listing{}}
+	d.files.init(root)
+	return d, nil
+}
+
+// ReadFile implements [fs.ReadFileFS].
+func (d *Dir) ReadFile(name string) ([]byte, error) { return d.files.read(d.ReadLinkFS, name) }
+
+// ReadDir implements [fs.ReadDirFS]. The caller must not change the result.
+func (d *Dir) ReadDir(name string) ([]fs.DirEntry, error) {
+	d.mu.Lock()
+	l, known := d.listings[name]
+	d.mu.Unlock()
+	if known {
+		return l.entries, l.err
+	}
+	l.entries, l.err = d.files.list(d.ReadLinkFS, name)
+	if (l.err == nil || errors.Is(l.err, fs.ErrNotExist)) && !slices.Contains(d.volatile, name) {
+		d.mu.Lock()
+		d.listings[name] = l
+		d.mu.Unlock()
+	}
+	return l.entries, l.err
+}
+
+// Forget drops the listings and closes the files, for when names may have come, gone or moved.
+func (d *Dir) Forget() {
+	d.files.forget()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	clear(d.listings)
 }
 
 // Close releases the directory.
 func (d *Dir) Close() error {
-	if d.handle != nil {
-		_ = d.handle.Close()
-	}
+	d.files.close()
 	return d.root.Close()
 }

@@ -2,6 +2,17 @@
 
 package sysread
 
-import "os"
+import (
+	"io/fs"
+	"os"
+)
 
-func openHandle(*os.Root) *os.File { return nil }
+type openFiles struct{}
+
+func (*openFiles) init(*os.Root) {}
+func (*openFiles) forget()       {}
+func (*openFiles) close()        {}
+
+func (*openFiles) read(tree fs.FS, name string) ([]byte, error) { return fs.ReadFile(tree, name) }
+
+func (*openFiles) list(tree fs.FS, name string) ([]fs.DirEntry, error) { return fs.ReadDir(tree, name) }

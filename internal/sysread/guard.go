@@ -40,6 +40,13 @@ func NewGuard(tree fs.FS, timeout time.Duration) *Guard {
 	return &Guard{tree: tree, timeout: timeout, blocked: map[string]bool{}, perDir: map[string]int{}}
 }
 
+// Forget calls that of the tree, if it is a [Dir].
+func (g *Guard) Forget() {
+	if dir, ok := g.tree.(*Dir); ok {
+		dir.Forget()
+	}
+}
+
 // Blocked returns the files that have a read outstanding.
 func (g *Guard) Blocked() []string {
 	g.mu.Lock()

@@ -146,14 +146,11 @@ func (f *Framer) addFlows(frame *Frame, at labels, flows []health.Flow) {
 			frame.add(unreadable, point{labels: labels{"hw_counters/" + named[0], at[0], at[1]}, value: 1})
 		case !ok:
 			frame.add(unreadable, point{labels: named, value: 1})
-		case flow.Saturated.Is(true):
+		case flow.Saturated:
 			frame.add(saturated, point{labels: named, value: 1})
 		case flow.Driver:
 			frame.add(driverCounter, point{named, float64(value), flow})
 		default:
-			if flow.Saturated.IsKnown() {
-				frame.add(saturated, point{labels: named})
-			}
 			if id := f.metricOf(flow.Name); id >= 0 {
 				frame.add(id, point{at, float64(value), flow})
 			}

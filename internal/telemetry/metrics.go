@@ -48,13 +48,13 @@ var (
 	counterLabels = []string{"counter", "device", "port"}
 )
 
-// Labels are in alphabetical order, as Prometheus wants them.
+// promtool refuses the word "counter" in a name, so three names differ from their twins.
 var fixedMetrics = [firstPortCounter]Metric{
 	portState:     {"ib.port.state", "1", "ib_port_state", portLabels, "Logical state: 1 down, 2 init, 3 armed, 4 active, 5 active_defer.", gauge},
 	linkRate:      {"ib.port.link_rate", "By/s", "ib_port_link_rate_bytes_per_second", portLabels, "Nominal rate of the link.", gauge},
-	driverCounter: {"ib.port.hw_counter_rate", "1/s", "ib_port_hw_counter_total", counterLabels, "A counter of the driver, from hw_counters/.", flow},
-	saturated:     {"ib.port.counter_saturated", "1", "ib_port_counter_saturated", counterLabels, "1 if the counter has stopped at its maximum. It then has no rate or total.", gauge},
-	unreadable:    {"ib.port.counter_unreadable", "1", "ib_port_counter_unreadable", counterLabels, "1 while the counter cannot be read. It then has no rate or total.", gauge},
+	driverCounter: {"ib.port.hw_counter_rate", "1/s", "ib_port_hw_total", counterLabels, "A counter of the driver, from hw_counters/.", flow},
+	saturated:     {"ib.port.counter_saturated", "1", "ib_port_saturated", counterLabels, "1 while the counter stands at its maximum. It then has no rate or total.", gauge},
+	unreadable:    {"ib.port.counter_unreadable", "1", "ib_port_unreadable", counterLabels, "1 while the counter cannot be read. It then has no rate or total.", gauge},
 	smChanges:     {"ib.port.sm_changes", "1", "ib_port_sm_changes_total", portLabels, "Changes of the port's SM LID since the monitor started.", total},
 	deviceQPs:     {"ib.device.qps", "1", "ib_device_qps", []string{"device", "state"}, "Queue pairs by state.", gauge},
 	hostStatus:    {"ib.health.status", "1", "ib_health_status", nil, "Health of the host: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.", gauge},

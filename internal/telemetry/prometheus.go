@@ -1,10 +1,12 @@
 package telemetry
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,15 +23,15 @@ type Prometheus struct {
 	latest   atomic.Pointer[Frame]
 	serving  sync.Once
 
-	// Most series are the same from scrape to scrape, so their labels are kept.
+	// The series seldom change from scrape to scrape, so their labels are kept, in the order of a frame's points.
 	mu     sync.Mutex
-	series map[seriesKey][]*dto.LabelPair
+	host   string
+	series [][]series
 }
 
-type seriesKey struct {
-	metric int
+type series struct {
 	labels labels
-	host   string
+	pairs  []*dto.LabelPair
 }
 
 // ListenPrometheus listens on "PORT" or ":PORT" of the loopback interface, or on "HOST:PORT".
@@ -44,10 +46,30 @@ func ListenPrometheus(address string) (*Prometheus, error) {
 	p := &Prometheus{listener: listener}
 	routes := http.NewServeMux()
 	// Compressing these few pages of text would cost as much as reading the counters.
-	routes.Handle("GET /metrics", promhttp.HandlerFor(p, promhttp.HandlerOpts{DisableCompression: true}))
+	routes.Handle("GET /metrics", inOnePiece(promhttp.HandlerFor(p, promhttp.HandlerOpts{DisableCompression: true})))
 	routes.Handle("GET /{$}", http.RedirectHandler("/metrics", http.StatusFound))
 	p.server = &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
 	return p, nil
+}
+
+type heldResponse struct {
+	http.ResponseWriter
+	body *bytes.Buffer
+}
+
+func (r heldResponse) Write(data []byte) (int, error) { return r.body.Write(data) }
+
+// inOnePiece sends a response with its length, and not in a system call for each 2 KiB.
+func inOnePiece(handler http.Handler) http.Handler {
+	bodies := sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body := bodies.Get().(*bytes.Buffer)
+		defer bodies.Put(body)
+		handler.ServeHTTP(heldResponse{w, body}, request)
+		w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
+		_, _ = body.WriteTo(w)
+		body.Reset()
+	})
 }
 
 // URL returns where the metrics are.
@@ -72,54 +94,50 @@ func (p *Prometheus) Gather() ([]*dto.MetricFamily, error) {
 	frame := p.latest.Load()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var families []*dto.MetricFamily
-	current := 0
-	for id, points := range frame.points {
-		if current += len(points); len(points) > 0 {
-			families = append(families, p.family(frame, id))
-		}
+	if p.host != frame.host || len(p.series) != len(frame.points) {
+		p.host, p.series = frame.host, make([][]series, len(frame.points))
 	}
-	if len(p.series) > 2*current {
-		p.series = nil
+	families := make([]*dto.MetricFamily, 0, len(frame.points))
+	for id, points := range frame.points {
+		if metric := &frame.metrics[id]; len(points) > 0 {
+			if !slices.EqualFunc(p.series[id], points, func(s series, at point) bool { return s.labels == at.labels }) {
+				p.series[id] = newSeries(metric, points, frame.host)
+			}
+			families = append(families, newFamily(metric, points, p.series[id]))
+		}
 	}
 	slices.SortFunc(families, func(a, b *dto.MetricFamily) int { return strings.Compare(a.GetName(), b.GetName()) })
 	return families, nil
 }
 
-func (p *Prometheus) family(frame *Frame, id int) *dto.MetricFamily {
-	metric, points := &frame.metrics[id], frame.points[id]
+func newFamily(metric *Metric, points []point, all []series) *dto.MetricFamily {
 	family := &dto.MetricFamily{Name: &metric.Prometheus, Help: &metric.Help, Type: dto.MetricType_COUNTER.Enum(), Metric: make([]*dto.Metric, len(points))}
 	if metric.kind == gauge {
 		family.Type = dto.MetricType_GAUGE.Enum()
 	}
-	series := make([]dto.Metric, len(points))
 	for i := range points {
-		family.Metric[i] = &series[i]
-		series[i].Label = p.labelPairs(seriesKey{id, points[i].labels, frame.host}, metric)
+		family.Metric[i] = &dto.Metric{Label: all[i].pairs}
 		if metric.kind == gauge {
-			series[i].Gauge = &dto.Gauge{Value: &points[i].value}
+			family.Metric[i].Gauge = &dto.Gauge{Value: &points[i].value}
 		} else {
-			series[i].Counter = &dto.Counter{Value: &points[i].value}
+			family.Metric[i].Counter = &dto.Counter{Value: &points[i].value}
 		}
 	}
 	return family
 }
 
-func (p *Prometheus) labelPairs(key seriesKey, metric *Metric) []*dto.LabelPair {
-	pairs, known := p.series[key]
-	if known {
-		return pairs
+func newSeries(metric *Metric, points []point, host string) []series {
+	all := make([]series, len(points))
+	for i, at := range points {
+		var pairs []*dto.LabelPair
+		for l := range metric.Labels {
+			pairs = append(pairs, &dto.LabelPair{Name: &metric.Labels[l], Value: new(at.labels[l])})
+		}
+		if host != "" {
+			pairs = append(pairs, &dto.LabelPair{Name: new("host"), Value: &host})
+		}
+		slices.SortFunc(pairs, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
+		all[i] = series{at.labels, pairs}
 	}
-	for i := range metric.Labels {
-		pairs = append(pairs, &dto.LabelPair{Name: &metric.Labels[i], Value: new(key.labels[i])})
-	}
-	if key.host != "" {
-		pairs = append(pairs, &dto.LabelPair{Name: new("host"), Value: new(key.host)})
-	}
-	slices.SortFunc(pairs, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
-	if p.series == nil {
-		p.series = map[seriesKey][]*dto.LabelPair{}
-	}
-	p.series[key] = pairs
-	return pairs
+	return all
 }

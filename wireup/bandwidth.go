@@ -38,9 +38,10 @@ func (e *Endpoint) Rendezvous() Rendezvous {
 		best, most := -1, 0.0
 		for _, i := range lanes {
 			lane := &e.Lanes[i]
-			spare := min(lane.Local.Attributes.Bandwidth-localUsed[lane.Local.DeviceIndex], lane.Remote.Bandwidth-remoteUsed[lane.Remote.Device])
+			local, remote := lane.hostBandwidths()
+			spare := min(local-localUsed[lane.Local.DeviceIndex], remote-remoteUsed[lane.Remote.Device])
 			// What rounding leaves over is not worth a lane.
-			if spare > lane.Bandwidth/8 && compareScores(spare, most) > 0 {
+			if spare > min(local, remote)/8 && compareScores(spare, most) > 0 {
 				best, most = i, spare
 			}
 		}
@@ -57,6 +58,14 @@ func (e *Endpoint) Rendezvous() Rendezvous {
 		r.Hardware = max(min(e.worker.hardwareBandwidth(), e.peer.hardwareBandwidth()), r.AllLanes)
 	}
 	return r
+}
+
+// hostBandwidths leaves out the distance to a GPU, which does not slow host memory.
+func (l *Lane) hostBandwidths() (local, remote float64) {
+	if l.RemoteResource != nil {
+		return l.Local.Attributes.uncappedBandwidth, l.RemoteResource.Attributes.uncappedBandwidth
+	}
+	return l.Local.Attributes.uncappedBandwidth, l.Remote.Bandwidth
 }
 
 // hardwareBandwidth adds up the active RDMA ports or, without any, the interfaces that tcp has.

@@ -66,7 +66,13 @@ func (s Roles) List() []Role {
 }
 
 // String returns the names, separated by spaces.
-func (s Roles) String() string { return strings.Trim(fmt.Sprint(s.List()), "[]") }
+func (s Roles) String() string {
+	var names []string
+	for _, role := range s.List() {
+		names = append(names, role.String())
+	}
+	return strings.Join(names, " ")
+}
 
 // A job is a role and what it asks of a candidate.
 type job struct {

@@ -80,6 +80,7 @@ func TestAdaptersNearTheCurrentGPUWin(t *testing.T) {
 	result := s.Lanes()
 	result.WantRole(t, wireup.RoleRMABW, "rc_mlx5 mlx5_3:1 -> mlx5_1:1", "rc_mlx5 mlx5_2:1 -> mlx5_0:1")
 	assert.InDelta(t, 17000<<20, result.Endpoint.Lanes[1].Bandwidth, 1e3)
+	assert.InEpsilon(t, 2*result.Endpoint.Lanes[0].Bandwidth, result.Endpoint.Rendezvous().Bandwidth, 1e-5, "host memory is not slowed")
 }
 
 func TestAllToAllJoinsEveryTwoDevices(t *testing.T) {

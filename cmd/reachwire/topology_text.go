@@ -10,6 +10,7 @@ import (
 	"github.com/reachwire/reachwire/fabric/topology"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/term"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // What is printed without -v.
@@ -50,10 +51,8 @@ func topologyVerdict(findings []fabric.Finding, expected bool) (term.Tone, strin
 	switch {
 	case fabric.HasError(findings):
 		return term.Bad, "not as expected"
-	case warnings == 1:
-		return term.Doubtful, "1 warning"
-	case warnings > 1:
-		return term.Doubtful, fmt.Sprintf("%d warnings", warnings)
+	case warnings > 0:
+		return term.Doubtful, words.Count(warnings, "warning")
 	case expected:
 		return term.Good, "as expected"
 	}

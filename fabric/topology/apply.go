@@ -12,6 +12,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/kube"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // maxFailures is how many changes may be refused before an apply gives up.
@@ -125,7 +126,7 @@ func send(ctx context.Context, server apiServer, changes []Change) error {
 		}
 	}
 	if first != nil {
-		return fmt.Errorf("%w, with %d of %s made; the next run completes it\n%w", ErrIncomplete, done, count(len(changes), "change"), first)
+		return fmt.Errorf("%w, with %d of %s made; the next run completes it\n%w", ErrIncomplete, done, words.Count(len(changes), "change"), first)
 	}
 	return nil
 }

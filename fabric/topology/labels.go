@@ -8,6 +8,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/topology/internal/ident"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // A Node is a host as Kubernetes knows it.
@@ -62,7 +63,7 @@ func (t *Topology) resolve(keys Keys) ([]Node, []fabric.Finding, error) {
 		nodes, labelled = append(nodes, node), labelled || len(node.Labels) > 0
 	}
 	if !labelled {
-		return nil, nil, fmt.Errorf("none of the %s would get a label; check the keys, and that the hosts' names suit Kubernetes", count(len(hosts), "host"))
+		return nil, nil, fmt.Errorf("none of the %s would get a label; check the keys, and that the hosts' names suit Kubernetes", words.Count(len(hosts), "host"))
 	}
 	return nodes, aboutHosts(fabric.HostLeftOut, fabric.Warning, misnamed, "A Kubernetes node cannot have such a name."), nil
 }

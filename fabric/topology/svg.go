@@ -8,6 +8,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/topology/internal/picture"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // Summary says in one line how many hosts, switch groups and domains there are.
@@ -16,7 +17,7 @@ func (t *Topology) Summary() string {
 	if err != nil {
 		return err.Error()
 	}
-	parts := []string{count(len(hosts), "host")}
+	parts := []string{words.Count(len(hosts), "host")}
 	leaves := map[string]bool{}
 	shallowest, deepest := 0, 0
 	for _, h := range hosts {
@@ -27,11 +28,11 @@ func (t *Topology) Summary() string {
 			leaves[h.Fabric[0]], deepest = true, max(deepest, depth)
 		}
 	}
-	if tiers := count(deepest, "tier"); deepest > 0 {
+	if tiers := words.Count(deepest, "tier"); deepest > 0 {
 		if shallowest < deepest {
 			tiers = fmt.Sprintf("%d to %s", shallowest, tiers)
 		}
-		parts = append(parts, count(len(leaves), "leaf group"), tiers)
+		parts = append(parts, words.Count(len(leaves), "leaf group"), tiers)
 	}
 	// An error in the slots is for the block writer to report.
 	groups, _ := t.Domains()
@@ -43,7 +44,7 @@ func (t *Topology) Summary() string {
 				named++
 			}
 		}
-		parts, groups = append(parts, count(named, groups[0].Level)), inner
+		parts, groups = append(parts, words.Count(named, groups[0].Level)), inner
 	}
 	return strings.Join(parts, ", ")
 }

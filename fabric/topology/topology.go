@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/topology/internal/ibscan"
@@ -127,15 +126,4 @@ func aboutHosts(code fabric.Code, severity fabric.Severity, names []string, form
 		return nil
 	}
 	return []fabric.Finding{finding(code, severity, hostlist.Compress(names), format, args...)}
-}
-
-// count writes "1 host" or "2 hosts".
-func count(n int, noun string) string {
-	switch {
-	case n == 1:
-		return "1 " + noun
-	case strings.HasSuffix(noun, "ch"):
-		return fmt.Sprintf("%d %ses", n, noun)
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

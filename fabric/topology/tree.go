@@ -8,6 +8,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/topology/internal/inventory"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // A Group is a node of one of the two hierarchies: a switch, or an accelerator level's ID.
@@ -149,7 +150,7 @@ func (b *builder) finishFabric() error {
 		for _, root := range f.roots {
 			fmt.Fprintf(&lines, "\n  %s: %s", root.ID, hostlist.Compress(root.AllHosts()))
 		}
-		b.Findings = append(b.Findings, finding(fabric.SeparateIslands, fabric.Warning, count(len(f.roots), "island"), "No switch joins these trees:%s", lines.String()))
+		b.Findings = append(b.Findings, finding(fabric.SeparateIslands, fabric.Warning, words.Count(len(f.roots), "island"), "No switch joins these trees:%s", lines.String()))
 	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // MaxCards is the most cards in a panel. Past it, the innermost groups are drawn as their parents.
@@ -135,10 +137,7 @@ func flow(boxes []*Box, limit int) (width, height int) {
 
 func (c *canvas) box(b *Box, left, top int) {
 	x, y := left+b.x, top+b.y
-	class, size := "card", fmt.Sprintf("%d hosts", b.Size)
-	if b.Size == 1 {
-		size = "1 host"
-	}
+	class, size := "card", words.Count(b.Size, "host")
 	if len(b.Children) > 0 {
 		class = "box"
 	}

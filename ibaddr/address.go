@@ -24,6 +24,17 @@ const (
 	roceVersionShift = 5
 )
 
+// LinkLayer returns Ethernet or InfiniBand.
+func (f Flags) LinkLayer() LinkLayer {
+	if f&FlagEthernet != 0 {
+		return Ethernet
+	}
+	return InfiniBand
+}
+
+// RoCEVersion is meaningful on Ethernet only.
+func (f Flags) RoCEVersion() RoCEVersion { return RoCEVersion(f >> roceVersionShift) }
+
 // An Address is a port as a peer sees it. Flags says which fields were, or will
 // be, packed; the others hold the values that UCX gives them. It is comparable,
 // and packs to the bytes that it was parsed from.
@@ -82,19 +93,14 @@ func (a Address) WithPathMTU(mtu MTU) Address {
 }
 
 // LinkLayer returns Ethernet or InfiniBand.
-func (a *Address) LinkLayer() LinkLayer {
-	if a.Flags&FlagEthernet != 0 {
-		return Ethernet
-	}
-	return InfiniBand
-}
+func (a Address) LinkLayer() LinkLayer { return a.Flags.LinkLayer() }
 
 // RoCEVersion is meaningful on Ethernet only.
-func (a *Address) RoCEVersion() RoCEVersion { return RoCEVersion(a.Flags >> roceVersionShift) }
+func (a Address) RoCEVersion() RoCEVersion { return a.Flags.RoCEVersion() }
 
 // IP returns an Ethernet address's IP address. As in UCX, FlagIPv6 picks the
 // family even where it contradicts the GID.
-func (a *Address) IP() netip.Addr {
+func (a Address) IP() netip.Addr {
 	if a.Flags&FlagIPv6 == 0 {
 		return netip.AddrFrom4([4]byte(a.GID[12:]))
 	}
@@ -102,7 +108,7 @@ func (a *Address) IP() netip.Addr {
 }
 
 // FLID returns the floating LID by which other InfiniBand subnets reach the port, or 0.
-func (a *Address) FLID() LID {
+func (a Address) FLID() LID {
 	if a.LinkLayer() == Ethernet {
 		return 0
 	}

@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/reachwire/reachwire/ibaddr"
@@ -40,144 +41,119 @@ const (
 	guidSize       = 8
 )
 
-// checkIB follows the order of uct_ib_iface_is_reachable_v2 in UCX 1.22.0.
-func (i *Iface) checkIB(device, iface []byte, scope Scope) Verdict {
+// decideIB follows the order of uct_ib_iface_is_reachable_v2 in UCX 1.22.0. It
+// returns the reason alone, which fits a register; a whole Verdict doubles the time.
+func (i *Iface) decideIB(device, iface []byte, scope Scope) Reason {
 	switch i.Transport {
 	case RCGDA:
 		if i.IB.GDAPolicy.For(i.Version) == GDAAlways {
-			return Verdict{Reason: OK}
+			return OK
 		}
 	case RCMlx5:
-		if own := byteAt(i.IfaceAddress, 0); len(iface) > 0 && iface[0] != own {
-			return differ(TagMatchingMismatch, own, iface[0])
+		if len(iface) > 0 && iface[0] != byteAt(i.IfaceAddress, 0) {
+			return TagMatchingMismatch
 		}
 	case DCMlx5, GGAMlx5:
-		if verdict := i.checkAdapter(iface); verdict.Reason != OK {
-			return verdict
+		if reason := i.decideAdapter(iface); reason != OK {
+			return reason
 		}
 	}
 
 	flags := ibaddr.Flags(byteAt(device, 0))
 	if len(device) < flags.Size() {
-		return tooShort(DeviceAddressTooShort, flags.Size(), device)
+		return DeviceAddressTooShort
 	}
-	if flags.HasBothSubnets() {
-		return i.checkBothSubnets(device, iface, scope)
+	if flags.HasBothSubnets() && i.since(1_20_00) {
+		return InvalidFlags
 	}
-	var remote ibaddr.Address
-	_ = remote.UnmarshalBinary(device) // Both causes of an error are ruled out above.
-
-	local := &i.IB.Address
-	switch {
-	case local.PKey.Partition() != remote.PKey.Partition():
-		return differ(PKeyMismatch, local.PKey, remote.PKey)
-	case !local.PKey.IsFull() && !remote.PKey.IsFull():
-		return differ(PKeyBothLimited, local.PKey, remote.PKey)
-	case local.LinkLayer() != remote.LinkLayer():
-		return differ(LinkLayerMismatch, local.LinkLayer(), remote.LinkLayer())
-	case local.LinkLayer() == ibaddr.Ethernet:
+	local, remote := &i.IB.Address, packedPort(device[:flags.Size()])
+	switch pkey := remote.pkey(); {
+	case local.PKey.Partition() != pkey.Partition():
+		return PKeyMismatch
+	case !local.PKey.IsFull() && !pkey.IsFull():
+		return PKeyBothLimited
+	case local.Flags.LinkLayer() != flags.LinkLayer():
+		return LinkLayerMismatch
+	case flags.LinkLayer() == ibaddr.Ethernet:
 		// Device scope can refuse what the facts leave open.
-		if verdict := i.checkRoCE(&remote); verdict.Reason != OK &&
-			(verdict.Answer() == Unreachable || scope == NetworkScope || isSamePort(local, &remote)) {
-			return verdict
+		if reason := i.decideRoCE(remote); scope == NetworkScope || reason.Answer() == Unreachable || local.GID == ibaddr.GID(remote[1:]) {
+			return reason
 		}
-	case prefixOf(local) == prefixOf(&remote):
+		return OtherDevice
+	}
+	switch own, theirs := ibaddr.SubnetPrefix(binary.BigEndian.Uint64(local.GID[:])), remote.prefix(); {
+	case own == theirs:
 	case i.IB.NoFLIDRoute || !i.since(1_16_00):
-		return differ(FLIDDisabled, prefixOf(local), prefixOf(&remote))
-	case local.FLID() == 0 || remote.FLID() == 0:
-		return differ(SubnetMismatch, prefixOf(local), prefixOf(&remote))
+		return FLIDDisabled
+	case own.FLID() == 0 || theirs.FLID() == 0:
+		return SubnetMismatch
 	}
-	if scope == DeviceScope && !isSamePort(local, &remote) {
-		return Verdict{Reason: OtherDevice}
+	if scope == DeviceScope && !remote.isIBPort(local) {
+		return OtherDevice
 	}
-	return Verdict{Reason: OK}
+	return OK
 }
 
-// prefixOf reads the prefix in place: copying the GID just after parsing it stalls the processor.
-func prefixOf(a *ibaddr.Address) ibaddr.SubnetPrefix {
-	return ibaddr.SubnetPrefix(binary.BigEndian.Uint64(a.GID[:]))
+// decideAdapter holds the checks of dc_mlx5 and gga_mlx5 that come before the IB table.
+func (i *Iface) decideAdapter(iface []byte) Reason {
+	switch own, theirs := byteAt(i.IfaceAddress, dcFlagsAt), byteAt(iface, dcFlagsAt); {
+	case i.Transport == DCMlx5 && len(iface) == 0:
+	case len(iface) < i.ifaceAddressNeed():
+		return IfaceAddressTooShort
+	case i.Transport == GGAMlx5:
+		if !bytes.HasPrefix(i.IfaceAddress, iface[:guidSize]) {
+			return OtherAdapter
+		}
+	case dcVersion(own) != dcVersion(theirs):
+		return DCVersionMismatch
+	case (own^theirs)&dcTagMatching != 0:
+		return TagMatchingMismatch
+	}
+	return OK
 }
 
-// checkAdapter holds the checks of dc_mlx5 and gga_mlx5 that come before the IB table.
-func (i *Iface) checkAdapter(iface []byte) Verdict {
+func (i *Iface) ifaceAddressNeed() int {
 	if i.Transport == GGAMlx5 {
-		if len(iface) < guidSize {
-			return tooShort(IfaceAddressTooShort, guidSize, iface)
-		}
-		var own [guidSize]byte
-		copy(own[:], i.IfaceAddress)
-		if own != [guidSize]byte(iface) {
-			return differ(OtherAdapter, binary.BigEndian.Uint64(own[:]), binary.BigEndian.Uint64(iface))
-		}
-		return Verdict{Reason: OK}
+		return guidSize
 	}
-	if len(iface) == 0 {
-		return Verdict{Reason: OK}
-	}
-	if len(iface) <= dcFlagsAt {
-		return tooShort(IfaceAddressTooShort, dcFlagsAt+1, iface)
-	}
-	own, peer := byteAt(i.IfaceAddress, dcFlagsAt), iface[dcFlagsAt]
-	if a, b := own>>dcVersionShift&dcVersionMask, peer>>dcVersionShift&dcVersionMask; a != b {
-		return differ(DCVersionMismatch, a, b)
-	}
-	if a, b := own&dcTagMatching, peer&dcTagMatching; a != b {
-		return differ(TagMatchingMismatch, a, b)
-	}
-	return Verdict{Reason: OK}
+	return dcFlagsAt + 1
 }
 
-// checkBothSubnets judges an address that is invalid from UCX 1.20.0 on. Older
-// releases skip its 16-bit subnet.
-func (i *Iface) checkBothSubnets(device, iface []byte, scope Scope) Verdict {
-	flags := ibaddr.Flags(device[0])
-	if i.since(1_20_00) {
-		return differ(InvalidFlags, 0, flags)
-	}
-	var valid [ibaddr.MaxSize]byte
-	subnet16 := (flags & ibaddr.FlagInterfaceID).Size()
-	copy(valid[:], device[:subnet16])
-	copy(valid[subnet16:], device[subnet16+2:])
-	valid[0] = byte(flags &^ ibaddr.FlagSubnet16)
-	return i.checkIB(valid[:], iface, scope)
-}
+func dcVersion(flags byte) byte { return flags >> dcVersionShift & dcVersionMask }
 
-func (i *Iface) checkRoCE(remote *ibaddr.Address) Verdict {
-	port, local := &i.IB, &i.IB.Address
+func (i *Iface) decideRoCE(remote packedPort) Reason {
+	port := &i.IB
+	own, theirs := port.Address.Flags, remote.flags()
 	switch {
-	case remote.RoCEVersion() == ibaddr.RoCEAny, port.Mode == ModeAll:
-		return Verdict{Reason: OK}
+	case theirs.RoCEVersion() == ibaddr.RoCEAny, port.Mode == ModeAll:
+		return OK
 	case !i.since(1_19_00) && (port.Mode != ModeLocalSubnet || (port.PrefixBits == 0 && !port.PrefixMayBeLonger)):
-		return Verdict{Reason: OK}
-	case local.RoCEVersion() != remote.RoCEVersion():
-		versions := uint16(local.RoCEVersion())<<8 | uint16(remote.RoCEVersion())
-		return Verdict{RoCEVersionMismatch, versions, gidValue(&local.GID), gidValue(&remote.GID)}
-	case local.RoCEVersion() != ibaddr.RoCEv2:
-		return Verdict{Reason: OK}
-	case familyOf(local) != familyOf(remote):
-		return differ(AddressFamilyMismatch, familyOf(local), familyOf(remote))
+		return OK
+	case own.RoCEVersion() != theirs.RoCEVersion():
+		return RoCEVersionMismatch
+	case own.RoCEVersion() != ibaddr.RoCEv2:
+		return OK
+	case familyOf(own) != familyOf(theirs):
+		return AddressFamilyMismatch
 	}
-
-	af, from, to := familyOf(local), gidValue(&local.GID), gidValue(&remote.GID)
-	if af == ipv4 {
-		from, to = ipv4Value(from.Lo), ipv4Value(to.Lo)
-	}
-	var reason Reason
-	var bits uint16
-	switch {
+	af := familyOf(own)
+	switch from, to := af.ipIn(port.Address.GID[:]), af.ipIn(remote[1:]); {
 	case port.Mode == ModeRoute:
-		reason, bits = i.Link.check(af, to, i.roceRouteRule())
+		return i.Link.check(af, to, i.roceRouteRule())
 	case !span(af, from, max(port.PrefixBits, 0)).contains(to):
-		reason, bits = IPSubnetMismatch, uint16(port.PrefixBits)
+		return IPSubnetMismatch
 	case port.PrefixMayBeLonger && from != to:
-		reason = PrefixUnknown
-	default:
-		reason = OK
+		return PrefixUnknown
 	}
-	if reason == OK {
-		return Verdict{Reason: OK}
+	return OK
+}
+
+// ipIn reads a GID as an address of the family, whatever its first twelve bytes say.
+func (f family) ipIn(gid []byte) Value {
+	if f == ipv4 {
+		return ipv4Value(binary.BigEndian.Uint64(gid[8:]))
 	}
-	return Verdict{reason, bits, from, to}
+	return gidValue(gid)
 }
 
 func (i *Iface) roceRouteRule() routeRule {
@@ -197,19 +173,11 @@ func (i *Iface) roceRouteRule() routeRule {
 	return specificRoute
 }
 
-func familyOf(a *ibaddr.Address) family {
-	if a.Flags&ibaddr.FlagIPv6 != 0 {
+func familyOf(flags ibaddr.Flags) family {
+	if flags&ibaddr.FlagIPv6 != 0 {
 		return ipv6
 	}
 	return ipv4
-}
-
-func isSamePort(local, remote *ibaddr.Address) bool {
-	if local.LinkLayer() == ibaddr.Ethernet {
-		return local.GID == remote.GID
-	}
-	return local.LID == remote.LID &&
-		(remote.Flags&ibaddr.FlagInterfaceID == 0 || local.GID.InterfaceID() == remote.GID.InterfaceID())
 }
 
 func byteAt(b []byte, index int) byte {

@@ -46,9 +46,25 @@ type Iface struct {
 // UCX also probes a posix or cma peer, by opening its segment or reading its
 // memory. Check takes the probe to pass, as it does between processes of one user.
 func (i *Iface) Check(device, iface []byte, scope Scope) Verdict {
+	if !i.Transport.IsIB() {
+		return i.checkOutsideIB(device, iface, scope)
+	}
+	if reason := i.decideIB(device, iface, scope); reason != OK {
+		return i.ibVerdict(reason, device, iface)
+	}
+	return Verdict{Reason: OK}
+}
+
+// Decide is [Iface.Check] without the values that differ, for callers that filter many peers.
+func (i *Iface) Decide(device, iface []byte, scope Scope) Reason {
+	if i.Transport.IsIB() {
+		return i.decideIB(device, iface, scope)
+	}
+	return i.checkOutsideIB(device, iface, scope).Reason
+}
+
+func (i *Iface) checkOutsideIB(device, iface []byte, scope Scope) Verdict {
 	switch i.Transport {
-	case RCVerbs, UDVerbs, UDMlx5, SRD, RCMlx5, DCMlx5, GGAMlx5, RCGDA:
-		return i.checkIB(device, iface, scope)
 	case TCP:
 		return i.checkTCP(device, scope)
 	case Self:

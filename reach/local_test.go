@@ -133,6 +133,7 @@ func FuzzCheck(f *testing.F) {
 		local.DeviceAddress, local.IfaceAddress = ownDevice, ownIface
 		verdict := local.Check(device, iface, reach.NetworkScope)
 		require.NotContains(t, verdict.String(), "%!")
+		require.Equal(t, verdict.Reason, local.Decide(device, iface, reach.NetworkScope))
 		if verdict.Reason == reach.OK && local.Transport != reach.CUDAIPC && local.Version/100 != 1_20 {
 			require.Equal(t, verdict, local.Check(append(device[:len(device):len(device)], 0xff), iface, reach.NetworkScope))
 		}

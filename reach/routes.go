@@ -37,6 +37,8 @@ const (
 // longest match for an address is then its predecessor, or an ancestor of that.
 type prefixTable struct {
 	prefixes   []prefix
+	keys       []uint64 // of each prefix's first address, packed for the search
+	family     family
 	incomplete bool
 }
 
@@ -86,12 +88,12 @@ func NewRoutes(routes []Route, gaps Gaps) *Routes {
 			netdevs:     ids[n : n+1 : n+1], bits: uint8(route.Dst.Bits()), local: route.Local,
 		})
 	}
-	r.v4.index()
-	r.v6.index()
+	r.v4.index(ipv4)
+	r.v6.index(ipv6)
 	return r
 }
 
-func (t *prefixTable) index() {
+func (t *prefixTable) index(af family) {
 	slices.SortFunc(t.prefixes, func(a, b prefix) int {
 		return cmp.Or(cmp.Compare(a.first.Hi, b.first.Hi), cmp.Compare(a.first.Lo, b.first.Lo), cmp.Compare(a.bits, b.bits))
 	})
@@ -108,20 +110,35 @@ func (t *prefixTable) index() {
 		}
 		distinct = append(distinct, p)
 	}
-	t.prefixes = distinct
+	t.prefixes, t.keys, t.family = distinct, make([]uint64, len(distinct)), af
+	for n := range distinct {
+		t.keys[n] = t.key(distinct[n].first)
+	}
+}
+
+// key returns 64 bits that order addresses: all of an IPv4 one, or the first half of an IPv6 one.
+func (t *prefixTable) key(ip Value) uint64 {
+	if t.family == ipv4 {
+		return ip.Lo
+	}
+	return ip.Hi
 }
 
 // longest returns the index of the longest prefix that covers ip, or -1.
 func (t *prefixTable) longest(ip Value) int32 {
-	low, high := 0, len(t.prefixes)
+	key, low, high := t.key(ip), 0, len(t.keys)
 	for low < high {
-		if middle := int(uint(low+high) >> 1); ip.less(t.prefixes[middle].first) {
+		if middle := int(uint(low+high) >> 1); key < t.keys[middle] {
 			high = middle
 		} else {
 			low = middle + 1
 		}
 	}
 	at := int32(low - 1)
+	// IPv6 prefixes longer than 64 bits can share a key.
+	for at >= 0 && ip.less(t.prefixes[at].first) {
+		at--
+	}
 	for at >= 0 && t.prefixes[at].last.less(ip) {
 		at = t.prefixes[at].parent
 	}
@@ -156,25 +173,21 @@ const (
 	orLocal                             // any netdev has a route of type local
 )
 
-// check applies a rule. With BetterRouteElsewhere it returns that route's prefix length.
-func (l Link) check(af family, ip Value, rule routeRule) (Reason, uint16) {
+func (l Link) check(af family, ip Value, rule routeRule) Reason {
 	if l.routes == nil {
-		return RoutesUnknown, 0
+		return RoutesUnknown
 	}
 	if l.id == noNetdev {
-		return NoNetdev, 0
+		return NoNetdev
 	}
-	table := &l.routes.v4
-	if af == ipv6 {
-		table = &l.routes.v6
-	}
+	table := l.routes.table(af)
 	longest, hasRoute := table.longest(ip), false
 	for at := longest; at >= 0; at = table.prefixes[at].parent {
 		p := &table.prefixes[at]
 		var met routeRule
 		if slices.Contains(p.netdevs, l.id) {
 			if at == longest && rule&bestRoute != 0 {
-				return OK, 0
+				return OK
 			}
 			hasRoute, met = true, specificRoute
 			if p.bits == 0 {
@@ -188,16 +201,33 @@ func (l Link) check(af family, ip Value, rule routeRule) (Reason, uint16) {
 			met |= orLoopback
 		}
 		if met&rule != 0 {
-			return OK, 0
+			return OK
 		}
 	}
 	switch {
 	case table.incomplete:
-		return RoutesUnknown, 0
+		return RoutesUnknown
 	case !hasRoute:
-		return NoRoute, 0
+		return NoRoute
 	case rule&bestRoute == 0:
-		return DefaultRouteIgnored, 0
+		return DefaultRouteIgnored
 	}
-	return BetterRouteElsewhere, uint16(table.prefixes[longest].bits)
+	return BetterRouteElsewhere
+}
+
+func (r *Routes) table(af family) *prefixTable {
+	if af == ipv6 {
+		return &r.v6
+	}
+	return &r.v4
+}
+
+// verdict adds to a reason of check the values that it is about.
+func (l Link) verdict(reason Reason, af family, from, to Value) Verdict {
+	verdict := Verdict{Reason: reason, Local: from, Remote: to}
+	if reason == BetterRouteElsewhere {
+		table := l.routes.table(af)
+		verdict.Detail = uint16(table.prefixes[table.longest(to)].bits)
+	}
+	return verdict
 }

@@ -64,7 +64,7 @@ func benchmarkVerdict(b *testing.B, local reach.Iface, peer []byte) {
 	local.Transport, local.IfaceAddress = reach.RCMlx5, []byte{0}
 	b.ReportAllocs()
 	for b.Loop() {
-		if local.Check(peer, local.IfaceAddress, reach.NetworkScope).Reason != reach.OK {
+		if local.Decide(peer, local.IfaceAddress, reach.NetworkScope) != reach.OK {
 			b.Fatal("refused")
 		}
 	}

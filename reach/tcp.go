@@ -94,7 +94,7 @@ func (i *Iface) checkTCP(device []byte, scope Scope) Verdict {
 			rule |= defaultRoute
 		}
 	}
-	reason, bits := i.Link.check(af, to, rule)
+	reason := i.Link.check(af, to, rule)
 	switch {
 	case reason == OK:
 		return Verdict{Reason: OK}
@@ -102,5 +102,5 @@ func (i *Iface) checkTCP(device []byte, scope Scope) Verdict {
 		return Verdict{Reason: LoopbackUnrouted, Remote: to}
 	}
 	from, _ := tcpIP(own)
-	return Verdict{reason, bits, from, to}
+	return i.Link.verdict(reason, af, from, to)
 }

@@ -41,13 +41,13 @@ func (v Verdict) Answer() Answer { return v.Reason.Answer() }
 // An IPv4 address is in its IPv6-mapped form.
 type Value struct{ Hi, Lo uint64 }
 
-func gidValue(gid *ibaddr.GID) Value {
-	return Value{binary.BigEndian.Uint64(gid[:8]), binary.BigEndian.Uint64(gid[8:])}
+func gidValue(gid []byte) Value {
+	return Value{binary.BigEndian.Uint64(gid[:8]), binary.BigEndian.Uint64(gid[8:16])}
 }
 
 func ipValue(ip netip.Addr) Value {
 	gid := ibaddr.GIDFromIP(ip)
-	return gidValue(&gid)
+	return gidValue(gid[:])
 }
 
 // ipv4Value maps the address in the low 32 bits.

@@ -131,6 +131,14 @@ func levelOf(variable string) int {
 	return -1
 }
 
+// BearsOnWireup reports whether a variable is a UCX setting that can change verdicts or lanes.
+func BearsOnWireup(variable string) bool {
+	// Only a setting that is modelled has its value read, and none takes this one.
+	const invalid = "all,all"
+	ignored, err := defaultSettings().set(variable, invalid, reach.Next)
+	return err != nil || ignored == notModelled
+}
+
 const notModelled = "can change what UCX decides, and is not modelled"
 
 // set applies one variable, or says why it has no effect. It says nothing about

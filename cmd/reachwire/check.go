@@ -142,6 +142,9 @@ func (a *app) loadPair(argA, argB string) (hosts [2]source.Loaded, err error) {
 			return hosts, err
 		}
 	}
+	if hosts[0].Host.Redaction != hosts[1].Host.Redaction {
+		return hosts, fmt.Errorf("%s and %s were not redacted with one key, so their addresses cannot be compared", hosts[0].Origin, hosts[1].Origin)
+	}
 	const longestLabel = 32
 	for i, name := range []string{"A", "B"} {
 		if hosts[i].Label == hosts[i].Origin && len(hosts[i].Label) > longestLabel {

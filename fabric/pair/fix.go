@@ -59,8 +59,8 @@ func (t *trial) searchFix() *fix {
 	if reset := t.defaults(); len(reset[0])+len(reset[1]) > 0 {
 		bases = append(bases, reset)
 	}
-	for _, base := range bases {
-		for _, move := range t.moves() {
+	for _, move := range t.moves() {
+		for _, base := range bases {
 			c := base.and(move)
 			if tried := consider(c); tried != nil && !tried.best.works(false) {
 				for _, ports := range tried.portChoices() {

@@ -1,0 +1,237 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/wireup"
+)
+
+// The ways in which a change bears on a verdict.
+const (
+	harmless   = ""
+	onPorts    = "changes which ports and transports UCX has"
+	onPeers    = "changes which peers it reaches"
+	onGIDIndex = "a pinned UCX_IB_GID_INDEX or NCCL_IB_GID_INDEX may now name another GID"
+	onMTU      = "unequal MTUs can stall large messages"
+	onRules    = "changes UCX's rules or choices"
+	onLocal    = "changes which processes share memory"
+	onGPUs     = "changes what GPUs can do over RDMA"
+)
+
+// A section adds the facts of one subject.
+type section struct {
+	*inventory
+	subject string
+	parent  *fact
+}
+
+func note[T comparable](s section, name string, f host.Fact[T], effect string) {
+	value := "none"
+	if known, ok := f.Get(); ok {
+		value = fmt.Sprint(known)
+	}
+	if !f.IsUnknown() {
+		s.add(fact{key: key{s.subject, name}, value: value, effect: effect, parent: s.parent})
+	}
+}
+
+// list returns a function that adds a member to a list of the section's.
+func (s section) list(name string, complete bool) func(member key, value, effect string) section {
+	list := key{s.subject, name}
+	s.complete[list] = complete
+	return func(member key, value, effect string) section {
+		member.subject = cmp.Or(member.subject, s.subject)
+		return section{s.inventory, member.subject, s.add(fact{member, value, effect, s.parent, list})}
+	}
+}
+
+func inventoryOf(h *host.Host) *inventory {
+	v := &inventory{byKey: map[key]*fact{}, complete: map[key]bool{}}
+	s := section{inventory: v, subject: "host"}
+	adapter := s.list("RDMA devices", !h.Devices.IsUnknown() && !h.DevicesPartial)
+	for i := range h.Devices {
+		addAdapter(adapter(key{h.Devices[i].Name, "adapter"}, "present", onPorts), &h.Devices[i])
+	}
+	addNetwork(s, h)
+	addUCX(section{inventory: v, subject: "UCX"}, &h.UCX)
+	gpu := s.list("GPUs", !h.GPUs.IsUnknown())
+	for _, g := range h.GPUs {
+		own := gpu(key{"GPU " + strconv.Itoa(g.Index), "GPU"}, "present", onGPUs)
+		note(own, "NVLink domain", g.NVLinkDomain, onGPUs)
+		note(own, "PCI address", g.PCI.Address, harmless)
+		note(own, "model", g.Model, harmless)
+	}
+	note(s, "nvidia_peermem", h.GPUDirect.PeerMemory, onGPUs)
+	note(s, "dma-buf", h.GPUDirect.DMABuf, onGPUs)
+	note(s, "PeerMappingOverride", h.GPUDirect.PeerMappingOverride, onGPUs)
+	note(s, "IPC namespace", h.Process.IPCNS, onLocal)
+	note(s, "PID namespace", h.Process.PIDNS, onLocal)
+	// A bare host's network namespace may get another number at each boot.
+	note(s, "network namespace", h.Process.NetNS, harmless)
+	note(s, "user", h.Process.UID, harmless)
+	note(s, "CPU affinity", h.Process.Affinity, harmless)
+	note(s, "name", h.Name, harmless)
+	note(s, "boot id", h.BootID, harmless)
+	note(s, "machine id", h.MachineID, harmless)
+	return v
+}
+
+func addAdapter(s section, d *host.Device) {
+	note(s, "accessible", d.Accessible, onPorts)
+	note(s, "PCI device id", d.PCI.DeviceID, onPorts)
+	note(s, "SRQ", d.SRQ, onPorts)
+	note(s, "DC", d.DC, onPorts)
+	note(s, "DEVX", d.DEVX, onPorts)
+	note(s, "tag matching", d.TagMatching, harmless)
+	note(s, "LAG", d.LAG, harmless)
+	note(s, "firmware", d.Firmware, harmless)
+	note(s, "GUID", d.NodeGUID, harmless)
+	note(s, "PCI address", d.PCI.Address, harmless)
+	note(s, "PCIe GT/s", d.PCI.LinkSpeed, harmless)
+	note(s, "PCIe width", d.PCI.LinkWidth, harmless)
+	note(s, "NUMA node", d.PCI.NUMANode, harmless)
+	port := s.list("ports", !d.Ports.IsUnknown())
+	for i := range d.Ports {
+		addPort(port(key{fmt.Sprintf("%s:%d", d.Name, d.Ports[i].Number), "port"}, "present", onPorts), &d.Ports[i])
+	}
+}
+
+func addPort(s section, p *host.Port) {
+	note(s, "state", p.State, onPorts)
+	note(s, "link layer", p.LinkLayer, onPeers)
+	note(s, "subnet manager's LID", p.SMLID, onPeers)
+	note(s, "MTU", p.ActiveMTU, onMTU)
+	note(s, "physical state", p.PhysState, harmless)
+	note(s, "LID", p.LID, harmless)
+	note(s, "LMC", p.LMC, harmless)
+	note(s, "Gb/s", p.Rate, harmless)
+	note(s, "interface", p.Netdev, harmless)
+
+	gid := s.list("GIDs", !p.GIDs.IsUnknown() && !p.GIDsPartial)
+	prefix := p.SubnetPrefix
+	for _, entry := range p.GIDs {
+		index := "index " + strconv.Itoa(entry.Index)
+		switch {
+		case !p.LinkLayer.Is(ibaddr.Ethernet) && !entry.Netdev.IsKnown() && entry.Index == 0:
+			prefix = host.Known(entry.GID.Prefix())
+		case entry.Version.IsKnown():
+			gid(key{name: fmt.Sprintf("GID %v %v", entry.GID.IP(), entry.Version.Or(0))}, index, onGIDIndex)
+		default:
+			gid(key{name: fmt.Sprint("GID ", entry.GID.IP())}, index, onGIDIndex)
+		}
+	}
+	note(s, "subnet prefix", prefix, onPeers)
+	pkey := s.list("P_Keys", !p.PKeys.IsUnknown() && !p.PKeysPartial)
+	for _, entry := range p.PKeys {
+		pkey(key{name: "P_Key " + strconv.Itoa(entry.Index)}, entry.PKey.String(), onPeers)
+	}
+}
+
+func addNetwork(s section, h *host.Host) {
+	netdev := s.list("interfaces", !h.Netdevs.IsUnknown() && !h.NetdevsPartial)
+	for _, n := range h.Netdevs {
+		// An interface without a routable address, such as a container's veth, is nothing to UCX.
+		effect := harmless
+		if slices.ContainsFunc(slices.Concat(n.IPv4, n.IPv6), isRoutable) {
+			effect = onPeers
+		}
+		own := netdev(key{n.Name, "interface"}, "present", effect)
+		note(own, "running", n.Running, effect)
+		note(own, "VLAN", n.VLAN, effect)
+		note(own, "master", n.Master, effect)
+		note(own, "MTU", n.MTU, harmless)
+		note(own, "Mb/s", n.Speed, harmless)
+		note(own, "MAC address", n.MAC, harmless)
+		for i, addresses := range []host.List[netip.Prefix]{n.IPv4, n.IPv6} {
+			address := own.list(families[i]+" addresses", !addresses.IsUnknown())
+			for _, a := range addresses {
+				address(key{name: "address " + a.String()}, "present", map[bool]string{true: onPeers}[isRoutable(a)])
+			}
+		}
+	}
+	for i, routing := range []host.Routing{h.IPv4, h.IPv6} {
+		addRouting(section{inventory: s.inventory, subject: families[i]}, routing)
+	}
+	for _, name := range slices.Sorted(maps.Keys(h.Sysctls)) {
+		// Those of an interface that came or went are no news.
+		effect, parts := onPeers, strings.Split(name, "/")
+		own := section{inventory: s.inventory, subject: "sysctl"}
+		if len(parts) == 5 && parts[3] != "all" {
+			if own.parent = s.byKey[key{parts[3], "interface"}]; own.parent == nil || own.parent.effect == harmless {
+				effect = harmless
+			}
+		}
+		note(own, name, host.Known(h.Sysctls[name]), effect)
+	}
+}
+
+var families = []string{"IPv4", "IPv6"}
+
+func isRoutable(p netip.Prefix) bool {
+	return !p.Addr().IsLinkLocalUnicast() && !p.Addr().IsMulticast()
+}
+
+func addRouting(s section, routing host.Routing) {
+	all := !routing.Routes.IsUnknown() && (routing.Coverage == "" || routing.Coverage == host.AllTables)
+	inMain, elsewhere := s.list("routes", all || routing.Coverage == host.MainTable), s.list("routes of other tables", all)
+	for _, r := range routing.Routes {
+		// The kernel derives these from the addresses, which are compared.
+		if r.Table == host.TableLocal || !isRoutable(r.Dst) {
+			continue
+		}
+		path := cmp.Or(string(r.Type), "route")
+		for _, hop := range append([]host.NextHop{{Dev: r.Dev, Gateway: r.Gateway, LinkDown: r.LinkDown}}, r.NextHops...) {
+			path += phrase(" via ", hop.Gateway.IsValid(), hop.Gateway) + phrase(" dev ", hop.Dev != "", hop.Dev) + phrase(" ", hop.LinkDown, "linkdown")
+		}
+		route := inMain
+		if r.Table != host.TableMain {
+			route = elsewhere
+		}
+		route(key{name: "route " + r.Dst.String() + phrase(" table ", r.Table != host.TableMain, r.Table)}, strings.TrimPrefix(path, "route "), onPeers)
+	}
+	rule := s.list("rules", !routing.Rules.IsUnknown())
+	for _, r := range routing.Rules {
+		text := phrase("", r.Not, "not ") + phrase("from ", r.From.IsValid(), r.From) + phrase(" to ", r.To.IsValid(), r.To) +
+			phrase(" iif ", r.InDev != "", r.InDev) + phrase(" oif ", r.OutDev != "", r.OutDev) + phrase(" ", r.Other != "", r.Other) +
+			phrase(" ", r.L3MDev, "l3mdev") + " " + cmp.Or(string(r.Action), "lookup "+cmp.Or(string(r.Table), "main"))
+		rule(key{name: fmt.Sprint("rule ", r.Priority)}, strings.TrimSpace(text), onPeers)
+	}
+}
+
+func phrase(lead string, present bool, value any) string {
+	if !present {
+		return ""
+	}
+	return fmt.Sprint(lead, value)
+}
+
+func addUCX(s section, ucx *host.UCX) {
+	note(s, "version", ucx.Version, onRules)
+	addSettings := func(list, suffix string, complete bool, settings map[string]string) {
+		setting := s.list(list, complete)
+		for _, name := range slices.Sorted(maps.Keys(settings)) {
+			setting(key{name: name + suffix}, settings[name], map[bool]string{true: onRules}[wireup.BearsOnWireup(name)])
+		}
+	}
+	addSettings("settings", "", ucx.Env != nil, ucx.Env)
+	for _, conf := range ucx.Conf {
+		addSettings("ucx.conf", " in ucx.conf", true, conf.Settings)
+	}
+	s.list("ucx.conf", !ucx.Conf.IsUnknown())
+	module := s.list("modules", !ucx.Modules.IsUnknown())
+	for _, name := range ucx.Modules {
+		module(key{name: "module " + name}, "present", onPorts)
+	}
+	resource := s.list("transports", !ucx.Resources.IsUnknown() && !ucx.ResourcesPartial)
+	for _, r := range ucx.Resources {
+		resource(key{name: strings.TrimSpace(r.Transport + " " + r.Device)}, "present", onPorts)
+	}
+}

@@ -1,8 +1,10 @@
 BENCHES += bench-ucx
-CONFORMANCE += conformance-ucx
-CONFORMANCE_SHORT += conformance-ucx-short
+CONFORMANCE += conformance-ucx conformance-fixes conformance-softroce
+CONFORMANCE_SHORT += conformance-ucx-short conformance-fixes-short
 
-.PHONY: bench-ucx conformance-ucx conformance-ucx-short
+.PHONY: bench-ucx conformance-ucx conformance-ucx-short conformance-fixes conformance-fixes-short conformance-softroce
+
+LAB_TEST = $(GO) test -tags conformance -count=1 -timeout 30m -v ./conformance/ucxlab
 
 bench-ucx: $(BUILD)/reachwire
 	conformance/ucxlab/ucxlab targets $<
@@ -13,3 +15,16 @@ conformance-ucx:
 
 conformance-ucx-short:
 	conformance/ucxlab/fresh 8
+
+conformance-fixes:
+	$(LAB_TEST) -run OfferedSettings
+
+conformance-fixes-short:
+	$(LAB_TEST) -run OfferedSettings -short
+
+# A scenario takes one to three minutes. These are a yes, a refusal by UCX, and a refusal by the wire.
+SCENARIOS ?= policy-routing ecmp table-without-rule
+conformance-softroce:
+	rm -rf $(BUILD)/softroce
+	conformance/softroce/record $(BUILD)/softroce $(SCENARIOS)
+	REACHWIRE_SOFTROCE_RECORDINGS=$(abspath $(BUILD)/softroce) $(GO) test -count=1 -run RecordedSoftRoCE ./wireup ./fabric/pair

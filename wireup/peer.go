@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/reach"
@@ -129,7 +130,8 @@ func (w *Worker) Address() (packed []byte, resources []*Resource, err error) {
 	}
 	if w.settings.addressDebugInfo {
 		const longestName = 31
-		name := fmt.Appendf(nil, "%s:%d", w.Host.Name.Or("host"), w.process.PID)
+		shortName, _, _ := strings.Cut(w.Host.Name.Or("host"), ".")
+		name := fmt.Appendf(nil, "%s:%d", shortName, w.process.PID)
 		a.Flags, a.Name = a.Flags|address.HasName, name[:min(len(name), longestName)]
 	}
 	for group, members := range w.addressGroups() {

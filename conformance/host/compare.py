@@ -140,6 +140,11 @@ def next_hop_objects(out: Path, node: str) -> Iterator[Comparison]:
     yield "next hops", found.get("nexthops"), [{"dev": "bond0", "gateway": "10.3.0.253"}]
 
 
+def ucx(out: Path, node: str) -> Iterator[Comparison]:
+    said = re.findall(r"Library version: (\S+)", (out / f"{node}.ucx").read_text())
+    yield "version", [load(out / f"{node}.root.json")["ucx"].get("version")], said
+
+
 def checks(out: Path, node: str) -> Iterator[Comparison]:
     for name, status in (("good", 0), ("good-as-user", 0), ("wrong-gid", 1)):
         yield f"{name} exit status", int((out / f"{node}.{name}.status").read_text()), status
@@ -150,7 +155,7 @@ def main(out: Path) -> int:
     failures = 0
     for node in "ab":
         groups = {name: view(out, f"{node}.{name}") for name in ("root", "user", "locked-out", "pod")}
-        groups |= {group.__name__: group(out, node) for group in (next_hop_objects, checks)}
+        groups |= {group.__name__: group(out, node) for group in (next_hop_objects, ucx, checks)}
         groups["pod, also by --pid"] = pod(out, node)
         for name, group in groups.items():
             comparisons = list(group)

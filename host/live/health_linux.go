@@ -1,6 +1,7 @@
 package live
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"sync"
@@ -21,7 +22,19 @@ func (m *machine) readSystem(files fs.FS) {
 	if m.process.root != "/" {
 		guard = sysread.NewGuard(files, sysread.DefaultTimeout)
 	}
-	m.Host = sysread.Run(guard, capture.ReadSystem)
+	type reading struct {
+		host      *host.Host
+		outOfTime bool
+	}
+	read := sysread.Run(guard, func(files fs.FS) reading {
+		h := capture.ReadSystem(files)
+		// Once the guard's time is up, every read is refused.
+		_, err := fs.ReadDir(files, ".")
+		return reading{h, errors.Is(err, sysread.ErrBlocked)}
+	})
+	if m.Host = read.host; read.outOfTime {
+		m.warnf("sysfs is too slow to read to the end, so some facts are unknown")
+	}
 	for _, name := range guard.Blocked() {
 		m.warnf("reading /%s blocks", name)
 	}

@@ -16,7 +16,7 @@ const (
 )
 
 func classOf(transport string) class {
-	family, _, _ := cutByte(transport, '_')
+	family, _ := cutByte(transport, '_')
 	switch family {
 	case "rc", "dc", "ud", "ib", "srd", "gga", "cm":
 		return rdma
@@ -54,7 +54,7 @@ var reasons = []struct {
 func kindOf(reason string) *kind {
 	if ids, ok := strings.CutPrefix(reason, "different host id local "); ok {
 		// UCX sets the top bit of the id in a process that is not in the host's own namespace.
-		mine, theirs, _ := cutByte(ids, ' ')
+		mine, theirs := cutByte(ids, ' ')
 		theirs = strings.TrimPrefix(theirs, "vs ")
 		if theirs != "" && theirs[len(theirs)-1] > '9' {
 			theirs = leadingDigits(theirs)
@@ -91,9 +91,9 @@ type entry struct {
 
 // nextEntry splits off the first entry. A reason may hold ", " too, so an entry ends only where the next begins.
 func nextEntry(list string) (e entry, rest string) {
-	resource, reason, _ := cutByte(list, ' ')
+	resource, reason := cutByte(list, ' ')
 	reason = strings.TrimPrefix(strings.TrimPrefix(reason, "-"), " ")
-	e.transport, e.device, _ = cutByte(resource, '/')
+	e.transport, e.device = cutByte(resource, '/')
 	e.reason, e.text = reason, list
 	for from := 0; ; {
 		comma := strings.IndexByte(reason[from:], ',')
@@ -110,11 +110,11 @@ func nextEntry(list string) (e entry, rest string) {
 }
 
 // cutByte is strings.Cut for one byte, at half the cost.
-func cutByte(text string, separator byte) (before, after string, found bool) {
+func cutByte(text string, separator byte) (before, after string) {
 	if i := strings.IndexByte(text, separator); i >= 0 {
-		return text[:i], text[i+1:], true
+		return text[:i], text[i+1:]
 	}
-	return text, "", false
+	return text, ""
 }
 
 // cutLengths are the lengths at which UCX cuts its list, before and from 1.20.1.

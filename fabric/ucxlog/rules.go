@@ -93,9 +93,8 @@ func (l *Log) readNotAvailable(m *message) bool {
 		k := noRDMADevice
 		offered, list := m.tail, true
 		for list {
-			var transports string
 			_, offered, list = strings.Cut(offered, "'(")
-			if transports, _, _ = strings.Cut(offered, ")"); list && !strings.HasPrefix("tcp", transports) {
+			if transports, _, whole := strings.Cut(offered, ")"); whole && transports != "tcp" {
 				k = noDevice
 			}
 		}

@@ -131,7 +131,19 @@ func mentionsProgram(text string) bool {
 }
 
 // parseCommand splits a command line into its pipelines.
-func parseCommand(text string) []*invocation { return parseWords(text, true) }
+func parseCommand(text string) []*invocation {
+	// A loop over plain words reads the same files as braces would.
+	if loop := shellLoop.FindStringSubmatch(text); loop != nil {
+		values := strings.Join(strings.Fields(loop[2]), ",")
+		if strings.Contains(values, ",") {
+			values = "{" + values + "}"
+		}
+		text = strings.NewReplacer("${"+loop[1]+"}", values, "$"+loop[1], values).Replace(strings.Replace(strings.Replace(loop[3], ";", "", 1), "done", "", 1))
+	}
+	return parseWords(text, true)
+}
+
+var shellLoop = regexp.MustCompile(`\bfor (\w+) in ([^;$]{1,200}); *do ((?:cat|grep) [^;]{1,200}; *done.{0,200})`)
 
 func parseWords(text string, unwrap bool) []*invocation {
 	if parts := strings.Split(text, "`"); len(parts) > 2 {

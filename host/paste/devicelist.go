@@ -33,8 +33,8 @@ func (p *parser) readRDMALink(words []string) bool {
 	readLID(p, pt, []string{inner(words, "lid")})
 	readSMLID(p, pt, []string{inner(words, "sm_lid")})
 	readLMC(p, pt, []string{inner(words, "lmc")})
-	readState(p, pt, []string{after(words, "state")})
-	if !readPhysState(p, pt, []string{after(words, "physical_state")}) && !s.exact || abbreviates(last(words), "netdev") {
+	whole := readState(p, pt, []string{after(words, "state")}) && readPhysState(p, pt, []string{after(words, "physical_state")})
+	if !whole && !s.exact || abbreviates(last(words), "netdev") {
 		s.cut = true
 	}
 	if netdev := after(words, "netdev"); isName(netdev) {

@@ -135,6 +135,7 @@ func TestWhatRoutesLeaveOut(t *testing.T) {
 		{"main and one table", "$ ip r\n" + route + "$ ip r s table 7\n" + route, []string{"table:7", "coverage:main"}},
 		{"snipped", route + "[snip]\n", []string{"coverage:some"}},
 		{"stump", route + "10.1.\n", []string{"coverage:some"}},
+		{"prose", route + "2 nodes fail\n", []string{"coverage:main"}},
 		{"cut keyword", route + "10.1.0.0/16 via 10.0.0.1 dev eth0 tab", []string{"coverage:some", "!10.1.0.0"}},
 		{"cut device", route + "default via 10.0.0.1 dev et", []string{"coverage:some", "!0.0.0.0/0"}},
 		{"cut source", eth0 + inet + route[:len(route)-2], []string{"coverage:some", "{dst:10.0.0.0/24,dev:eth0}"}},
@@ -158,6 +159,7 @@ func TestWhatInterfacesLeaveOut(t *testing.T) {
 		{"grep inet", "$ ip a | grep inet\n" + inet + " inet6 fe80::1/64 scope link\n", []string{"{name:eth0,ipv4:[10.0.0.15/24]}"}},
 		{"heading snipped", eth0 + "...\n inet 10.1.0.1/24 scope global eth1\n", []string{"{name:eth1,ipv4:[10.1.0.1/24]}"}},
 		{"cut length", eth0 + " inet 10.0.0.15/2", []string{"!ipv4"}},
+		{"brief link", "net1@if7 UP 02:00:00:00:00:01 <BROADCAST,UP>\n", []string{"name:net1", "parent:if7"}},
 		{"VLAN by name", "5: eth0.7@eth0: <UP> mtu 1500 state UP\n", []string{"kind:vlan", "vlan:7"}},
 		{"IPoIB child", "5: ib0.8001@ib0: <UP> mtu 2044 state UP\n", []string{"!vlan"}},
 	})
@@ -183,6 +185,7 @@ func TestWhatDevicesLeaveOut(t *testing.T) {
 		{"rdma -j", `[{"ifindex":0,"ifname":"mlx5_0","port":1,"state":"DOWN","physical_state":"DISABLED","netdev":"eth0"}]`, []string{"state:down,phys_state:disabled,link_layer:ethernet,netdev:eth0"}},
 		{"cat one key", "$ cat " + pkeys + "0\n0x800b\n", []string{"pkeys:[{index:0,pkey:0x800b}],pkeys_partial"}},
 		{"cat two keys", "$ cat " + pkeys + "{1,0}\n0x7fff\n0x800b\n", []string{"{index:0,pkey:0x800b},{index:1,pkey:0x7fff}"}},
+		{"loop", "$ for i in 0 1; do cat " + pkeys + "$i; done\n0x7fff\n0x800b\n", []string{"{index:1,pkey:0x800b}"}},
 		{"cat all keys", "$ cat " + pkeys + "*\n0x7fff\n0x0000\n0x800b\n" + strings.Repeat("0x0000\n", 8), []string{"{index:10,pkey:0x800b}]", "!pkeys_partial"}},
 		{"grep one key", "$ grep 800b " + pkeys + "*\n" + pkeys + "0:0x800b\n", []string{"pkeys_partial"}},
 		{"after cd", "$ cd " + pkeys + "\n$ grep -v 0x0000 *\n1:0x800b\n", []string{"pkeys:[{index:1,pkey:0x800b}]}"}},

@@ -129,7 +129,7 @@ func standsAlone(text string) bool {
 }
 
 var (
-	hostPrompt = regexp.MustCompile(`^(?:\([^()]*\) *|\[[^\[\]@]*\] *)*[\[(]?[\w.\\-]+[@㉿]([\w.-]+)(?:[: \])][^$#%>❯]{0,200})?[$#%>❯](?: +|$|\b)`)
+	hostPrompt = regexp.MustCompile(`^(?:\([^()]*\) *|\[[^\[\]@]*\] *)*[\[(]?[\w.\\-]+[@㉿]([\w.-]+)(?:[: \])][^$#%<>❯]{0,200})?[$#%>❯](?: +|$|\b)`)
 	susePrompt = regexp.MustCompile(`^([\w.-]+):[~/][^ ]* ?[$#>](?: +|$)`)
 	barePrompt = regexp.MustCompile(`^(?:\([^()]*\) *)*(?:\[[^\[\]]*\] ?[$#%>]|[\w.~/:-]* ?\$|[\w.~/-]+[#%>]|[~/][^ ]* [#%>]|[%❯➜λ»]|PS [^>]*>)(?: +|$)`)
 	// gluedPrompt follows output that did not end its line.

@@ -53,8 +53,8 @@ func (w workload) path(dir string, times int) string {
 }
 
 type cost struct {
-	wall time.Duration
-	mib  float64
+	wall, cpu time.Duration
+	mib       float64
 }
 
 // measure returns the least time and the least peak memory of several runs.
@@ -68,10 +68,11 @@ func (w workload) measure(reachwire, dir string, times int) (best cost) {
 			log.Fatalf("%s: %d lines, error %v", command, lines, err)
 		}
 		mib := float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+		cpu := command.ProcessState.UserTime() + command.ProcessState.SystemTime()
 		if run == 0 {
-			best = cost{wall, mib}
+			best = cost{wall, cpu, mib}
 		}
-		best = cost{min(best.wall, wall), min(best.mib, mib)}
+		best = cost{min(best.wall, wall), min(best.cpu, cpu), min(best.mib, mib)}
 	}
 	return best
 }
@@ -86,11 +87,11 @@ func verdict(met bool) string {
 func (w workload) report(reachwire, dir string) {
 	small, large := w.measure(reachwire, dir, 1), w.measure(reachwire, dir, scale)
 	share := small.wall.Seconds() / w.baseline.Seconds()
-	fmt.Printf("topology, %s: %v; Topograph's stated %v; %.2f of it; target %.2f; %s\n",
-		w.title, small.wall.Round(time.Millisecond), w.baseline, share, mostShare, verdict(share <= mostShare))
+	fmt.Printf("topology, %s: %v (CPU %v); Topograph's stated %v; %.2f of it; target %.2f; %s\n",
+		w.title, small.wall.Round(time.Millisecond), small.cpu.Round(time.Millisecond), w.baseline, share, mostShare, verdict(share <= mostShare))
 	slower, larger := large.wall.Seconds()/small.wall.Seconds(), large.mib/small.mib
-	fmt.Printf("topology, %s at %dx: %v, %.1fx the time; %.0f against %.0f MiB, %.1fx the memory; target %dx; %s\n",
-		w.name, scale, large.wall.Round(time.Millisecond), slower, large.mib, small.mib, larger, mostScale, verdict(max(slower, larger) <= mostScale))
+	fmt.Printf("topology, %s at %dx: %v (CPU %v), %.1fx the time; %.0f against %.0f MiB, %.1fx the memory; target %dx; %s\n",
+		w.name, scale, large.wall.Round(time.Millisecond), large.cpu.Round(time.Millisecond), slower, large.mib, small.mib, larger, mostScale, verdict(max(slower, larger) <= mostScale))
 }
 
 func main() {

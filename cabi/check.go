@@ -33,17 +33,25 @@ func checkAll(iface *view.Iface, scope reach.Scope, peers []C.reachwire_peer_t, 
 		if !isWhole(peer) {
 			return C.REACHWIRE_ERR_ARGUMENT
 		}
-		verdict := iface.Check(borrow(peer.device_address, peer.device_length, maxPartBytes),
-			borrow(peer.iface_address, peer.iface_length, maxPartBytes), scope)
-		if iface.HasDoubts {
-			verdict = iface.Temper(verdict)
+		if device, address := partsOf(peer); iface.YesStands && iface.Decide(device, address, scope) == reach.OK {
+			verdicts[i] = C.reachwire_verdict_t{answer: C.REACHWIRE_YES, reason: C.REACHWIRE_REASON_OK}
+		} else {
+			checkInFull(iface, scope, &peers[i], &verdicts[i])
 		}
-		out := &verdicts[i]
-		out.answer, out.reason, out.detail = C.uint16_t(verdict.Answer()), C.uint16_t(verdict.Reason), C.uint32_t(verdict.Detail)
-		out.local[0], out.local[1] = C.uint64_t(verdict.Local.Hi), C.uint64_t(verdict.Local.Lo)
-		out.remote[0], out.remote[1] = C.uint64_t(verdict.Remote.Hi), C.uint64_t(verdict.Remote.Lo)
 	}
 	return C.REACHWIRE_OK
+}
+
+func checkInFull(iface *view.Iface, scope reach.Scope, peer *C.reachwire_peer_t, out *C.reachwire_verdict_t) {
+	device, address := partsOf(peer)
+	verdict := iface.Temper(iface.Check(device, address, scope))
+	out.answer, out.reason, out.detail = C.uint16_t(verdict.Reason.Answer()), C.uint16_t(verdict.Reason), C.uint32_t(verdict.Detail)
+	out.local[0], out.local[1] = C.uint64_t(verdict.Local.Hi), C.uint64_t(verdict.Local.Lo)
+	out.remote[0], out.remote[1] = C.uint64_t(verdict.Remote.Hi), C.uint64_t(verdict.Remote.Lo)
+}
+
+func partsOf(peer *C.reachwire_peer_t) (device, iface []byte) {
+	return borrow(peer.device_address, peer.device_length, maxPartBytes), borrow(peer.iface_address, peer.iface_length, maxPartBytes)
 }
 
 func isWhole(peer *C.reachwire_peer_t) bool {

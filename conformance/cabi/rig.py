@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -32,6 +33,13 @@ def for_go(host: Json) -> Json:
     return {**host, "ns": None}
 
 
+def refuse_verbs_commands(sandbox: Sandbox) -> None:
+    """The lab's uverbs nodes are /dev/null, which swallows a command. As /dev/full they refuse it."""
+    script = "for node in /dev/infiniband/*; do rm $node && mknod $node c 1 7; done"
+    if sandbox.popen(["sh", "-c", script], {"PATH": os.environ["PATH"]}).wait():
+        sys.exit("cannot replace the lab's uverbs nodes")
+
+
 def described(name: str, **port: object) -> Json:
     host = json.loads((build.ROOT / "hosts" / f"{name}.json").read_text())
     host["hcas"][0]["ports"][0].update(port)
@@ -42,6 +50,8 @@ def wire_up(program: Path, title: str, a: Json, b: Json, env: Env, expected: str
     files = [program.with_name("a.cards"), program.with_name("b.cards")]
     env = {"PATH": os.environ["PATH"], **env}
     with pair.two_hosts(a, b) as sandboxes:
+        for sandbox in sandboxes:
+            refuse_verbs_commands(sandbox)
         processes = [sandbox.popen([program, *names], env, stdout=subprocess.PIPE, text=True)
                      for sandbox, names in zip(sandboxes, (files, files[::-1]), strict=True)]
         tables = [process.communicate(timeout=SECONDS)[0] for process in processes]
@@ -67,17 +77,19 @@ def check_wireup(library: Path, scratch: Path) -> None:
 
 def check_signals(library: Path, scratch: Path) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    preload = {"LD_PRELOAD": str(build.prefix() / "lib/libucs_signal.so")}
+    # libucs_signal lets no one replace a handler of UCX's, so there the cure is for UCX to have none.
+    preload = {"LD_PRELOAD": str(build.prefix() / "lib/libucs_signal.so"), "UCX_ERROR_SIGNALS": ""}
     for title, libraries, env in (("libucs first", ["-lucs", "-lreachwire"], {}),
                                   ("libucs last", ["-lreachwire", "-lucs"], {}),
                                   ("libreachwire.a", [library / "libreachwire.a", "-lucs"], {}),
                                   ("libucs_signal preloaded", ["-lreachwire", "-lucs"], preload)):
         program = compile_c("conformance/cabi/signals.c", scratch / "signals", library, *libraries)
-        log = subprocess.run([program], env={"UCX_HANDLE_ERRORS": "bt", **env}, stderr=subprocess.PIPE, text=True,
-                             timeout=SECONDS).stderr
-        if "Caught signal 11" not in log.partition("recovered")[2]:
-            sys.exit(f"{title}: wanted the library to recover, and then UCX's backtrace:\n{log}")
-        print(f"{title}: each handler gets its own faults")
+        run = subprocess.run([program], env={"UCX_HANDLE_ERRORS": "bt", **env}, stderr=subprocess.PIPE, text=True,
+                             timeout=SECONDS)
+        _, recovered, rest = run.stderr.partition("recovered")
+        if not recovered or run.returncode != -signal.SIGSEGV or ("Caught signal 11" in rest) == bool(env):
+            sys.exit(f"{title}: wanted the library to recover, and the host to die of its own fault:\n{run.stderr}")
+        print(f"{title}: each side gets its own faults")
 
 
 def check(library: Path, scratch: Path) -> None:
@@ -87,6 +99,7 @@ def check(library: Path, scratch: Path) -> None:
 
 def measure(program: Path, name: str) -> dict[str, float]:
     with Sandbox(for_go(bench.PAIRS[name][0])) as sandbox:
+        refuse_verbs_commands(sandbox)
         process = sandbox.popen([program], {"PATH": os.environ["PATH"]}, stdout=subprocess.PIPE, text=True)
         lines = process.communicate()[0].splitlines()
     if process.returncode:

@@ -26,8 +26,8 @@ type Iface struct {
 	Device string
 	// Gone says that only earlier facts had it.
 	Gone bool
-	// HasDoubts says that its verdicts must pass through Temper.
-	HasDoubts bool
+	// YesStands says that Temper leaves a yes as it is.
+	YesStands bool
 
 	resource *wireup.Resource
 }
@@ -42,7 +42,8 @@ func OfHost(h *host.Host, options wireup.Options, warnings []string) (*Facts, er
 	facts := &Facts{Ifaces: make([]Iface, 0, len(worker.Resources)), worker: worker, failure: err}
 	for _, r := range worker.Resources {
 		if !r.Closed {
-			facts.Ifaces = append(facts.Ifaces, Iface{Iface: r.Iface, Device: r.Device, HasDoubts: r.Doubts != 0, resource: r})
+			yesStands := r.Doubts.Temper(reach.Verdict{Reason: reach.OK}).Reason == reach.OK
+			facts.Ifaces = append(facts.Ifaces, Iface{Iface: r.Iface, Device: r.Device, YesStands: yesStands, resource: r})
 		}
 	}
 	facts.noteIgnored(worker.Ignored)
@@ -65,13 +66,10 @@ func OfIface(own wireup.OwnIface, options wireup.Options) (*Facts, error) {
 	if err != nil {
 		return nil, err
 	}
-	facts := &Facts{Ifaces: []Iface{{Iface: iface, Device: own.Netdev, HasDoubts: len(own.IfaceAddress) == 0 && needsOwnIfaceAddress(own.Transport)}}}
+	facts := &Facts{Ifaces: []Iface{{Iface: iface, Device: own.Netdev, YesStands: true}}}
 	facts.noteIgnored(ignored)
 	return facts, nil
 }
-
-// needsOwnIfaceAddress knows the transports that can do without an iface address, but compare it if the peer has one.
-func needsOwnIfaceAddress(t reach.Transport) bool { return t == reach.RCMlx5 || t == reach.DCMlx5 }
 
 func (f *Facts) noteIgnored(settings []wireup.IgnoredSetting) {
 	for _, setting := range settings {
@@ -84,7 +82,7 @@ func (i *Iface) Temper(verdict reach.Verdict) reach.Verdict {
 	switch {
 	case i.resource != nil:
 		return i.resource.Doubts.Temper(verdict)
-	case verdict.Reason == reach.TagMatchingMismatch, verdict.Reason == reach.DCVersionMismatch:
+	case len(i.IfaceAddress) == 0 && (verdict.Reason == reach.TagMatchingMismatch || verdict.Reason == reach.DCVersionMismatch):
 		return reach.Verdict{Reason: reach.AddressUnknown}
 	}
 	return verdict

@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/netip"
+	"runtime/debug"
 	"strings"
 	"unsafe"
 
@@ -63,6 +64,8 @@ func factsFrom(config *C.reachwire_config_t) (*view.Facts, error) {
 		}
 		return view.OfHost(h, options, nil)
 	}
+	// Reading a machine leaves megabytes of garbage, and later calls may never make enough to collect it.
+	defer debug.FreeOSMemory()
 	machine, err := live.Read(live.Options{Environ: environ})
 	if err != nil {
 		return nil, failure{C.REACHWIRE_ERR_SYSTEM, err}

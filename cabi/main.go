@@ -24,7 +24,7 @@ func main() {}
 func init() {
 	// A guest must not start a thread for each core of a large node, nor keep 4 MiB of garbage.
 	runtime.GOMAXPROCS(2)
-	debug.SetGCPercent(50)
+	debug.SetGCPercent(20)
 }
 
 // A failure is an error that has its own status.

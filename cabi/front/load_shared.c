@@ -1,12 +1,29 @@
 /* In the shared library the core is another file, in the same directory. */
 #include <dlfcn.h>
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "front.h"
 
 static const char core_name[] = "/libreachwire-core.so." REACHWIRE_VERSION;
+
+/*
+ * Unmaps the core's first segment, which holds the relocations that only loading reads. They stay
+ * in the page cache, but a batch system would count them as resident once for every rank.
+ */
+static int unmap_relocations(struct dl_phdr_info *object, size_t size, void *path)
+{
+    (void)size;
+    if (strcmp(object->dlpi_name, path) != 0)
+        return 0;
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
+        if (segment->p_type == PT_LOAD && segment->p_flags == PF_R && segment->p_vaddr == 0)
+            madvise((void *)object->dlpi_addr, segment->p_filesz, MADV_DONTNEED);
+    return 1;
+}
 
 const struct reachwire_core *front_load(char *cause, size_t cause_size)
 {
@@ -23,7 +40,10 @@ const struct reachwire_core *front_load(char *cause, size_t cause_size)
     library = dlopen(strcat(path, core_name), RTLD_NOW | RTLD_LOCAL);
     if (library)
         core = dlsym(library, "reachwire_core");
-    if (!core)
+    if (!core) {
         snprintf(cause, cause_size, "%s", dlerror());
+        return NULL;
+    }
+    dl_iterate_phdr(unmap_relocations, path);
     return core;
 }

@@ -65,13 +65,12 @@ static void make_peers(const card_t *own)
     }
 }
 
-/* The most that is resident while the library reads this machine, and makes and collects garbage. */
-static long use_everything(const reachwire_config_t *config)
+/* The most that is resident while calls keep making garbage. */
+static long resident_under_load(void)
 {
     long most = 0;
 
     for (int i = 0; i < 10; i++) {
-        EXPECT_OK(reachwire_refresh(view, config, NULL, 0));
         churn();
         long resident = process_status("VmRSS:");
         most = resident > most ? resident : most;
@@ -96,7 +95,6 @@ int main(void)
 
     before = process_status("VmRSS:");
     view = open_view(config);
-    printf("resident %ld\n", use_everything(&config) - before);
     EXPECT_OK(reachwire_find_iface(view, REACHWIRE_TRANSPORT_RC_MLX5, own.cards[chosen].name.dev_name, &iface));
     make_peers(&own.cards[chosen]);
 
@@ -111,5 +109,7 @@ int main(void)
     }
     for (size_t i = 0; i < COUNT(timed); i++)
         printf("%s %.2f\n", timed[i].name, best[i]);
+    printf("resident %ld\n", process_status("VmRSS:") - before);
+    printf("loaded %ld\n", resident_under_load() - before);
     return 0;
 }

@@ -120,9 +120,10 @@ def time_calls(library: Path, scratch: Path) -> None:
         targets.show(what, ours, ucx, ucx / ours, f">= {least}x", ucx / ours >= least)
     overhead = roce["single"] / roce["empty"]
     targets.show("that, against an empty call", roce["single"], roce["empty"], overhead, "<= 2x", overhead <= 2)
-    resident = max(ib["resident"], roce["resident"]) / 1024
-    print(f"{'resident memory added':28}{resident:6.1f} MiB{f'<= {MAX_RESIDENT_MIB} MiB':>28}  "
-          + ("met" if resident <= MAX_RESIDENT_MIB else "missed"))
+    for what, key in (("resident, after those calls", "resident"), ("resident, opening non-stop", "loaded")):
+        added = max(ib[key], roce[key]) / 1024
+        print(f"{what:28}{added:6.1f} MiB{f'<= {MAX_RESIDENT_MIB} MiB':>28}  "
+              + ("met" if added <= MAX_RESIDENT_MIB else "missed"))
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ func checkAll(iface *view.Iface, scope reach.Scope, peers []C.reachwire_peer_t, 
 		if !isWhole(peer) {
 			return C.REACHWIRE_ERR_ARGUMENT
 		}
-		if device, address := partsOf(peer); iface.YesStands && iface.Check(device, address, scope).Reason == reach.OK {
+		if device, address := partsOf(peer); iface.YesStands && iface.Decide(device, address, scope) == reach.OK {
 			verdicts[i] = C.reachwire_verdict_t{answer: C.REACHWIRE_YES, reason: C.REACHWIRE_REASON_OK}
 		} else {
 			checkInFull(iface, scope, &peers[i], &verdicts[i])

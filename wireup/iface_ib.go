@@ -19,7 +19,10 @@ func (o *opener) openIB(r *Resource) error {
 	if r.Port.LinkLayer == ibaddr.Ethernet {
 		open = o.openRoCE
 	}
-	if err := open(r, own); err != nil {
+	if err := open(r, own); err != nil && r.Transport == reach.RCGDA && r.Doubts&DoubtActive != 0 {
+		// A resource that may not exist does not prove that the worker fails.
+		r.Doubts |= DoubtAddress | DoubtLinkLayer
+	} else if err != nil {
 		err.Device = r.Device
 		return err
 	}

@@ -227,6 +227,10 @@ func (p *Pair) check(scope reach.Scope) reach.Verdict {
 	if p.Publisher != nil {
 		// Whether the publisher is there at all does not bear on the others of its group.
 		doubts |= p.RemoteResource.Doubts | p.Publisher.Doubts&^DoubtActive
+		if p.Publisher.Doubts&DoubtActive != 0 && p.Publisher.Port != p.RemoteResource.Port {
+			// Without it the group would carry another port's address.
+			doubts |= DoubtAddress | DoubtLinkLayer
+		}
 	}
 	return doubts.Temper(p.Local.Check(p.Remote.DeviceAddress, p.Remote.IfaceAddress, scope))
 }

@@ -215,7 +215,7 @@ func hasWord(words, word string) bool {
 // misspelt says that UCX has no such setting, and names the likeliest one.
 func misspelt(variable string) string {
 	name := strings.TrimPrefix(strings.ToUpper(variable), "UCX_")
-	candidates := slices.Sorted(maps.Keys(globalSetters))
+	candidates := slices.DeleteFunc(slices.Sorted(maps.Keys(globalSetters)), func(c string) bool { return strings.HasPrefix(c, "GGA_") })
 	for _, suffix := range slices.Sorted(maps.Keys(ifaceSetters)) {
 		if ifaceSetters[suffix].appliesTo(reach.RCVerbs) {
 			candidates = append(candidates, "IB_"+suffix)

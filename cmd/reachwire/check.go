@@ -52,9 +52,9 @@ func newCheckCommand(a *app) *cobra.Command {
 		Use:   "check A B",
 		Short: "Tell whether two hosts can reach each other, and if not, what to change",
 		Long: `Tell whether a UCX job between two hosts will work. The answer is "reachable" if
-UCX connects in both directions, no known fact stops a lane that it would choose,
-and the data travels as --require asks. By default that is over RDMA, if either
-host has an RDMA device and UCX_TLS allows it.
+UCX connects in both directions, no known fact stops a lane that it would
+choose, and the data travels as --require asks. By default that is over RDMA, if
+either host has an RDMA device and UCX_TLS allows it.
 
 ` + hostHelp + `
 B may also be what a running peer published: worker:HEX or device:HEX, with

@@ -46,14 +46,18 @@ func (e *explainer) explainFailedStart() (found bool) {
 		case wireup.PKeyNotFound:
 			code = fabric.PKeyMismatch
 		case wireup.NoMatchingGID:
-			code = fabric.NoUsableGID
+			if code = fabric.NoUsableGID; s.pinsGID() {
+				code = fabric.GIDIndexInvalid
+			}
 		}
 		found = true
 		e.add(fabric.Error, strings.TrimSpace(s.name+" "+s.failure.Device), wire.Note{Code: code, Message: "UCX would not start: " + s.failure.Why})
 	}
-	if err := e.directions[0].err; !found && err != nil && e.a.failure == nil && e.b.failure == nil {
-		e.add(fabric.Error, e.both(), wire.Note{Code: fabric.MalformedAddress, Message: "they cannot read each other's addresses: " + err.Error()})
-		return true
+	for _, d := range e.directions {
+		if d.err != nil && e.a.failure == nil && e.b.failure == nil {
+			e.add(fabric.Error, e.both(), wire.Note{Code: fabric.MalformedAddress, Message: "they cannot read each other's addresses: " + d.err.Error()})
+			return true
+		}
 	}
 	return found
 }
@@ -106,6 +110,9 @@ func (e *explainer) explainRefusals(paths []path, severity fabric.Severity) (fou
 	// The paths that pass most checks, and among them those between like-named devices, are the ones that were meant.
 	closeness := func(p path) int {
 		rank := 2
+		if p.wire.Cause.Code == fabric.LinkLayerMismatch {
+			return 1
+		}
 		switch p.ucx.Reason {
 		case reach.LinkLayerMismatch, reach.DifferentHost:
 			return 1
@@ -141,10 +148,11 @@ func (e *explainer) explainRefusals(paths []path, severity fabric.Severity) (fou
 // refusalNote prefers the wire's account, which sees both hosts, where it has the same cause.
 func refusalNote(local, remote wire.End, ucx reach.Verdict, opinion wire.Opinion) wire.Note {
 	code := fabric.CodeOf(ucx.Reason)
-	if cause := opinion.Cause; cause.Code == code || (cause.Code == fabric.OneWayRoute && code == fabric.NoRoute) {
-		if local.Port != nil || local.Transport == reach.TCP {
-			return cause
-		}
+	// UCX compares P_Keys before link layers, but the link layer is the cause.
+	cause := opinion.Cause
+	alike := cause.Code == code || cause.Code == fabric.LinkLayerMismatch || (cause.Code == fabric.OneWayRoute && code == fabric.NoRoute)
+	if alike && (local.Port != nil || local.Transport == reach.TCP) {
+		return cause
 	}
 	note := wire.Note{Code: code, Message: fmt.Sprintf("UCX refuses the path from %v to %v: %s", local, remote, ucx.Why())}
 	if ucx.Reason == reach.NoRoute && opinion.Answer == reach.Reachable {
@@ -163,7 +171,9 @@ func (e *explainer) explainUnusedRDMA(severity fabric.Severity) {
 	if len(e.best.slow) > 0 {
 		l = e.best.slow[0]
 	}
-	if l.local.Transport != reach.TCP {
+	if l.wire.Answer == reach.Unreachable && l.local.Transport != reach.TCP {
+		e.add(severity, e.both(), l.wire.Cause)
+	} else if l.local.Transport != reach.TCP {
 		e.add(severity, e.both(), wire.Note{Code: fabric.TransportNotAvailable, Fix: "Leave it out of UCX_TLS.",
 			Message: fmt.Sprintf("RDMA is possible, but UCX prefers %v", l.local.Transport)})
 	}
@@ -338,12 +348,17 @@ func (s *Side) skipNote(group []wireup.Skip) wire.Note {
 		note.Code = fabric.NoUsableGID
 	case wireup.EmptyGIDSlot:
 		note.Code = fabric.NoUsableGID
-		if pinned := s.worker.Env["UCX_IB_GID_INDEX"]; pinned != "" && !strings.EqualFold(pinned, "auto") {
+		if s.pinsGID() {
 			note.Code, note.Message = fabric.GIDIndexInvalid, note.Message+", and UCX_IB_GID_INDEX names it"
 		}
 		note.Message += describeBestGID(skip.Port)
 	}
 	return note
+}
+
+func (s *Side) pinsGID() bool {
+	index := s.worker.Env["UCX_IB_GID_INDEX"]
+	return index != "" && !strings.EqualFold(index, "auto")
 }
 
 func describeBestGID(port *wireup.Port) string {

@@ -1,10 +1,8 @@
 package pair
 
 import (
-	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
@@ -44,7 +42,7 @@ const worthwhile = 1.05
 // each of those with and without a choice of ports. Then it undoes what it can.
 func (t *trial) searchFix() *fix {
 	working := t.verdict == reach.Reachable
-	if t.verdict == reach.Unknown || (working && (len(t.idlePorts(t.a)) == 0 || len(t.idlePorts(t.b)) == 0)) {
+	if t.verdict == reach.Unknown || (working && len(t.idlePorts(t.a))+len(t.idlePorts(t.b)) == 0) {
 		return nil
 	}
 	var best *fix
@@ -213,38 +211,4 @@ func (t *trial) exports(settings *Settings) string {
 		return line(settings.A, "both")
 	}
 	return line(settings.A, words.ShellQuote(t.a.name)) + line(settings.B, words.ShellQuote(t.b.name))
-}
-
-// ncclSettings names the lanes' ports for NCCL, which takes one GID index for all of a host's ports.
-func ncclSettings(lanes []lane, a *Side) *Settings {
-	var ports [2][]string
-	var indexes [2][]int
-	for _, l := range lanes {
-		side := 1
-		if l.from == a {
-			side = 0
-		}
-		if port := l.local.Port; port != nil && l.roles != 0 && !slices.Contains(ports[side], port.Name) {
-			ports[side] = append(ports[side], port.Name)
-			index := l.local.GIDIndex
-			if port.LinkLayer != ibaddr.Ethernet {
-				index = wireup.UnknownGIDIndex
-			}
-			indexes[side] = append(indexes[side], index)
-		}
-	}
-	if ports[0] == nil || ports[1] == nil {
-		return nil
-	}
-	all := slices.Concat(indexes[0], indexes[1])
-	var env [2]map[string]string
-	for i := range env {
-		slices.SortFunc(ports[i], func(x, y string) int { return cmp.Or(len(x)-len(y), strings.Compare(x, y)) })
-		// The leading = asks for exact names: mlx5_1 would match mlx5_10 too.
-		env[i] = map[string]string{"NCCL_IB_HCA": "=" + strings.Join(ports[i], ",")}
-		if slices.Min(all) == slices.Max(all) && all[0] != wireup.UnknownGIDIndex {
-			env[i]["NCCL_IB_GID_INDEX"] = strconv.Itoa(all[0])
-		}
-	}
-	return &Settings{env[0], env[1]}
 }

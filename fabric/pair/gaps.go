@@ -120,6 +120,9 @@ func (e *explainer) explainGaps() {
 	}
 	for _, s := range e.sides() {
 		e.addAssumptions(s, slices.DeleteFunc(slices.Clone(s.resources), func(r *wireup.Resource) bool { return r.Port == nil && e.require != Any }))
+		if s.machine.UCX.Env == nil {
+			e.assume(s, "UCX has no settings but those on the command line", "")
+		}
 		if version := s.worker.Version; version < reach.Oldest {
 			e.assume(s, fmt.Sprintf("UCX %v follows the rules of %v, the oldest release that is modelled", version, reach.Oldest), "")
 		} else if !s.machine.UCX.Version.IsKnown() && s.options.Version == 0 {
@@ -127,10 +130,15 @@ func (e *explainer) explainGaps() {
 		} else if version != reach.Reference {
 			e.assume(s, fmt.Sprintf("UCX %v chooses among the paths that it accepts as %v does", version, reach.Reference), "")
 		}
-		if slices.ContainsFunc(s.resources, func(r *wireup.Resource) bool {
-			return r.Port != nil && r.Port.Adapter.SRQ.IsUnknown() && r.Port.Adapter.DC.IsUnknown()
-		}) {
+		if slices.ContainsFunc(s.resources, func(r *wireup.Resource) bool { return r.Port != nil && r.Port.Adapter.DC.IsUnknown() }) {
 			e.assume(s, "the adapters have their model's usual capabilities", "ucx_info -d")
+		}
+		if len(s.worker.Assumptions) > 0 {
+			e.assume(s, "links and distances are the usual ones (reachwire lanes says which)", "")
+		}
+		doubtful := slices.ContainsFunc(s.resources, func(r *wireup.Resource) bool { return r.Transport == reach.TCP && r.Doubts != 0 })
+		if e.verdict == reach.Reachable && e.require != Any && (doubtful || s.mayHide(reach.TCP)) {
+			e.assume(s, "UCX adds no broken TCP lane on an interface that is not shown", gapNetdevs.command)
 		}
 	}
 	if e.b.worker == nil && e.verdict == reach.Reachable {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/reachwire/reachwire/fabric/internal/wire"
+	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -128,8 +129,26 @@ func (t *trial) decide() {
 	moreRDMA, moreTCP := t.mayGain(reach.RCVerbs), t.mayGain(reach.TCP)
 	lacksLane := !t.best.connects || len(t.best.slow) > 0
 	tcpHelps := moreTCP && (t.require == Any || t.lacksOnlyAuxiliary())
-	t.connects = agreement(t.best.connects || moreRDMA || moreTCP, t.worst.connects)
-	t.verdict = agreement(t.best.works(true) || (lacksLane && (moreRDMA || tcpHelps)), t.worst.works(false))
+	// If the hidden devices are none, RDMA is not required after all.
+	tcpWillDo := t.options.Require == Default && t.best.connects && len(t.a.worker.Ports) == 0 && t.b.worker != nil && len(t.b.worker.Ports) == 0
+	mayWork := moreRDMA || t.mayBeAlike()
+	t.connects = agreement(t.best.connects || mayWork || moreTCP, t.worst.connects)
+	t.verdict = agreement(t.best.works(true) || mayWork || (lacksLane && (tcpHelps || tcpWillDo)), t.worst.works(false))
+}
+
+// mayBeAlike reports whether two hosts in unified mode, which needs equal lists
+// of resources, may differ only in what the facts show of them.
+func (t *trial) mayBeAlike() bool {
+	unreadable := slices.ContainsFunc(t.directions, func(d direction) bool { return errors.Is(d.err, wireup.ErrUnifiedMode) })
+	if !unreadable || t.a.worker.AddressFormat().Unified == nil || t.b.worker.AddressFormat().Unified == nil {
+		return false
+	}
+	return slices.ContainsFunc(t.sides(), func(s *Side) bool {
+		h := s.machine.Host
+		return s.allDoubts() != 0 || h.Devices.IsUnknown() || h.DevicesPartial || h.Netdevs.IsUnknown() || h.NetdevsPartial ||
+			slices.ContainsFunc(h.Devices, func(d host.Device) bool { return !d.PCI.DeviceID.IsKnown() }) ||
+			slices.ContainsFunc(h.Netdevs, func(n host.Netdev) bool { return n.PCI.Address.IsUnknown() })
+	})
 }
 
 func agreement(atBest, atWorst bool) reach.Answer {
@@ -276,12 +295,12 @@ type portPair struct {
 }
 
 func (t *trial) opinion(local, remote wire.End) wire.Opinion {
-	if !local.Transport.IsIB() {
-		return wire.Between(local, remote)
-	}
 	// It holds for both directions, and reads best with A first.
 	if local.Machine != t.a.machine {
 		local, remote = remote, local
+	}
+	if !local.Transport.IsIB() {
+		return wire.Between(local, remote)
 	}
 	key := portPair{[2]*wireup.Port{local.Port, remote.Port}, [2]ibaddr.Address{local.IB.Address, remote.IB.Address}, local.Doubts | remote.Doubts}
 	opinion, cached := t.opinions[key]

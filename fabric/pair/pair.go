@@ -65,6 +65,8 @@ type Side struct {
 	// worker and machine are nil for a peer that is known by its address alone.
 	worker  *wireup.Worker
 	machine *wire.Machine
+	// elsewhere says that such a peer is known to be on another machine.
+	elsewhere bool
 	// failure says why UCX would not start.
 	failure   *wireup.InitError
 	resources []*wireup.Resource
@@ -103,7 +105,9 @@ func (s *Side) with(change func(*wireup.Options)) *Side {
 	return &changed
 }
 
-func (s *Side) end(r *wireup.Resource) wire.End { return wire.End{Machine: s.machine, Resource: r} }
+func (s *Side) end(r *wireup.Resource) wire.End {
+	return wire.End{Machine: s.machine, Elsewhere: s.elsewhere, Resource: r}
+}
 
 // A Report is the answer for one pair.
 type Report struct {
@@ -159,6 +163,9 @@ type Commands struct {
 
 // Verdict returns what [Check] would, without the explanation, in a fraction of the time.
 func Verdict(a, b *Side, options Options) reach.Answer {
+	if !redactedAlike(a, b) {
+		return reach.Unknown
+	}
 	if options.WireOnly {
 		return newWireCheck(a, b).verdict()
 	}
@@ -167,6 +174,13 @@ func Verdict(a, b *Side, options Options) reach.Answer {
 
 // Diagnose is [Check] without the search for settings that would help.
 func Diagnose(a, b *Side, options Options) *Report {
+	if !redactedAlike(a, b) {
+		const why = "they were not redacted with one key, so their addresses cannot be compared"
+		return &Report{Summary: why, Require: options.Require, A: a.name, B: b.name, Devices: []Row{}, Paths: []Path{}, Findings: []fabric.Finding{{
+			Code: fabric.MissingFacts, Severity: fabric.Warning, Subject: a.name + " and " + b.name, Message: why,
+			Fix: "Take both snapshots with the same --redact-key, or neither.",
+		}}}
+	}
 	if options.WireOnly {
 		return newWireCheck(a, b).report()
 	}
@@ -175,7 +189,7 @@ func Diagnose(a, b *Side, options Options) *Report {
 
 // Check gives the verdict, its causes, and settings that are proven to help, if there are any.
 func Check(a, b *Side, options Options) *Report {
-	if options.WireOnly {
+	if options.WireOnly || !redactedAlike(a, b) {
 		return Diagnose(a, b, options)
 	}
 	t := judge(a, b, options)
@@ -185,3 +199,5 @@ func Check(a, b *Side, options Options) *Report {
 	}
 	return report
 }
+
+func redactedAlike(a, b *Side) bool { return a.machine.Redaction == b.machine.Redaction }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/internal/wire"
@@ -39,9 +38,15 @@ func CheckWorker(a *Side, packed []byte, options Options) (*Report, error) {
 	if a.failure != nil {
 		t.directions[0].err = a.failure
 	}
-	sameMachine := slices.ContainsFunc(t.allPaths(), func(p path) bool {
-		return p.local.Transport == reach.SysV && p.ucx.Reason != reach.DifferentHost
-	})
+	var sameMachine bool
+	for _, own := range a.resources {
+		for _, theirs := range b.resources {
+			if own.Transport == reach.SysV && theirs.Transport == reach.SysV && a.machine.BootID.IsKnown() {
+				b.elsewhere = own.Reaches(theirs, reach.NetworkScope).Reason == reach.DifferentHost
+				sameMachine = !b.elsewhere
+			}
+		}
+	}
 	if t.require = options.Require; t.require == Default {
 		t.require = Any
 		if !sameMachine && (a.mayHaveRDMA() || b.mayHaveRDMA()) && a.worker.AllowsRDMA() {

@@ -53,7 +53,7 @@ func (f *findings) addGrouped(severity fabric.Severity, subject string, notes []
 	for _, group := range groupBy(notes, func(n wire.Note) fabric.Code { return n.Code }) {
 		note := group[0]
 		if others := len(groupBy(group, func(n wire.Note) string { return n.Message })) - 1; others > 0 {
-			note.Message += "; likewise " + words.Count(others, "other")
+			note.Message += fmt.Sprintf(" (and %d more like it)", others)
 		}
 		f.add(severity, subject, note)
 	}
@@ -233,10 +233,8 @@ func confirmation(a, b wire.End) *Commands {
 			return text + " -x GID_INDEX"
 		}
 		text += fmt.Sprintf(" -x %d", end.GIDIndex)
-		for _, entry := range end.Port.Facts.PKeys {
-			if entry.PKey == end.IB.Address.PKey && entry.Index > 0 && end.Port.Facts.PKeys[0].PKey != entry.PKey {
-				return text + fmt.Sprintf(" --pkey_index=%d", entry.Index)
-			}
+		if index := pkeyIndex(end.Resource); index > 0 {
+			text += fmt.Sprintf(" --pkey_index=%d", index)
 		}
 		return text
 	}

@@ -48,13 +48,16 @@ func (e *explainer) rows(paths []Path) []Row {
 			if i := slices.IndexFunc(s.worker.Skipped, func(skip wireup.Skip) bool { return skip.Port == port }); i >= 0 {
 				row.Code = s.skipNote(s.worker.Skipped[i : i+1]).Code
 			}
+			if row.Code == fabric.IdleRail && (e.a.failure != nil || e.b.failure != nil) {
+				row.Code = fabric.InitFails
+			}
 			switch twin := slices.IndexFunc(rows, func(r Row) bool { return r.A == port.Name && r.B == "" }); {
 			case s == e.a && !has(sideA, port.Name):
 				row.A = port.Name
 			case s == e.a || has(sideB, port.Name):
 				continue
 			case twin >= 0:
-				if rows[twin].B = port.Name; rows[twin].Code == fabric.IdleRail {
+				if rows[twin].B = port.Name; rows[twin].Code == fabric.IdleRail || rows[twin].Code == fabric.InitFails {
 					rows[twin].Code = row.Code
 				}
 				rows[twin].Wire = wireOfUnused(rows[twin].Wire == reach.Unknown && port.Active)

@@ -128,7 +128,8 @@ func (e *explainer) whyIdle(s *Side, port *wireup.Port) (fabric.Severity, wire.N
 			continue
 		}
 		accepted = accepted || p.ucx.Reason == reach.OK
-		if p.ucx.Reason != reach.OK && !e.uses(p.to, p.remote.Port) && (nearest == nil || (p.remote.Device == port.Name && nearest.remote.Device != port.Name)) {
+		// Its partner is the port of the same name, or else one that is idle too.
+		if twin := p.remote.Device == port.Name; p.ucx.Reason != reach.OK && (twin || (nearest == nil && !e.uses(p.to, p.remote.Port))) {
 			nearest = p
 		}
 	}

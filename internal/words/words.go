@@ -30,7 +30,8 @@ func List(items []string) string {
 // control characters become "?", so that a comment that holds the word stays one.
 func ShellQuote(text string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,:/@+="
-	if text != "" && strings.Trim(text, plain) == "" {
+	// zsh expands a leading =.
+	if text != "" && text[0] != '=' && strings.Trim(text, plain) == "" {
 		return text
 	}
 	printable := strings.Map(func(r rune) rune {

@@ -79,7 +79,7 @@ func (e End) lookUp(to End) lookup {
 
 // overRoutes asks both kernels for a route, since every transport needs answers.
 func overRoutes(a, b End) Opinion {
-	if a.Machine.sharesStackWith(b.Machine) || (b.Machine == nil && a.Machine.owner(b.IP) != "") {
+	if a.Machine.sharesStackWith(b.Machine) || (b.Machine == nil && !b.Elsewhere && a.Machine.owner(b.IP) != "") {
 		return carries
 	}
 	for _, ends := range [][2]End{{a, b}, {b, a}} {
@@ -170,9 +170,10 @@ func unrouted(from, to End, back lookup) Note {
 func addRoute(from, to End) string {
 	subnet, gateway := netip.PrefixFrom(to.IP, to.IP.BitLen()), "GATEWAY"
 	if to.Machine != nil {
-		for _, candidate := range to.Machine.subnetsOf(to.Netdev) {
-			if candidate.Contains(to.IP) {
-				subnet = candidate
+		// The widest network that the far end is in, and the near one is not, is its rail.
+		for _, route := range to.Machine.routing(to.IP).routes {
+			if route.Dev == to.Netdev && route.Dst.Contains(to.IP) && !route.Dst.Contains(from.IP) && route.Dst.Bits() < subnet.Bits() {
+				subnet = route.Dst
 			}
 		}
 	}

@@ -76,7 +76,7 @@ func (m *Machine) SameAs(other *Machine) bool {
 	var shared, distinct bool
 	for _, device := range m.Devices {
 		if twin := other.Device(device.Name); twin != nil {
-			if own, theirs := identityOf(&device), identityOf(twin); own != 0 && theirs != 0 {
+			if own, theirs := identities(&device, twin); own != 0 && theirs != 0 {
 				shared, distinct = shared || own == theirs, distinct || (own != theirs && !device.PCI.VirtualFunction.Is(true))
 			}
 		}
@@ -90,10 +90,17 @@ func (m *Machine) SameAs(other *Machine) bool {
 	return m.Host.Name.IsKnown() && m.Host.Name == other.Host.Name && !m.Host.Name.Is("localhost")
 }
 
-// identityOf returns a number that only this adapter should have, or 0.
-func identityOf(device *host.Device) ibaddr.GUID {
-	if guid := device.NodeGUID.Or(0); guid != 0 || len(device.Ports) == 0 {
-		return guid
+// identities returns, for each of two adapters, a number of one kind that only it should have, or 0.
+func identities(a, b *host.Device) (ibaddr.GUID, ibaddr.GUID) {
+	if own, theirs := a.NodeGUID.Or(0), b.NodeGUID.Or(0); own != 0 && theirs != 0 {
+		return own, theirs
+	}
+	return firstInterfaceID(a), firstInterfaceID(b)
+}
+
+func firstInterfaceID(device *host.Device) ibaddr.GUID {
+	if len(device.Ports) == 0 {
+		return 0
 	}
 	if first := device.Ports[0].GID(0); first != nil && !first.GID.IsIPv4() {
 		return first.GID.InterfaceID()
@@ -138,6 +145,8 @@ func (m *Machine) vlan(name string) host.Fact[int] {
 type End struct {
 	// Machine is nil if the end is known by its address alone.
 	Machine *Machine
+	// Elsewhere says that such an end is known not to be on the other end's machine.
+	Elsewhere bool
 	*wireup.Resource
 }
 

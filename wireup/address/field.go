@@ -86,8 +86,29 @@ func entryHead(version Version, context Context) []Field {
 // With an error it returns those that were read before it.
 func Layout(packed []byte, format Format) ([]Field, error) {
 	r := reader{packed: packed, format: format, fields: []Field{}}
-	err := r.address(new(Address))
-	return r.fields, err
+	r.address(new(Address))
+	var fields []Field
+	for _, taken := range r.fields {
+		parts := []Field{taken}
+		if taken.Kind == fieldEntryHead {
+			parts = entryHead(r.version, format.Context)
+		}
+		for _, part := range parts {
+			part.Offset, part.Entry = taken.Offset, taken.Entry
+			taken.Offset += part.Size
+			switch {
+			case r.invalid != nil && part.Offset >= r.invalid.Offset:
+				return fields, r.invalid
+			case taken.Offset > len(packed):
+				return fields, &ParseError{Field: part, Have: len(packed) - part.Offset}
+			}
+			fields = append(fields, part)
+		}
+	}
+	if r.invalid != nil {
+		return fields, r.invalid
+	}
+	return fields, nil
 }
 
 // A ParseError says which field of a packed address is at fault.

@@ -20,11 +20,17 @@ func Parse(packed []byte) (*Address, error) {
 // nothing. An error is a *[ParseError], and leaves a without entries.
 func (a *Address) Unpack(packed []byte, format Format) error {
 	r := reader{packed: packed, format: format}
-	return r.address(a)
+	if r.address(a); r.failed() {
+		a.Entries = a.Entries[:0]
+		// Reading it again, field by field, finds the one at fault.
+		_, err := Layout(packed, format)
+		return err
+	}
+	return nil
 }
 
-// A reader walks a packed address. After an error it yields zeros, so that only
-// loops need to look at err.
+// A reader walks a packed address. Past the end it yields zeros, so that only
+// loops need to ask whether it has failed.
 type reader struct {
 	packed   []byte
 	format   Format
@@ -32,9 +38,10 @@ type reader struct {
 	headSize int
 	at       int
 	entry    int
-	err      *ParseError
-	// fields records the layout, unless it is nil.
+	// fields records what was taken, unless it is nil.
 	fields []Field
+	// invalid is set if the reader failed on a value, and not on the input's end.
+	invalid *ParseError
 
 	// deviceOf maps a system device to its device number plus one.
 	deviceOf        [256]uint8
@@ -43,91 +50,48 @@ type reader struct {
 
 var zeros [256]byte
 
-// take returns the next size bytes. It is the package's only bounds check.
+// take returns the next size bytes. It holds the only bounds check of reading,
+// and calls nothing, so that it is inlined.
 func (r *reader) take(kind FieldKind, size int) []byte {
-	if r.at+size > len(r.packed) {
-		r.truncated(kind, size)
+	if r.fields != nil {
+		r.fields = append(r.fields, Field{kind, r.at, size, r.entry})
+	}
+	if r.at += size; r.at > len(r.packed) {
 		return zeros[:size]
 	}
-	if r.fields != nil {
-		r.record(kind, size)
-	}
-	r.at += size
 	return r.packed[r.at-size : r.at : r.at]
-}
-
-// record stays out of take, which is then light enough for a hot loop.
-//
-//go:noinline
-func (r *reader) record(kind FieldKind, size int) {
-	r.fields = append(r.fields, r.fieldsAt(kind, size)...)
 }
 
 func (r *reader) byte(kind FieldKind) byte { return r.take(kind, 1)[0] }
 
-// fieldsAt returns the fields that the next size bytes hold.
-func (r *reader) fieldsAt(kind FieldKind, size int) []Field {
-	if kind != fieldEntryHead {
-		return []Field{{kind, r.at, size, r.entry}}
-	}
-	var fields []Field
-	at := r.at
-	for _, part := range entryHead(r.version, r.format.Context) {
-		fields = append(fields, Field{part.Kind, at, part.Size, r.entry})
-		at += part.Size
-	}
-	return fields
-}
+func (r *reader) failed() bool { return r.at > len(r.packed) }
 
-func (r *reader) truncated(kind FieldKind, size int) {
-	for _, field := range r.fieldsAt(kind, size) {
-		if field.Offset+field.Size > len(r.packed) {
-			r.stop(&ParseError{Field: field, Have: len(r.packed) - field.Offset})
-			return
-		}
-	}
-}
-
-func (r *reader) invalid(kind FieldKind, offset, size int, problem string) {
-	r.stop(&ParseError{Field: Field{kind, offset, size, r.entry}, Problem: problem, Have: size})
-}
-
-// stop keeps the first error, and makes every later take fail.
-func (r *reader) stop(err *ParseError) {
-	if r.err == nil {
-		r.err, r.at = err, len(r.packed)+1
+// refuse fails on a field's value, unless the reader has failed already.
+func (r *reader) refuse(kind FieldKind, offset, size int, problem string) {
+	if !r.failed() {
+		r.invalid = &ParseError{Field: Field{kind, offset, size, r.entry}, Problem: problem, Have: size}
+		r.at = len(r.packed) + 1
 	}
 }
 
 // number returns the number in a byte's low bits. In v2 the largest one means
 // that the number is in the next byte.
 func (r *reader) number(first, mask byte) uint8 {
-	if first&mask != mask {
-		return first & mask
+	if first &= mask; first == mask && r.version == V2 {
+		return r.take(FieldExtension, 1)[0]
 	}
-	return r.extension(mask)
+	return first
 }
 
-func (r *reader) extension(largest byte) uint8 {
-	if r.version == V1 {
-		return largest
-	}
-	return r.byte(FieldExtension)
-}
-
-func (r *reader) address(a *Address) error {
+func (r *reader) address(a *Address) {
 	*a = Address{Entries: a.Entries[:0]}
 	r.entry = -1
 	r.header(a)
 	r.entry = 0
 	if md := r.byte(FieldMD); md != emptyAddress {
-		for r.device(a, md) && r.err == nil {
+		for r.device(a, md) && !r.failed() {
 			md = r.byte(FieldMD)
 		}
-	}
-	if r.err != nil {
-		a.Entries = a.Entries[:0]
-		return r.err
 	}
 	if a.hasLegacyMDFlags() {
 		for i := range a.Entries {
@@ -135,8 +99,9 @@ func (r *reader) address(a *Address) error {
 			e.MD, e.LegacyMDFlags = e.MD&legacyMDMask, e.MD&^legacyMDMask
 		}
 	}
-	a.Size = r.at
-	return nil
+	if !r.failed() {
+		a.Size = r.at
+	}
 }
 
 func (r *reader) header(a *Address) {
@@ -147,7 +112,7 @@ func (r *reader) header(a *Address) {
 	case V2:
 		a.Release, a.Flags = releaseFromNibble(first>>4), HeaderFlags(r.byte(FieldHeaderFlags))
 	default:
-		r.invalid(FieldHeader, 0, 1, fmt.Sprintf("format %d is neither 0 (v1) nor 1 (v2)", first&15))
+		r.refuse(FieldHeader, 0, 1, fmt.Sprintf("format %d is neither 0 (v1) nor 1 (v2)", first&15))
 		return
 	}
 	r.version, r.headSize = a.Version, checksumSize+attributeSizes[a.Version]+1
@@ -188,9 +153,9 @@ func (r *reader) device(a *Address, mdByte byte) (more bool) {
 		return more
 	}
 	device := r.deviceNumber(sysDevice)
-	for last := false; !last && r.err == nil; r.entry++ {
+	for last := false; !last && !r.failed(); r.entry++ {
 		if len(a.Entries) == MaxEntries {
-			r.invalid(FieldTransport, r.at, 0, fmt.Sprintf("more than %d entries", MaxEntries))
+			r.refuse(FieldTransport, r.at, 0, fmt.Sprintf("more than %d entries", MaxEntries))
 			break
 		}
 		e := a.nextEntry()
@@ -266,7 +231,7 @@ func (r *reader) head(e *Entry) byte {
 	case e.Bandwidth == 0:
 		// The overhead comes first, and has the same size.
 		size := attributeFields[r.version][0].Size
-		r.invalid(FieldBandwidth, r.at-len(head)+checksumSize+size, size, "it is zero")
+		r.refuse(FieldBandwidth, r.at-len(head)+checksumSize+size, size, "it is zero")
 	}
 	return head[len(head)-1]
 }
@@ -276,7 +241,7 @@ func (r *reader) unifiedHead(e *Entry) (flags, ifaceSize, endpointSize uint8) {
 	flags = r.byte(FieldResource)
 	e.Resource = flags & indexMask
 	if int(e.Resource) >= len(r.format.Unified) || !r.format.Unified[e.Resource].Open {
-		r.invalid(FieldResource, r.at-1, 1, fmt.Sprintf("the reader has no resource %d, and unified mode needs alike hosts", e.Resource))
+		r.refuse(FieldResource, r.at-1, 1, fmt.Sprintf("the reader has no resource %d, and unified mode needs alike hosts", e.Resource))
 		return flagLast, 0, 0
 	}
 	own := &r.format.Unified[e.Resource]
@@ -291,9 +256,9 @@ func (r *reader) unifiedHead(e *Entry) (flags, ifaceSize, endpointSize uint8) {
 }
 
 func (r *reader) endpoints(e *Entry, size uint8) {
-	for lane := byte(0); lane&flagLast == 0 && r.err == nil; {
+	for lane := byte(0); lane&flagLast == 0 && !r.failed(); {
 		if len(e.Endpoints) == MaxEndpoints {
-			r.invalid(FieldEndpointAddress, r.at, 0, fmt.Sprintf("more than %d ep addresses", MaxEndpoints))
+			r.refuse(FieldEndpointAddress, r.at, 0, fmt.Sprintf("more than %d ep addresses", MaxEndpoints))
 			return
 		}
 		if r.format.Unified == nil {

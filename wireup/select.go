@@ -213,7 +213,7 @@ func (s *selector) candidates(j *job) []*link {
 
 func (s *selector) reaches(l *link) bool {
 	if !l.checked {
-		l.reason, l.checked = s.verdict(l).Reason, true
+		l.reason, l.checked = s.decide(l), true
 		if answer := l.reason.Answer(); answer != reach.Unreachable {
 			s.sawUnknown = s.sawUnknown || answer == reach.Unknown
 			s.measure(l)
@@ -222,18 +222,23 @@ func (s *selector) reaches(l *link) bool {
 	return l.reason == reach.OK || (s.hopeful && l.reason.Answer() == reach.Unknown)
 }
 
+// decide is verdict's reason alone, which in the usual case costs half as much.
+func (s *selector) decide(l *link) reach.Reason {
+	if s.request.Predicate != nil || s.request.ByTransport != nil || l.local.Doubts != 0 || s.peer.inDoubt {
+		return s.verdict(l).Reason
+	}
+	return l.local.Decide(l.remote.DeviceAddress, l.remote.IfaceAddress, reach.NetworkScope)
+}
+
 func (s *selector) verdict(l *link) reach.Verdict {
 	predicate := s.request.Predicate
-	if s.request.ByTransport != nil && s.request.ByTransport[l.local.Transport] != nil {
-		predicate = s.request.ByTransport[l.local.Transport]
+	if own := s.request.ByTransport[l.local.Transport]; own != nil {
+		predicate = own
 	}
 	if predicate != nil {
 		return predicate(s.pair(l))
 	}
-	if l.local.Doubts != 0 || s.peer.inDoubt {
-		return s.pair(l).Check()
-	}
-	return l.local.Check(l.remote.DeviceAddress, l.remote.IfaceAddress, reach.NetworkScope)
+	return s.pair(l).Check()
 }
 
 // decisiveUnknowns returns the pairs that would be chosen if every unknown verdict were yes.

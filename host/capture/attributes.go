@@ -3,8 +3,10 @@ package capture
 import (
 	"encoding"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/reachwire/reachwire/host"
 )
@@ -77,4 +79,9 @@ func orElse[T comparable](fact, fallback host.Fact[T]) host.Fact[T] {
 		return fallback
 	}
 	return fact
+}
+
+// pattern compiles on first use, so that a program that embeds us and reads no capture pays nothing.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

@@ -1,13 +1,12 @@
 package capture
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
 
 // wantedFacts matches the paths from a capture's root that a reader of this package may ask for.
-var wantedFacts = regexp.MustCompile(`^(` +
+var wantedFacts = pattern(`^(` +
 	`sys/(class|devices|bus/pci|module|kernel/mm/memory_peers|kernel/debug/mlx5)|` +
 	`proc/(cpuinfo|modules|uptime|self|[0-9]+/(ns|status|environ)|driver|sys/(kernel|net/ipv4/conf)|([0-9]+/)?net/vlan)|` +
 	`etc/(hostname|machine-id)|(usr/)?etc/ucx|var/lib/dbus/machine-id|dev)(/|$)`)
@@ -33,10 +32,10 @@ func (f *entryFilter) sizeLimit(name string, isDir bool) int64 {
 		return MaxFileBytes
 	case inside[0] == sosCommands:
 		// One plugin's folder is enough to show that this is a sosreport.
-		if len(inside) == 2 || len(inside) == 3 && sosCommand.MatchString(inside[2]) {
+		if len(inside) == 2 || len(inside) == 3 && sosCommand().MatchString(inside[2]) {
 			return MaxFileBytes
 		}
-	case wantedFacts.MatchString(strings.Join(inside, "/")):
+	case wantedFacts().MatchString(strings.Join(inside, "/")):
 		return maxProcBytes
 	case !slices.Contains(factFolders, inside[0]) && !slices.Contains(otherFolders, inside[0]) && !isSosreport(parts[0]):
 		return MaxFileBytes

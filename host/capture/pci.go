@@ -2,7 +2,6 @@ package capture
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,7 +9,7 @@ import (
 	"github.com/reachwire/reachwire/host/internal/tree"
 )
 
-var pciAddress = regexp.MustCompile(`^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+var pciAddress = pattern(`^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 
 // pciOf reads the PCI function behind the directory of an adapter or an interface.
 func pciOf(home tree.Node) host.PCI {
@@ -21,7 +20,7 @@ func pciOf(home tree.Node) host.PCI {
 	// Sub-functions and virtio devices hang below their function.
 	for _, node := range []tree.Node{device, home} {
 		for ; node.Exists(); node = node.At("..") {
-			if pciAddress.MatchString(path.Base(node.Path())) {
+			if pciAddress().MatchString(path.Base(node.Path())) {
 				return readPCI(node)
 			}
 		}
@@ -30,7 +29,7 @@ func pciOf(home tree.Node) host.PCI {
 		// The capture was copied with its links followed.
 		return readPCI(device)
 	}
-	if address := path.Base(home.Link("device")); pciAddress.MatchString(address) {
+	if address := path.Base(home.Link("device")); pciAddress().MatchString(address) {
 		return host.PCI{Address: host.Known(address)}
 	}
 	if device.Exists() {
@@ -49,7 +48,7 @@ func readPCI(dir tree.Node) host.PCI {
 		MaxLinkWidth: linkWidth(dir.Text("max_link_width")),
 	}
 	uevent := dir.Text("uevent")
-	if address := path.Base(dir.Path()); pciAddress.MatchString(address) {
+	if address := path.Base(dir.Path()); pciAddress().MatchString(address) {
 		pci.Address = host.Known(address)
 	} else {
 		pci.Address = word(field(uevent, "PCI_SLOT_NAME", "="))
@@ -134,7 +133,7 @@ func readGPUs(sys, proc tree.Node) (gpus host.List[host.GPU], sawEveryFunction b
 	return gpus, sawEveryFunction
 }
 
-var peerMappingOverride = regexp.MustCompile(`(?i)\bPeerMappingOverride=(0x)?0*1\b`)
+var peerMappingOverride = pattern(`(?i)\bPeerMappingOverride=(0x)?0*1\b`)
 
 func readGPUDirect(sys, proc tree.Node, sampled bool) (g host.GPUDirect) {
 	modules := longText(proc.At("modules"))
@@ -150,7 +149,7 @@ func readGPUDirect(sys, proc tree.Node, sampled bool) (g host.GPUDirect) {
 		g.DMABuf = host.Known(strings.Contains(version, "Open Kernel Module"))
 	}
 	if params := proc.Text("driver/nvidia/params"); params != "" {
-		g.PeerMappingOverride = host.Known(peerMappingOverride.MatchString(params))
+		g.PeerMappingOverride = host.Known(peerMappingOverride().MatchString(params))
 	}
 	return g
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -74,7 +73,7 @@ func readDevice(name string, home tree.Node) host.Device {
 	return d
 }
 
-var rateDetail = regexp.MustCompile(`(?i)\((\d+)X ?(\w*)\)`)
+var rateDetail = pattern(`(?i)\((\d+)X ?(\w*)\)`)
 
 func readPort(n int, home tree.Node) host.Port {
 	rate, linkLayer := home.Text("rate"), home.Text("link_layer")
@@ -92,7 +91,7 @@ func readPort(n int, home tree.Node) host.Port {
 	if strings.EqualFold(linkLayer, "Unknown") {
 		p.LinkLayer = host.Known(ibaddr.Unspecified)
 	}
-	if detail := rateDetail.FindStringSubmatch(rate); detail != nil {
+	if detail := rateDetail().FindStringSubmatch(rate); detail != nil {
 		p.Width = number[int](detail[1])
 		// Old kernels leave SDR unnamed.
 		speed := cmp.Or(host.LinkSpeed(strings.ToUpper(detail[2])), host.SDR)

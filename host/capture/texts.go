@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -27,12 +26,12 @@ var (
 
 	// sosCommand matches the outputs in a sosreport that describe the whole host.
 	// Filtered ones, such as ip_route_show_cache, and those of other namespaces would mislead.
-	sosCommand = regexp.MustCompile(`^(` +
+	sosCommand = pattern(`^(` +
 		`ibv_devinfo(_-v)?|ibstat|ibstatus|ibdev2netdev(_-v)?|show_gids|rdma_link(_show)?|ucx_info_-[dvc]|nvidia-smi_topo_-m|` + sosSysctls + `|` +
 		`ip(_-[46dso])*_(addr|address|link|neigh|rule|route)(_show|_list)?(_table_all)?` +
 		`)$`)
 
-	snapshotStart = regexp.MustCompile(`(?m)^[^{"\n]*(\{)\s*"reachwire"\s*:`)
+	snapshotStart = pattern(`(?m)^[^{"\n]*(\{)\s*"reachwire"\s*:`)
 )
 
 func isBlank(h *host.Host) bool { return reflect.ValueOf(h).Elem().IsZero() }
@@ -44,7 +43,7 @@ func (r *reader) readSosCommands(prefix string, root tree.Node) error {
 		for _, name := range dir.Names() {
 			if name == sosSysctls {
 				r.readSosSysctls(dir.At(name))
-			} else if sosCommand.MatchString(name) {
+			} else if sosCommand().MatchString(name) {
 				if err := r.readFile(path.Join(prefix, sosCommands, plugin, name), dir.At(name)); err != nil {
 					return err
 				}
@@ -153,7 +152,7 @@ func findSnapshot(data []byte) int {
 	if !bytes.Contains(data, []byte(`"reachwire"`)) {
 		return -1
 	}
-	if at := snapshotStart.FindSubmatchIndex(data); at != nil {
+	if at := snapshotStart().FindSubmatchIndex(data); at != nil {
 		return at[2]
 	}
 	return -1

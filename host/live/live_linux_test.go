@@ -132,6 +132,12 @@ func TestADeviceWithoutItsNodeIsNotAccessible(t *testing.T) {
 	}
 }
 
+func TestANodeThatDoesNotAnswerIsNotBelieved(t *testing.T) {
+	facts, err := queryVerbs(os.DevNull, "", []int{1})
+	assert.ErrorContains(t, err, "no uverbs device")
+	assert.Zero(t, facts)
+}
+
 // hanging is a tree in which one file blocks until it is released.
 type hanging struct {
 	fs.FS

@@ -55,7 +55,9 @@ func findProcess(options Options) (process, error) {
 func mappedLibucp(maps string) string {
 	for line := range strings.Lines(maps) {
 		if at := strings.IndexByte(line, '/'); at >= 0 {
-			if file := strings.TrimSuffix(line[at:], "\n"); isLibrary(path.Base(file), "libucp") {
+			// A process that uses UCT alone has only libuct, from the same directory.
+			file := strings.TrimSuffix(line[at:], "\n")
+			if name := path.Base(file); isLibrary(name, "libucp") || isLibrary(name, "libuct") {
 				return file
 			}
 		}

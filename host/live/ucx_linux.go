@@ -1,9 +1,9 @@
 package live
 
 import (
-	"bytes"
 	"cmp"
 	"debug/elf"
+	"io"
 	"io/fs"
 	"regexp"
 	"slices"
@@ -14,7 +14,7 @@ import (
 	"github.com/reachwire/reachwire/host/internal/ucxconf"
 )
 
-// maxLibraryBytes is far above a UCX library with its debug information.
+// maxLibraryBytes is far above the constants of a UCX library.
 const maxLibraryBytes = 100 << 20
 
 var (
@@ -114,12 +114,18 @@ func library(dir tree.Node, name string) tree.Node {
 
 // constants returns the C strings of a library.
 func constants(library tree.Node) []string {
-	data, err := library.Read(maxLibraryBytes)
+	opened, err := library.Open(".")
 	if err != nil {
 		return nil
 	}
-	file, err := elf.NewFile(bytes.NewReader(data))
-	if err != nil || file.Section(".rodata") == nil {
+	defer opened.Close()
+	// Reading only what is needed keeps megabytes of debug information out of a process that embeds us.
+	reader, ok := opened.(io.ReaderAt)
+	if !ok {
+		return nil
+	}
+	file, err := elf.NewFile(reader)
+	if err != nil || file.Section(".rodata") == nil || file.Section(".rodata").Size > maxLibraryBytes {
 		return nil
 	}
 	rodata, err := file.Section(".rodata").Data()

@@ -144,7 +144,10 @@ func contextRequest(driver string) []byte {
 // verbsCommand writes a header, the address of the reply, and the request. The kernel fills the reply in.
 func verbsCommand(fd int, command uint32, request []byte, replyBytes int) ([]byte, error) {
 	const headBytes, wordBytes = 16, 4
+	// A context starts with a descriptor, which is never -1.
+	const unanswered = 0xffffffff
 	reply := make([]byte, replyBytes)
+	native.PutUint32(reply, unanswered)
 	var pinner runtime.Pinner
 	pinner.Pin(&reply[0])
 	defer pinner.Unpin()
@@ -154,5 +157,8 @@ func verbsCommand(fd int, command uint32, request []byte, replyBytes int) ([]byt
 	message = native.AppendUint16(message, uint16(replyBytes/wordBytes))
 	message = native.AppendUint64(message, uint64(uintptr(unsafe.Pointer(&reply[0]))))
 	_, err := unix.Write(fd, append(message, request...))
+	if err == nil && command == verbsGetContext && native.Uint32(reply) == unanswered {
+		err = errors.New("the node is no uverbs device")
+	}
 	return reply, err
 }

@@ -195,9 +195,12 @@ func (n Node) Text(name string) string {
 	return strings.Trim(strings.ToValidUTF8(string(data), "\ufffd"), " \t\r\n\x00\ufeff")
 }
 
-// Open makes a directory an [fs.FS] whose links resolve inside the tree.
+// Open makes a directory an [fs.FS] whose links resolve inside the tree. A file opens itself as ".".
 func (n Node) Open(name string) (fs.File, error) {
-	if n = n.At(name); !fs.ValidPath(name) || !n.Exists() || !n.IsDir() && !n.mode.IsRegular() {
+	if name != "." {
+		n = n.At(name)
+	}
+	if !fs.ValidPath(name) || !n.Exists() || !n.IsDir() && !n.mode.IsRegular() {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 	}
 	return n.tree.fsys.Open(n.path)

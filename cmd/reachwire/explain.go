@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/ucxlog"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/lazy"
 	"github.com/reachwire/reachwire/internal/source"
 	"github.com/reachwire/reachwire/internal/term"
 	"github.com/reachwire/reachwire/internal/words"
@@ -63,12 +63,12 @@ Exit status: 0 connected, 1 an error was found (a fall-back to TCP is one),
 	return command
 }
 
-var explainCodeShape = regexp.MustCompile(`^[A-Za-z][\w-]{0,60}$`)
+var explainCodeShape = lazy.Regexp(`^[A-Za-z][\w-]{0,60}$`)
 
 // explainIsCode reports whether an argument is a word that names no file.
 func explainIsCode(arg string) bool {
 	info, err := os.Stat(arg)
-	return explainCodeShape.MatchString(arg) && (errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir())
+	return explainCodeShape().MatchString(arg) && (errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir())
 }
 
 func (a *app) explainCode(word string) error {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/reachwire/reachwire/internal/lazy"
 )
 
 // A tool is a kind of output.
@@ -102,7 +104,7 @@ const (
 	maxInvocations   = 64
 )
 
-var shellWord = regexp.MustCompile(`\|\||&&|[|;]|(?:'[^']*'|"[^"]*"|\\.|[^\s|;'"])+`)
+var shellWord = lazy.Regexp(`\|\||&&|[|;]|(?:'[^']*'|"[^"]*"|\\.|[^\s|;'"])+`)
 
 // findCommand returns the invocations of known tools anywhere in a line, so that
 // neither the shape of a prompt nor sudo, ssh or kubectl exec before them matters.
@@ -133,7 +135,7 @@ func mentionsProgram(text string) bool {
 // parseCommand splits a command line into its pipelines.
 func parseCommand(text string) []*invocation {
 	// A loop over plain words reads the same files as braces would.
-	if loop := shellLoop.FindStringSubmatch(text); loop != nil {
+	if loop := shellLoop().FindStringSubmatch(text); loop != nil {
 		values := strings.Join(strings.Fields(loop[2]), ",")
 		if strings.Contains(values, ",") {
 			values = "{" + values + "}"
@@ -143,7 +145,7 @@ func parseCommand(text string) []*invocation {
 	return parseWords(text, true)
 }
 
-var shellLoop = regexp.MustCompile(`\bfor (\w+) in ([^;$]{1,200}); *do ((?:cat|grep) [^;]{1,200}; *done.{0,200})`)
+var shellLoop = lazy.Regexp(`\bfor (\w+) in ([^;$]{1,200}); *do ((?:cat|grep) [^;]{1,200}; *done.{0,200})`)
 
 func parseWords(text string, unwrap bool) []*invocation {
 	if parts := strings.Split(text, "`"); len(parts) > 2 {
@@ -155,7 +157,7 @@ func parseWords(text string, unwrap bool) []*invocation {
 	var found []*invocation
 	var stage []string
 	var current []*invocation
-	for _, word := range append(shellWord.FindAllString(strings.TrimSuffix(text, ":"), -1), ";") {
+	for _, word := range append(shellWord().FindAllString(strings.TrimSuffix(text, ":"), -1), ";") {
 		if word != "|" && word != ";" && word != "&&" && word != "||" {
 			stage = append(stage, word)
 			continue
@@ -307,7 +309,7 @@ func parseGrep(args []string) (f filter, operands []string) {
 	return f, operands
 }
 
-var optionInFileName = regexp.MustCompile(`_(-\w)_|_(-)`)
+var optionInFileName = lazy.Regexp(`_(-\w)_|_(-)`)
 
 // commandOfFile reads a command whose spaces may have become underscores.
 func commandOfFile(name string) []*invocation {
@@ -320,7 +322,7 @@ func commandOfFile(name string) []*invocation {
 			name = strings.ReplaceAll(name, "_", " ")
 			name = strings.NewReplacer("mlx4 ", "mlx4_", "mlx5 ", "mlx5_").Replace(name)
 		} else {
-			name = optionInFileName.ReplaceAllStringFunc(name, func(s string) string { return strings.ReplaceAll(s, "_", " ") })
+			name = optionInFileName().ReplaceAllStringFunc(name, func(s string) string { return strings.ReplaceAll(s, "_", " ") })
 		}
 	}
 	return findCommand(name)

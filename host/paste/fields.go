@@ -1,12 +1,12 @@
 package paste
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/lazy"
 )
 
 // The tools and sysfs spell the same fields in several ways. Here they are in
@@ -112,7 +112,7 @@ var (
 		"(1)": host.SDR, "(2)": host.DDR, "(4)": host.QDR, "(8)": host.FDR10, "(16)": host.FDR,
 		"(32)": host.EDR, "(64)": host.HDR, "(128)": host.NDR, "(256)": host.XDR,
 	}
-	widthAndSpeed = regexp.MustCompile(`\((\d+)X ?(\w*)\)`)
+	widthAndSpeed = lazy.Regexp(`\((\d+)X ?(\w*)\)`)
 )
 
 func readState(p *parser, pt *port, value []string) bool {
@@ -162,7 +162,7 @@ func readRate(p *parser, pt *port, value []string) bool {
 	if valid := err == nil && rate >= 0 && rate < fastest; !valid {
 		return false
 	}
-	match := widthAndSpeed.FindStringSubmatch(strings.Join(value, " "))
+	match := widthAndSpeed().FindStringSubmatch(strings.Join(value, " "))
 	if match == nil {
 		guess(p, &pt.Rate, rate)
 		return true

@@ -2,12 +2,12 @@ package paste
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/lazy"
 )
 
 // fileState is the place in the output of cat or grep on files of sysfs and procfs.
@@ -27,13 +27,13 @@ type slotKey struct {
 }
 
 var (
-	portFile   = regexp.MustCompile(`(?:^|/)([\w.-]+)/ports/(\d+)/(.+)$`)
-	deviceFile = regexp.MustCompile(`/infiniband/([\w.-]+)/(\w+|device/\w+)$`)
-	netdevFile = regexp.MustCompile(`^/sys/.*/net/([\w.-]+)/(\w+)$`)
-	namespace  = regexp.MustCompile(`^(net|ipc|pid|user):\[(\d+)\]$`)
-	sysctlName = regexp.MustCompile(`^(net|kernel|vm|fs|dev|user|abi|debug)\.[\w./@-]+$`)
-	braces     = regexp.MustCompile(`\{([^{}]*)\}`)
-	bootID     = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+	portFile   = lazy.Regexp(`(?:^|/)([\w.-]+)/ports/(\d+)/(.+)$`)
+	deviceFile = lazy.Regexp(`/infiniband/([\w.-]+)/(\w+|device/\w+)$`)
+	netdevFile = lazy.Regexp(`^/sys/.*/net/([\w.-]+)/(\w+)$`)
+	namespace  = lazy.Regexp(`^(net|ipc|pid|user):\[(\d+)\]$`)
+	sysctlName = lazy.Regexp(`^(net|kernel|vm|fs|dev|user|abi|debug)\.[\w./@-]+$`)
+	braces     = lazy.Regexp(`\{([^{}]*)\}`)
+	bootID     = lazy.Regexp(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
 
 func (p *parser) resolve(name string) string {
@@ -51,7 +51,7 @@ func (p *parser) readFile(words []string) bool {
 		s := p.open(files)
 		s.files.due = []string{p.resolve(words[1])}
 		return true
-	case namespace.MatchString(last(words)):
+	case namespace().MatchString(last(words)):
 		return p.readNamespace(words)
 	case len(words) > 2 && (words[0] == "nvidia_peermem" || words[0] == "nv_peer_mem"):
 		if _, isSize := number(words[1], 32); !isSize {
@@ -67,7 +67,7 @@ func (p *parser) readFile(words []string) bool {
 			return true
 		}
 	}
-	if name, value, ok := strings.Cut(text, "="); ok && sysctlName.MatchString(strings.TrimSpace(name)) {
+	if name, value, ok := strings.Cut(text, "="); ok && sysctlName().MatchString(strings.TrimSpace(name)) {
 		// sysctl swaps dots and slashes, so that eth0.5 is eth0/5.
 		name = strings.NewReplacer(".", "/", "/", ".").Replace(strings.TrimSpace(name))
 		return p.setFile("/proc/sys/"+name, strings.Fields(value))
@@ -93,7 +93,7 @@ func (p *parser) readNamespace(words []string) bool {
 	if len(words) > 2 && strings.HasSuffix(words[len(words)-3], "_for_children") {
 		return true
 	}
-	match := namespace.FindStringSubmatch(last(words))
+	match := namespace().FindStringSubmatch(last(words))
 	process := &p.host.Process
 	fact := map[string]*host.Fact[host.NamespaceID]{"net": &process.NetNS, "ipc": &process.IPCNS, "pid": &process.PIDNS, "user": &process.UserNS}[match[1]]
 	p.open(files)
@@ -171,7 +171,7 @@ func (p *parser) plan(c *invocation) (due []string, directory string) {
 func expandBraces(word string) []string {
 	names := []string{word}
 	for i := 0; i < len(names) && len(names) <= maxInvocations; {
-		at := braces.FindStringSubmatchIndex(names[i])
+		at := braces().FindStringSubmatchIndex(names[i])
 		if at == nil {
 			i++
 			continue

@@ -1,9 +1,10 @@
 package paste
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/reachwire/reachwire/internal/lazy"
 )
 
 // A parser reads the lines of one host. It knows a line by its words, never by
@@ -48,18 +49,18 @@ func (p *parser) readSpeaker(s *speaker, command []*invocation) {
 }
 
 var (
-	gap = regexp.MustCompile(`(?i)^[#/ ]*(?:--|\^C|etc\.?|[\[<({*_ -]*(?:\.{3,}|…|⋮|\. \. \.).{0,60}|` +
+	gap = lazy.Regexp(`(?i)^[#/ ]*(?:--|\^C|etc\.?|[\[<({*_ -]*(?:\.{3,}|…|⋮|\. \. \.).{0,60}|` +
 		`[\[<({*_-].{0,40}\b(?:snip|snipped|cut|truncated|omitted|trimmed|elided|skipped|removed|more|too long)\b.{0,40}|` +
 		`(?:output |rest |lines )?(?:snip|snipped|truncated|omitted|trimmed)\.?)$`)
-	elision = regexp.MustCompile(`(?i)(?:\.{3,}|…|[\[<(](?:\.{3}|…|snip|cut|truncated)[\]>)])$`)
-	comment = regexp.MustCompile(` (?:#|//|<-|<=+ [^0-9]|←|<<).*`)
-	failure = regexp.MustCompile(`not found|No such file|ermission denied|not permitted`)
+	elision = lazy.Regexp(`(?i)(?:\.{3,}|…|[\[<(](?:\.{3}|…|snip|cut|truncated)[\]>)])$`)
+	comment = lazy.Regexp(` (?:#|//|<-|<=+ [^0-9]|←|<<).*`)
+	failure = lazy.Regexp(`not found|No such file|ermission denied|not permitted`)
 )
 
 // isGap reports whether a line stands for lines that were left out.
 func isGap(text string) bool {
 	return text != "" && (text[0] < '0' || text[0] > '9') && len(text) < 100 && !strings.Contains(text, ": ") &&
-		!strings.Contains(text, "--More--") && gap.MatchString(text) || strings.Contains(text, "--More--")
+		!strings.Contains(text, "--More--") && gap().MatchString(text) || strings.Contains(text, "--More--")
 }
 
 func (p *parser) readLine() {
@@ -84,12 +85,12 @@ func (p *parser) readLine() {
 // readText reads a line of output, with any remark after it.
 func (p *parser) readText(text string) bool {
 	if strings.ContainsAny(text[1:], "#/<←") && !strings.HasPrefix(text, "==>") {
-		text = comment.ReplaceAllString(text, "")
+		text = comment().ReplaceAllString(text, "")
 	}
 	midWord := false
 	p.elided = false
 	if strings.ContainsAny(text[max(0, len(text)-1):], ".]>)") || strings.HasSuffix(text, "…") {
-		if at := elision.FindStringIndex(text); at != nil {
+		if at := elision().FindStringIndex(text); at != nil {
 			p.elided, text = true, text[:at[0]]
 			midWord = !strings.HasSuffix(text, " ")
 			text = text[:strings.LastIndex(text, " ")+1]
@@ -122,7 +123,7 @@ func (p *parser) readOutput(words []string) bool {
 // we know, the stump of a cut line, or prose.
 func (p *parser) readOther(text string) {
 	commands := findCommand(text)
-	if commands == nil || failure.MatchString(text) {
+	if commands == nil || failure().MatchString(text) {
 		if s := p.section; s != nil && s.lastLine == p.line.number-1 && s.isStump(text) {
 			p.release(true)
 			p.markGap()

@@ -133,6 +133,7 @@ func TestWhatRoutesLeaveOut(t *testing.T) {
 		{"one device", "$ ip r s dev eth1\n10.1.0.0/24 proto kernel scope link src 10.1.0.1\n", []string{"dev:eth1", "coverage:some"}},
 		{"one table", "$ ip r s table 7\n" + route, []string{"table:7", "coverage:some"}},
 		{"main and one table", "$ ip r\n" + route + "$ ip r s table 7\n" + route, []string{"table:7", "coverage:main"}},
+		{"before and after", "$ ip r\n" + route + "$ ip r\ndefault dev eth1\n", []string{"routes:[{dst:0.0.0.0/0,dev:eth1}]"}},
 		{"snipped", route + "[snip]\n", []string{"coverage:some"}},
 		{"stump", route + "10.1.\n", []string{"coverage:some"}},
 		{"prose", route + "2 nodes fail\n", []string{"coverage:main"}},

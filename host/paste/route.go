@@ -12,7 +12,8 @@ import (
 // routing gathers one family's routes and rules from every section.
 type routing struct {
 	host.Routing
-	known map[routeKey]bool
+	// places holds the index in Routes of each route that still stands.
+	places map[routeKey]int
 	// mainRoutes is the main table as the last section that showed all of it had it.
 	mainRoutes map[routeKey]bool
 	// unvouched says that no command line shows the list to be unfiltered.
@@ -316,8 +317,8 @@ func (p *parser) mergeRoutes(s *section, f family, found []host.Route, coverage 
 		all.Routes = host.List[host.Route]{}
 	}
 	for _, r := range found {
-		if !all.known[keyOf(r)] {
-			put(&all.known, keyOf(r), true)
+		if _, known := all.places[keyOf(r)]; !known {
+			put(&all.places, keyOf(r), len(all.Routes))
 			all.Routes = append(all.Routes, r)
 		}
 	}
@@ -339,11 +340,10 @@ func (p *parser) replaceMainTable(f family, found []host.Route) {
 	for key := range all.mainRoutes {
 		if !now[key] {
 			gone = append(gone, key.dst)
-			delete(all.known, key)
+			delete(all.places, key)
 		}
 	}
 	if gone != nil {
-		all.Routes = slices.DeleteFunc(all.Routes, func(r host.Route) bool { return !all.known[keyOf(r)] })
 		p.conflict(fmt.Sprintf("%s route to %s", f, slices.MinFunc(gone, netip.Prefix.Compare)), "listed", "not listed")
 	}
 	all.mainRoutes = now
@@ -351,6 +351,13 @@ func (p *parser) replaceMainTable(f family, found []host.Route) {
 
 func (p *parser) finishRouting(f family) host.Routing {
 	all := &p.routing[f]
+	standing := all.Routes[:0]
+	for i, r := range all.Routes {
+		if place, ok := all.places[keyOf(r)]; ok && place == i {
+			standing = append(standing, r)
+		}
+	}
+	all.Routes = standing
 	for i, r := range all.Routes {
 		if name, ok := strings.CutPrefix(string(r.Table), vrfMark); ok {
 			all.Routes[i].Table = host.Table(name)

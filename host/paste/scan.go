@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/reachwire/reachwire/internal/lazy"
 	"github.com/reachwire/reachwire/internal/textline"
 )
 
@@ -61,8 +62,8 @@ func scan(text []byte) ([]*speaker, error) {
 
 var (
 	markdownEscapes = strings.NewReplacer(`\_`, "_", `\*`, "*", `\[`, "[", `\]`, "]", `\<`, "<", `\>`, ">", `\#`, "#", "**", "")
-	htmlTags        = regexp.MustCompile(`(?i)</?(details|summary|pre|code|p|br|b|strong|em|div|blockquote)( [^<>]*)?/?>`)
-	fence           = regexp.MustCompile("^(```+|~~~+)([\\w-]*$)?|(```+|~~~+)$|^\\{(code|noformat)[^}]*\\}")
+	htmlTags        = lazy.Regexp(`(?i)</?(details|summary|pre|code|p|br|b|strong|em|div|blockquote)( [^<>]*)?/?>`)
+	fence           = lazy.Regexp("^(```+|~~~+)([\\w-]*$)?|(```+|~~~+)$|^\\{(code|noformat)[^}]*\\}")
 )
 
 func unescape(text string) string {
@@ -79,10 +80,10 @@ func (l *line) cutMarkup() {
 	text := strings.TrimSpace(l.text)
 	was := text
 	if strings.Contains(text, "<") {
-		text = strings.TrimSpace(htmlTags.ReplaceAllString(text, ""))
+		text = strings.TrimSpace(htmlTags().ReplaceAllString(text, ""))
 	}
 	if strings.ContainsAny(text, "`~") || strings.HasPrefix(text, "{code") || strings.HasPrefix(text, "{noformat") {
-		text = strings.TrimSpace(fence.ReplaceAllString(text, ""))
+		text = strings.TrimSpace(fence().ReplaceAllString(text, ""))
 		if strings.Count(text, "`") == 2 && text[0] == '`' && text[len(text)-1] == '`' {
 			text = text[1 : len(text)-1]
 		}
@@ -129,12 +130,12 @@ func standsAlone(text string) bool {
 }
 
 var (
-	hostPrompt = regexp.MustCompile(`^(?:\([^()]*\) *|\[[^\[\]@]*\] *)*[\[(]?[\w.\\-]+[@㉿]([\w.-]+)(?:[: \])][^$#%<>❯]{0,200})?[$#%>❯](?: +|$|\b)`)
-	susePrompt = regexp.MustCompile(`^([\w.-]+):[~/][^ ]* ?[$#>](?: +|$)`)
-	barePrompt = regexp.MustCompile(`^(?:\([^()]*\) *)*(?:\[[^\[\]]*\] ?[$#%>]|[\w.~/:-]* ?\$|[\w.~/-]+[#%>]|[~/][^ ]* [#%>]|[%❯➜λ»]|PS [^>]*>)(?: +|$)`)
+	hostPrompt = lazy.Regexp(`^(?:\([^()]*\) *|\[[^\[\]@]*\] *)*[\[(]?[\w.\\-]+[@㉿]([\w.-]+)(?:[: \])][^$#%<>❯]{0,200})?[$#%>❯](?: +|$|\b)`)
+	susePrompt = lazy.Regexp(`^([\w.-]+):[~/][^ ]* ?[$#>](?: +|$)`)
+	barePrompt = lazy.Regexp(`^(?:\([^()]*\) *)*(?:\[[^\[\]]*\] ?[$#%>]|[\w.~/:-]* ?\$|[\w.~/-]+[#%>]|[~/][^ ]* [#%>]|[%❯➜λ»]|PS [^>]*>)(?: +|$)`)
 	// gluedPrompt follows output that did not end its line.
-	gluedPrompt = regexp.MustCompile(`\[[\w.-]+@[\w.-]+ [^\[\]]*\][$#]( |$)`)
-	remoteShell = regexp.MustCompile(`^(?:sudo +)?(?:ssh(?: +-[a-zA-Z]+)* +(?:[\w.-]+@)?([\w.-]+)|(?:kubectl|oc) +exec(?: +-[it]+)* +([a-z][\w.-]*))`)
+	gluedPrompt = lazy.Regexp(`\[[\w.-]+@[\w.-]+ [^\[\]]*\][$#]( |$)`)
+	remoteShell = lazy.Regexp(`^(?:sudo +)?(?:ssh(?: +-[a-zA-Z]+)* +(?:[\w.-]+@)?([\w.-]+)|(?:kubectl|oc) +exec(?: +-[it]+)* +([a-z][\w.-]*))`)
 )
 
 // cutPrompt splits a line into the host that its prompt names, if any, and the command.
@@ -143,7 +144,7 @@ func cutPrompt(text string) (name, command string, ok bool) {
 	if !strings.ContainsAny(text, "$#%>❯➜λ»") {
 		return "", text, false
 	}
-	for _, prompt := range []*regexp.Regexp{hostPrompt, susePrompt, barePrompt} {
+	for _, prompt := range []*regexp.Regexp{hostPrompt(), susePrompt(), barePrompt()} {
 		if match := prompt.FindStringSubmatch(text); match != nil {
 			return strings.Join(match[1:], ""), text[len(match[0]):], true
 		}
@@ -175,7 +176,7 @@ func sortBySpeaker(lines []*line) []*speaker {
 		l := lines[i]
 		l.cutMarkup()
 		if strings.Contains(l.text, "@") {
-			if at := gluedPrompt.FindStringIndex(l.text); at != nil && at[0] > 0 && !hostPrompt.MatchString(l.text) {
+			if at := gluedPrompt().FindStringIndex(l.text); at != nil && at[0] > 0 && !hostPrompt().MatchString(l.text) {
 				s.add(&line{number: l.number, origin: l.origin, text: l.text[:at[0]]})
 				l.text = l.text[at[0]:]
 			}
@@ -230,7 +231,7 @@ func (s *sorter) add(l *line) {
 			s.prompt = name
 		}
 		name = s.prompt
-		if remote := remoteShell.FindStringSubmatch(l.text); remote != nil {
+		if remote := remoteShell().FindStringSubmatch(l.text); remote != nil {
 			name = remote[1] + remote[2]
 		}
 		if next := s.speaker(textline.Origin{Host: name}); next != s.last {

@@ -42,7 +42,7 @@ func (p *parser) setSysctl(key string, value []string) bool {
 	}
 	p.open(files)
 	switch {
-	case key == "kernel/random/boot_id" && bootID.MatchString(value[0]):
+	case key == "kernel/random/boot_id" && bootID().MatchString(value[0]):
 		set(p, "host", "boot id", &p.host.BootID, value[0])
 	case key == "kernel/hostname" && isName(value[0]):
 		p.host.Name = host.Known(value[0])
@@ -57,14 +57,14 @@ func (p *parser) setSysctl(key string, value []string) bool {
 }
 
 func (p *parser) setSysfs(name string, value []string) bool {
-	if match := portFile.FindStringSubmatch(name); match != nil {
+	if match := portFile().FindStringSubmatch(name); match != nil {
 		portNumber, ok := number(match[2], 8)
 		return ok && isName(match[1]) && p.setPortFile(p.device(match[1]).port(portNumber), match[3], value)
 	}
-	if match := deviceFile.FindStringSubmatch(name); match != nil {
+	if match := deviceFile().FindStringSubmatch(name); match != nil {
 		return p.setDeviceFile(p.device(match[1]), match[2], value)
 	}
-	if match := netdevFile.FindStringSubmatch(name); match != nil {
+	if match := netdevFile().FindStringSubmatch(name); match != nil {
 		return p.setNetdevFile(p.netdev(match[1]), match[2], value[0])
 	}
 	return false

@@ -1,11 +1,11 @@
 package paste
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/lazy"
 )
 
 // ucxState is the place in the output of ucx_info, or in a list of settings.
@@ -17,10 +17,10 @@ type ucxState struct {
 }
 
 var (
-	ucxVersion  = regexp.MustCompile(`^(?:Library version: |Version |UCT version=)(\d+\.\d+\.\d+)\b`)
-	settingName = regexp.MustCompile(`^UCX_[A-Z0-9_]+$`)
+	ucxVersion  = lazy.Regexp(`^(?:Library version: |Version |UCT version=)(\d+\.\d+\.\d+)\b`)
+	settingName = lazy.Regexp(`^UCX_[A-Z0-9_]+$`)
 	// ucxRemark matches the lines of ucx_info that we have no use for.
-	ucxRemark = regexp.MustCompile(`^$|^[\w -]{1,24}:( |$)|^<.*>$|^[Cc]onfigured with|^Git branch|is supported$|^local memory handle|^memory invalidation`)
+	ucxRemark = lazy.Regexp(`^$|^[\w -]{1,24}:( |$)|^<.*>$|^[Cc]onfigured with|^Git branch|is supported$|^local memory handle|^memory invalidation`)
 )
 
 func (p *parser) readUCXInfo(words []string) bool {
@@ -32,9 +32,9 @@ func (p *parser) readUCXInfo(words []string) bool {
 	name, value, _ := strings.Cut(text, ": ")
 	value, _, _ = strings.Cut(value, " ")
 	switch s := p.in(ucxInfo); {
-	case ucxVersion.MatchString(text):
+	case ucxVersion().MatchString(text):
 		p.open(ucxInfo)
-		set(p, "UCX", "version", &p.host.UCX.Version, ucxVersion.FindStringSubmatch(text)[1])
+		set(p, "UCX", "version", &p.host.UCX.Version, ucxVersion().FindStringSubmatch(text)[1])
 	case name == "Memory domain":
 		s = p.open(ucxInfo)
 		s.ucx.listing, s.ucx.sawDomain = true, true
@@ -44,7 +44,7 @@ func (p *parser) readUCXInfo(words []string) bool {
 		s.ucx.transport, s.ucx.listing = value, true
 	case name == "Device" && s != nil && value != "":
 		return p.readResource(s, value)
-	case hashed && s != nil && ucxRemark.MatchString(text) && findCommand(text) == nil:
+	case hashed && s != nil && ucxRemark().MatchString(text) && findCommand(text) == nil:
 		p.open(ucxInfo)
 	case hashed && text == "":
 	case hashed && (p.in(settings) != nil || p.waiting(ucxInfo) != nil && p.waiting(ucxInfo).hasFlag("f")) && findCommand(text) == nil:
@@ -111,7 +111,7 @@ func (p *parser) readSetting(words []string) bool {
 	found := map[string]string{}
 	for _, word := range words {
 		name, value, ok := strings.Cut(word, "=")
-		if !ok || !strings.HasPrefix(name, "UCX_") || !settingName.MatchString(name) {
+		if !ok || !strings.HasPrefix(name, "UCX_") || !settingName().MatchString(name) {
 			return false
 		}
 		found[name] = unquote(value)

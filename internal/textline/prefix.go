@@ -3,6 +3,8 @@ package textline
 import (
 	"regexp"
 	"strings"
+
+	"github.com/reachwire/reachwire/internal/lazy"
 )
 
 // An Origin is what a line's prefixes say about who printed it.
@@ -15,22 +17,22 @@ type Origin struct {
 const mpirunTag = `\[\d+,(?P<rank>\d+)\](?:\[(?P<host>[\w.-]+):\d+\])?<std(?:out|err|diag)>:`
 
 var (
-	tagAnywhere = regexp.MustCompile(`(?:[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ [\d:]{8} \d{4} ?)?` + mpirunTag)
+	tagAnywhere = lazy.Regexp(`(?:[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ [\d:]{8} \d{4} ?)?` + mpirunTag)
 
 	prefixes = []struct {
 		starts  string // the bytes with which it can begin
-		pattern *regexp.Regexp
+		pattern func() *regexp.Regexp
 	}{
-		{"[MTWFS", regexp.MustCompile(`^\[?[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ [\d:]{8} (?:[A-Z]{3,4} )?\d{4}\]?(?:<std(?:out|err)>:)?`)},
-		{"[", regexp.MustCompile(`^` + mpirunTag)},
+		{"[MTWFS", lazy.Regexp(`^\[?[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ [\d:]{8} (?:[A-Z]{3,4} )?\d{4}\]?(?:<std(?:out|err)>:)?`)},
+		{"[", lazy.Regexp(`^` + mpirunTag)},
 		// kubectl, CI and the container runtime's own files.
-		{"[12", regexp.MustCompile(`^\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?(?: std(?:out|err) [FP])?`)},
-		{"[", regexp.MustCompile(`^\[\d\d:\d\d:\d\d(?:\.\d+)?\]`)},
-		{"[", regexp.MustCompile(`^\[pod/(?P<host>[\w.-]+)/[\w.-]+\]`)},
+		{"[12", lazy.Regexp(`^\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?(?: std(?:out|err) [FP])?`)},
+		{"[", lazy.Regexp(`^\[\d\d:\d\d:\d\d(?:\.\d+)?\]`)},
+		{"[", lazy.Regexp(`^\[pod/(?P<host>[\w.-]+)/[\w.-]+\]`)},
 		// torchrun, and MPICH's -prepend-rank.
-		{"[", regexp.MustCompile(`^\[(?:rank|default)?(?P<rank>\d+)\]:?`)},
+		{"[", lazy.Regexp(`^\[(?:rank|default)?(?P<rank>\d+)\]:?`)},
 		// Ray and vLLM.
-		{"(", regexp.MustCompile(`^\([^()]*?(?:\([^()]*\) )?pid=\d+(?:, ip=(?P<host>[\da-fA-F.:]+))?\)`)},
+		{"(", lazy.Regexp(`^\([^()]*?(?:\([^()]*\) )?pid=\d+(?:, ip=(?P<host>[\da-fA-F.:]+))?\)`)},
 	}
 )
 
@@ -41,7 +43,7 @@ func Unglue(line string) []string {
 	}
 	var pieces []string
 	start := 0
-	for _, at := range tagAnywhere.FindAllStringIndex(line, -1) {
+	for _, at := range tagAnywhere().FindAllStringIndex(line, -1) {
 		if _, text := CutPrefixes(line[start:at[0]]); text != "" {
 			pieces, start = append(pieces, line[start:at[0]]), at[0]
 		}
@@ -72,14 +74,14 @@ func cutPrefix(line string, origin *Origin) string {
 		if line == "" || strings.IndexByte(prefix.starts, line[0]) < 0 {
 			continue
 		}
-		match := prefix.pattern.FindStringSubmatch(line)
+		match := prefix.pattern().FindStringSubmatch(line)
 		if match == nil {
 			continue
 		}
-		if i := prefix.pattern.SubexpIndex("host"); i > 0 && match[i] != "" {
+		if i := prefix.pattern().SubexpIndex("host"); i > 0 && match[i] != "" {
 			origin.Host = match[i]
 		}
-		if i := prefix.pattern.SubexpIndex("rank"); i > 0 {
+		if i := prefix.pattern().SubexpIndex("rank"); i > 0 {
 			origin.Rank = match[i]
 		}
 		return line[len(match[0]):]

@@ -6,12 +6,13 @@ import (
 	"bufio"
 	"bytes"
 	"io"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/encoding"
 	utf "golang.org/x/text/encoding/unicode"
+
+	"github.com/reachwire/reachwire/internal/lazy"
 )
 
 const sniffLength = 256
@@ -66,14 +67,14 @@ var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 
 // escapes matches terminal sequences, and the ways in which colour codes are
 // spelt once a pager, syslog or a browser has replaced or lost their ESC.
-var escapes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(\x07|\x1b\\)|\x1b[()][0-9A-Z]|\x1b[=>78M]|` +
+var escapes = lazy.Regexp(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(\x07|\x1b\\)|\x1b[()][0-9A-Z]|\x1b[=>78M]|` +
 	`(\^\[|\\e|\\033|\\x1[bB]|\\u001[bB]|#033|ESC|␛|\x{fffd})\[[0-9;]*[mK]|\[[0-9]{1,2}(;[0-9]{1,3})*m`)
 
 // Clean removes escape codes, control and invisible characters, and turns every
 // kind of space, tabs included, into a plain one.
 func Clean(line string) string {
 	if mayHaveEscape(line) {
-		line = escapes.ReplaceAllString(line, "")
+		line = escapes().ReplaceAllString(line, "")
 	}
 	return strings.Map(plain, line)
 }

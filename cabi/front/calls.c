@@ -21,12 +21,12 @@
     })
 
 /* AddressSanitizer does not see what Go touches, so it is shown each buffer, if the host has it. */
-extern void __asan_loadN(uintptr_t start, size_t size) __attribute__((weak));
+extern void __asan_loadN(void *start, long size) __attribute__((weak));
 
 static int is_buffer(const void *start, size_t size)
 {
     if (__asan_loadN && start && size)
-        __asan_loadN((uintptr_t)start, size);
+        __asan_loadN((void *)start, (long)size);
     return start || !size;
 }
 

@@ -132,6 +132,24 @@ static void missing_fields_give_unknown(void)
     EXPECT(reason_of(open_view(config), 0, peer_at(&peer)) == REACHWIRE_REASON_IP_SUBNET_MISMATCH);
 }
 
+static void sparse_snapshot(void)
+{
+    static char text[] = "{\"reachwire\": 1, \"devices\": [{\"name\": \"mlx5_0\", \"ports\": "
+                         "[{\"number\": 1, \"state\": \"active\", \"link_layer\": \"infiniband\"}, "
+                         " {\"number\": 2, \"link_layer\": \"infiniband\"}]}]}";
+    reachwire_config_t config = snapshot_config((file_t){text, strlen(text)});
+    reachwire_view_t view;
+    uint32_t active, perhaps_down;
+
+    EXPECT_OK(reachwire_open(&config, &view, message, sizeof message));
+    EXPECT_TEXT(message, "assumed the default P_Key (mlx5_0:1, mlx5_0:2)");
+    EXPECT_OK(reachwire_find_iface(view, REACHWIRE_TRANSPORT_RC_VERBS, "mlx5_0:1", &active));
+    EXPECT_OK(reachwire_find_iface(view, REACHWIRE_TRANSPORT_RC_VERBS, "mlx5_0:2", &perhaps_down));
+    EXPECT(reason_of(view, active, PEER(ib_default)) == REACHWIRE_REASON_OK);
+    EXPECT(reason_of(view, active, PEER(ib_partition1)) == REACHWIRE_REASON_ADDRESS_UNKNOWN);
+    EXPECT(reason_of(view, perhaps_down, PEER(ib_default)) == REACHWIRE_REASON_ADDRESS_UNKNOWN);
+}
+
 static void verdicts_and_text(void)
 {
     reachwire_view_t view = open_ib();
@@ -414,6 +432,7 @@ int main(int argc, char **argv)
         CASE(addresses), CASE(worker_addresses), CASE(rc_gda_filters_by_default), CASE(missing_fields_give_unknown),
         CASE(verdicts_and_text), CASE(stale_handles), CASE(null_arguments), CASE(structs_of_a_newer_header),
         CASE(bad_configs), CASE(limits), CASE(refresh_keeps_numbers), CASE(this_machine), CASE(lanes),
+        CASE(sparse_snapshot),
     };
 
     (void)argc;

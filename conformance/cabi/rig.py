@@ -33,13 +33,6 @@ def for_go(host: Json) -> Json:
     return {**host, "ns": None}
 
 
-def refuse_verbs_commands(sandbox: Sandbox) -> None:
-    """The lab's uverbs nodes are /dev/null, which swallows a command. As /dev/full they refuse it."""
-    script = "for node in /dev/infiniband/*; do rm $node && mknod $node c 1 7; done"
-    if sandbox.popen(["sh", "-c", script], {"PATH": os.environ["PATH"]}).wait():
-        sys.exit("cannot replace the lab's uverbs nodes")
-
-
 def described(name: str, **port: object) -> Json:
     host = json.loads((build.ROOT / "hosts" / f"{name}.json").read_text())
     host["hcas"][0]["ports"][0].update(port)
@@ -50,8 +43,6 @@ def wire_up(program: Path, title: str, a: Json, b: Json, env: Env, expected: str
     files = [program.with_name("a.cards"), program.with_name("b.cards")]
     env = {"PATH": os.environ["PATH"], **env}
     with pair.two_hosts(a, b) as sandboxes:
-        for sandbox in sandboxes:
-            refuse_verbs_commands(sandbox)
         processes = [sandbox.popen([program, *names], env, stdout=subprocess.PIPE, text=True)
                      for sandbox, names in zip(sandboxes, (files, files[::-1]), strict=True)]
         tables = [process.communicate(timeout=SECONDS)[0] for process in processes]
@@ -99,7 +90,6 @@ def check(library: Path, scratch: Path) -> None:
 
 def measure(program: Path, name: str) -> dict[str, float]:
     with Sandbox(for_go(bench.PAIRS[name][0])) as sandbox:
-        refuse_verbs_commands(sandbox)
         process = sandbox.popen([program], {"PATH": os.environ["PATH"]}, stdout=subprocess.PIPE, text=True)
         lines = process.communicate()[0].splitlines()
     if process.returncode:

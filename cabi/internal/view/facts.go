@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/reach"
@@ -12,7 +13,7 @@ import (
 // Facts is the local side at one moment.
 type Facts struct {
 	Ifaces []Iface
-	// Remarks names settings that had no effect, and facts that could not be read.
+	// Remarks names settings that had no effect, facts that could not be read, and assumptions.
 	Remarks []string
 
 	// worker is nil if the caller described an interface. If UCX would not start, failure says why.
@@ -54,6 +55,7 @@ func OfHost(h *host.Host, options wireup.Options, warnings []string) (*Facts, er
 		facts.Remarks = append(facts.Remarks, fmt.Sprintf("UCX_TLS names %q, which the host does not offer", name))
 	}
 	facts.Remarks = append(facts.Remarks, warnings...)
+	facts.noteAssumptions()
 	return facts, err
 }
 
@@ -74,6 +76,36 @@ func OfIface(own wireup.OwnIface, options wireup.Options) (*Facts, error) {
 func (f *Facts) noteIgnored(settings []wireup.IgnoredSetting) {
 	for _, setting := range settings {
 		f.Remarks = append(f.Remarks, setting.Name+" "+setting.Why)
+	}
+}
+
+// assumedOfPorts words the assumptions on which a yes can rest.
+var assumedOfPorts = []struct {
+	doubt wireup.Doubt
+	what  string
+}{
+	{wireup.AssumedPKey, "the default P_Key"},
+	{wireup.AssumedPrefix, "the default subnet prefix"},
+	{wireup.AssumedGIDs, "a RoCE v2 GID for the netdev's IPv4 address"},
+}
+
+func (f *Facts) noteAssumptions() {
+	note := func(what string, devices []string) {
+		f.Remarks = append(f.Remarks, fmt.Sprintf("assumed %s (%s)", what, strings.Join(devices, ", ")))
+	}
+	for _, assumed := range assumedOfPorts {
+		var ports []string
+		for _, r := range f.worker.Resources {
+			if r.Doubts&assumed.doubt != 0 && r.Port != nil && !slices.Contains(ports, r.Port.Name) {
+				ports = append(ports, r.Port.Name)
+			}
+		}
+		if ports != nil {
+			note(assumed.what, ports)
+		}
+	}
+	for _, assumed := range f.worker.Assumptions {
+		note(assumed.What, assumed.Devices)
 	}
 }
 

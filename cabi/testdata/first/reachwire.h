@@ -248,7 +248,7 @@ typedef struct reachwire_config {
     size_t route_count;
 } reachwire_config_t;
 
-/* Opens a view. After a success, `message` names settings that had no effect and facts that could not be read. */
+/* Opens a view. After a success, `message` names ignored settings, facts that could not be read, and assumptions. */
 int reachwire_open(const reachwire_config_t *config, reachwire_view_t *view, char *message, size_t message_size);
 
 /*

@@ -1,8 +1,9 @@
 BENCHES += bench-ucx
-CONFORMANCE += conformance-ucx conformance-fixes conformance-softroce
-CONFORMANCE_SHORT += conformance-ucx-short conformance-fixes-short
+CONFORMANCE += conformance-ucx conformance-fixes conformance-softroce conformance-corruptions
+CONFORMANCE_SHORT += conformance-ucx-short conformance-fixes-short conformance-corruptions-short
 
 .PHONY: bench-ucx conformance-ucx conformance-ucx-short conformance-fixes conformance-fixes-short conformance-softroce
+.PHONY: conformance-corruptions conformance-corruptions-short
 
 LAB_TEST = $(GO) test -tags conformance -count=1 -timeout 30m -v ./conformance/ucxlab
 
@@ -28,3 +29,9 @@ conformance-softroce:
 	rm -rf $(BUILD)/softroce
 	conformance/softroce/record $(BUILD)/softroce $(SCENARIOS)
 	REACHWIRE_SOFTROCE_RECORDINGS=$(abspath $(BUILD)/softroce) $(GO) test -count=1 -run RecordedSoftRoCE ./wireup ./fabric/pair
+
+conformance-corruptions:
+	$(LAB_TEST) -run CorruptedAddresses
+
+conformance-corruptions-short:
+	$(LAB_TEST) -run CorruptedAddresses -short

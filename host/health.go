@@ -34,8 +34,8 @@ type DeviceHealth struct {
 	Name string `json:"name"`
 	// AER holds the totals of PCIe errors: correctable, nonfatal and fatal.
 	AER Counters `json:"aer,omitzero"`
-	// QPs is nil if nobody asked the kernel.
-	QPs *QPs `json:"qps,omitzero"`
+	// QueuePairs is nil if nobody asked the kernel.
+	QueuePairs *QueuePairs `json:"qps,omitzero"`
 	// DCQCN holds mlx5's congestion control parameters, under their names in debugfs.
 	DCQCN Counters `json:"dcqcn,omitzero"`
 	// AdaptiveRouting says whether the adapter forces it for RoCE.
@@ -111,25 +111,25 @@ const (
 	SMSilent      SMState = "silent"
 )
 
-// QPs describes the queue pairs of a device.
-type QPs struct {
+// QueuePairs describes the queue pairs of a device.
+type QueuePairs struct {
 	ByState map[QPState]int `json:"by_state,omitzero"`
-	// Failed lists those in the states ERR and SQE, up to [MaxFailedQPs].
+	// Failed lists those in the states ERR and SQE, up to [MaxFailedQueuePairs].
 	Failed List[QP] `json:"failed,omitzero"`
 	// Error says why the kernel could not be asked. The other fields are then empty.
 	Error string `json:"error,omitzero"`
 }
 
-// MaxFailedQPs is the length at which [QPs.Add] stops listing queue pairs, and only counts them.
-const MaxFailedQPs = 1024
+// MaxFailedQueuePairs is the length at which [QueuePairs.Add] stops listing queue pairs, and only counts them.
+const MaxFailedQueuePairs = 1024
 
 // Add counts one queue pair.
-func (q *QPs) Add(qp QP) {
+func (q *QueuePairs) Add(qp QP) {
 	if q.ByState == nil {
 		q.ByState = map[QPState]int{}
 	}
 	q.ByState[qp.State]++
-	if (qp.State == QPError || qp.State == QPSendError) && len(q.Failed) < MaxFailedQPs {
+	if (qp.State == QPError || qp.State == QPSendError) && len(q.Failed) < MaxFailedQueuePairs {
 		q.Failed = append(q.Failed, qp)
 	}
 }

@@ -228,7 +228,7 @@ func TestCloneSharesNothing(t *testing.T) {
 	clone.Devices[0].Ports[0].PKeys[0].PKey = 1
 	clone.IPv4.Routes[3].NextHops[0].Dev = "x"
 	clone.UCX.Conf[0].Settings["UCX_TLS"] = "tcp"
-	clone.Health.Devices[0].QPs.ByState["RTS"] = 0
+	clone.Health.Devices[0].QueuePairs.ByState["RTS"] = 0
 	assert.Equal(t, before, encode(t, h))
 }
 

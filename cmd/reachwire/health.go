@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,9 +90,9 @@ func newHealthCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "health [SOURCE...]",
 		Short: "Tell whether this host, or each of many, is fit for a job",
-		Long: `Tell whether the RDMA ports of a host are fit for a job: not only up, but at full
-speed and losing no packets. The checks are link, pcie, counters, congestion,
-qps, gids and sm. Nothing is reset or written to a device.
+		Long: `Tell whether the RDMA ports of a host are fit for a job: not only up, but at
+full speed and losing no packets. The checks are link, pcie, counters,
+congestion, qps, gids and sm. Nothing is reset or written to a device.
 
 A SOURCE is a HOST, a glob, a folder of hosts, or a stream of snapshots. Without
 one, this machine is judged.
@@ -119,10 +120,10 @@ Exit status: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN, bad input or usage.`,
 	flags.StringVar(&h.statePath, "state", "", "judge increases since the run that wrote `FILE`")
 	flags.DurationVar(&h.window, "window", 0, "judge increases between two samples `TIME` apart")
 	flags.StringArrayVar(&h.baselines, "baseline", nil, "judge increases since the snapshots in `SOURCE`")
-	flags.BoolVar(&h.tools, "tools", false, "run sminfo, saquery, mlnx_qos, ... here (needs root)")
+	flags.BoolVar(&h.tools, "tools", false, "run sminfo, saquery, mlnx_qos, ... here, as root")
 	flags.StringArrayVar(&h.toolOutputs, "tool-output", nil, "read those tools' saved output from `FILE`")
 	flags.StringVar(&h.csvPath, "csv", "", "write a row for each host to `FILE`, or - for stdout")
-	flags.StringVar(&h.failOn, "fail-on", "unknown", "exit 0 below `STATUS`: unknown, warning or critical")
+	flags.StringVar(&h.failOn, "fail-on", "", "exit 0 below this `STATUS`: warning or critical")
 	return command
 }
 
@@ -155,8 +156,8 @@ func (h *healthCommand) checkFlags(sources []string, oneHost bool) error {
 		return errors.New("--init, --state, --window, --tools and --tool-output take one host; for many, use --baseline")
 	case h.window < 0:
 		return errors.New("--window cannot be negative")
-	case h.window > 0 && sources[0] == source.Stdin:
-		return errors.New("--window reads the host twice, which standard input does not allow")
+	case h.window > 0 && !healthCanChange(sources[0]):
+		return errors.New("--window reads this machine or a folder twice; to compare two snapshots, use --baseline")
 	case len(h.baselines) > 0 && (h.statePath != "" || h.window > 0):
 		return errors.New("--baseline stands in place of --state and --window")
 	case h.init && (h.manifestPath != "" || h.statePath != "" || h.window > 0 || len(h.baselines) > 0 || h.csvPath != "" || h.json):
@@ -167,7 +168,15 @@ func (h *healthCommand) checkFlags(sources []string, oneHost bool) error {
 	return nil
 }
 
-func (h *healthCommand) threshold() health.Status { return health.Status(strings.ToUpper(h.failOn)) }
+// healthCanChange tells a live host from a file, in which no counter would ever seem to rise.
+func healthCanChange(arg string) bool {
+	info, err := os.Stat(arg)
+	return arg == source.Local || (err == nil && info.IsDir())
+}
+
+func (h *healthCommand) threshold() health.Status {
+	return cmp.Or(health.Status(strings.ToUpper(h.failOn)), health.Unknown)
+}
 
 func (h *healthCommand) exit(status health.Status) error {
 	if !status.AtLeast(h.threshold()) {

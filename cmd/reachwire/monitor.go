@@ -107,7 +107,7 @@ func (m *monitorCommand) run(command *cobra.Command, root string) error {
 		if runtime.GOOS != "linux" {
 			return errors.New("only a Linux machine can be monitored")
 		}
-		root, sampler.QPs = "/", readings.KernelQPs
+		root, sampler.QueuePairs = "/", readings.KernelQueuePairs
 	}
 	tree, err := sysread.OpenDir(root, readings.ClassDir)
 	if err == nil {

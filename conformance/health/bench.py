@@ -26,8 +26,8 @@ class Exporter:
         self.process = process
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
 
-    def scrape(self) -> bytes:
-        self.connection.request("GET", "/metrics")
+    def scrape(self, encoding: str = "identity") -> bytes:
+        self.connection.request("GET", "/metrics", headers={"Accept-Encoding": encoding})
         return self.connection.getresponse().read()
 
     def wait_until_up(self) -> None:
@@ -68,11 +68,14 @@ def outcome(met: bool) -> str:
     return "met" if met else "missed"
 
 
-def compare(reachwire: str, root: Path, what: str) -> None:
+def compare(reachwire: str, root: Path, what: str, encoding: str) -> None:
     """Scrapes once for each of the monitor's samples, so that both read the tree equally often."""
     peer = ["prometheus-node-exporter", "--collector.disable-defaults", "--collector.infiniband"]
     peer += ["--web.disable-exporter-metrics", f"--path.sysfs={root}/sys", "--web.listen-address"]
-    with running(*peer) as theirs, running(reachwire, "monitor", str(root), f"--interval={INTERVAL}s", "--listen") as ours:
+    with (
+        running(*peer) as theirs,
+        running(reachwire, "monitor", str(root), f"--interval={INTERVAL}s", "--listen") as ours,
+    ):
         both = (ours, theirs)
         series = [sum(line.startswith((b"ib_", b"node_infiniband_")) for line in e.scrape().splitlines()) for e in both]
         if min(series) < 15 * PORTS:
@@ -80,7 +83,7 @@ def compare(reachwire: str, root: Path, what: str) -> None:
         before, start = [e.cpu_seconds() for e in both], time.monotonic()
         for i in range(SCRAPES):
             for exporter in both:
-                exporter.scrape()
+                exporter.scrape(encoding)
             time.sleep(max(start + (i + 1) * INTERVAL - time.monotonic(), 0))
         our_ms, their_ms = ((e.cpu_seconds() - b) / SCRAPES * 1000 for e, b in zip(both, before, strict=True))
         ratio, peak = our_ms / their_ms, ours.mib("VmHWM")
@@ -129,8 +132,9 @@ def main() -> None:
         write_tree(full, PORTS)
         if "--soak" in sys.argv:
             soak(sys.argv[1], full)
-        # This node_exporter reads no hw_counters/.
-        compare(sys.argv[1], same, "the same counters")
+        # This node_exporter reads no hw_counters/, so the tree has none. The monitor never compresses.
+        compare(sys.argv[1], same, "gzip accepted as by Prometheus", "gzip")
+        compare(sys.argv[1], same, "gzip refused", "identity")
 
 
 main()

@@ -72,7 +72,7 @@ type judge struct {
 
 var checkFuncs = map[Check]func(*judge){
 	Link: (*judge).link, PCIe: (*judge).pcie, Counters: (*judge).counters, Congestion: (*judge).congestion,
-	QPs: (*judge).qps, GIDs: (*judge).gids, SM: (*judge).sm,
+	QueuePairs: (*judge).qps, GIDs: (*judge).gids, SM: (*judge).sm,
 }
 
 // Judge runs the checks that the manifest does not skip.

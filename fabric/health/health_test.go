@@ -140,7 +140,7 @@ func TestChecks(t *testing.T) {
 			{"UNKNOWN missing-facts", roce("/sys/class/net/eth2/ecn", gone), wants("ecn_priorities: 3")},
 			{"UNKNOWN missing-facts", nil, wants("adaptive_routing: true")},
 		},
-		health.QPs: {
+		health.QueuePairs: {
 			{"SKIPPED", nil, ""},
 			{"OK qp-errors", tools(failedQP), ""},
 			{"WARNING qp-errors", tools(`[{"ifname":"mlx5_0","lqpn":17,"state":"SQE"}]`), "{devices: [{match: mlx5_0}], qps: {max_in_error: 0}}"},

@@ -22,9 +22,9 @@ type Manifest struct {
 	// Devices selects what is judged. A port belongs to the first group that matches it.
 	Devices []Group `yaml:"devices,omitempty"`
 	// Counters holds limits by the name of the counter's file.
-	Counters map[string]Limit `yaml:"counters,omitempty"`
-	QPs      QPLimits         `yaml:"qps,omitempty"`
-	SM       Subnet           `yaml:"sm,omitempty"`
+	Counters   map[string]Limit `yaml:"counters,omitempty"`
+	QueuePairs QPLimits         `yaml:"qps,omitempty"`
+	SM         Subnet           `yaml:"sm,omitempty"`
 }
 
 // A Group is a set of adapters that should be alike.

@@ -88,7 +88,7 @@ func (p *parser) manifest(root *yaml.Node) *Manifest {
 			p.pairs(n, func(key, value *yaml.Node) { m.Counters[key.Value] = p.limit(value) })
 		},
 		"qps": func(n *yaml.Node) {
-			p.object(n, fields{"max_in_error": func(n *yaml.Node) { m.QPs.MaxInError = new(p.integer(n, 0, math.MaxInt32)) }})
+			p.object(n, fields{"max_in_error": func(n *yaml.Node) { m.QueuePairs.MaxInError = new(p.integer(n, 0, math.MaxInt32)) }})
 		},
 		"sm": func(n *yaml.Node) { m.SM = p.subnet(n) },
 	})

@@ -10,8 +10,8 @@ import (
 
 func (j *judge) qps() {
 	for _, d := range j.devices {
-		switch qps := d.readings.QPs; {
-		case qps == nil && j.Manifest.QPs.MaxInError == nil:
+		switch qps := d.readings.QueuePairs; {
+		case qps == nil && j.Manifest.QueuePairs.MaxInError == nil:
 			j.detail("the input has no queue pairs; sysfs does not show them")
 		case qps == nil:
 			j.missing(d.Name, "the queue pairs", snapshotFix)
@@ -20,13 +20,13 @@ func (j *judge) qps() {
 			j.missing(d.Name, "the queue pairs ("+qps.Error+")", "See whether rdma resource show qp works here. If it cannot, use --skip qps.")
 		default:
 			j.pass()
-			j.detail("%s: %s", d.Name, describeQPs(qps))
-			j.failedQPs(d, qps)
+			j.detail("%s: %s", d.Name, describeQueuePairs(qps))
+			j.failedQueuePairs(d, qps)
 		}
 	}
 }
 
-func describeQPs(qps *host.QPs) string {
+func describeQueuePairs(qps *host.QueuePairs) string {
 	var parts []string
 	for _, state := range host.QPStates() {
 		if n := qps.ByState[state]; n > 0 {
@@ -39,14 +39,14 @@ func describeQPs(qps *host.QPs) string {
 	return strings.Join(parts, ", ")
 }
 
-func (j *judge) failedQPs(d device, qps *host.QPs) {
+func (j *judge) failedQueuePairs(d device, qps *host.QueuePairs) {
 	failed := qps.ByState[host.QPError] + qps.ByState[host.QPSendError]
 	if failed == 0 {
 		return
 	}
 	j.after(d.key).Failed = qps.Failed
-	stuck := j.stuckQPs(d, qps.Failed)
-	switch limit := j.Manifest.QPs.MaxInError; {
+	stuck := j.stuckQueuePairs(d, qps.Failed)
+	switch limit := j.Manifest.QueuePairs.MaxInError; {
 	case limit != nil && failed > *limit:
 		j.add(Warning, fabric.QPErrors, d.Name, fmt.Sprintf("%s in an error state; the limit is %d.", plural(failed, "queue pair"), *limit), "")
 	case !stuck:
@@ -55,8 +55,8 @@ func (j *judge) failedQPs(d device, qps *host.QPs) {
 	}
 }
 
-// stuckQPs reports, by owner, the queue pairs that had failed in the earlier sample too.
-func (j *judge) stuckQPs(d device, failed []host.QP) bool {
+// stuckQueuePairs reports, by owner, the queue pairs that had failed in the earlier sample too.
+func (j *judge) stuckQueuePairs(d device, failed []host.QP) bool {
 	type identity struct {
 		number uint32
 		pid    int

@@ -95,10 +95,10 @@ func TestIncreases(t *testing.T) {
 	})
 }
 
-func TestStuckQPs(t *testing.T) {
-	h := newHistory(t, tools(failedQP)...).is(health.QPs, "OK qp-errors")
-	h.after(time.Second, tools(strings.Replace(failedQP, "pid 42", "pid 43", 1))...).is(health.QPs, "OK qp-errors")
-	h.after(time.Second).is(health.QPs, "WARNING qp-stuck")
+func TestStuckQueuePairs(t *testing.T) {
+	h := newHistory(t, tools(failedQP)...).is(health.QueuePairs, "OK qp-errors")
+	h.after(time.Second, tools(strings.Replace(failedQP, "pid 42", "pid 43", 1))...).is(health.QueuePairs, "OK qp-errors")
+	h.after(time.Second).is(health.QueuePairs, "WARNING qp-stuck")
 	require.Contains(t, h.report.Findings[0].Message, "process 43 train")
 }
 
@@ -123,7 +123,7 @@ func TestStateOfFormat1(t *testing.T) {
 	h.options.Earlier, err = health.DecodeState(data)
 	require.NoError(t, err)
 	h.after(10*time.Minute, append(tools(failedQP), symbols, "121", "sm_lid", "0x6")...)
-	h.is(health.Counters, "CRITICAL counter-increase").is(health.QPs, "WARNING qp-stuck").is(health.SM, "WARNING sm-flapping assumption")
+	h.is(health.Counters, "CRITICAL counter-increase").is(health.QueuePairs, "WARNING qp-stuck").is(health.SM, "WARNING sm-flapping assumption")
 
 	for text, want := range map[string]string{
 		string(data[:len(data)/2]): "damaged",

@@ -62,13 +62,13 @@ const (
 	PCIe       Check = "pcie"
 	Counters   Check = "counters"
 	Congestion Check = "congestion"
-	QPs        Check = "qps"
+	QueuePairs Check = "qps"
 	GIDs       Check = "gids"
 	SM         Check = "sm"
 )
 
 // Checks returns all checks, in the order in which they are reported.
-func Checks() []Check { return []Check{Link, PCIe, Counters, Congestion, QPs, GIDs, SM} }
+func Checks() []Check { return []Check{Link, PCIe, Counters, Congestion, QueuePairs, GIDs, SM} }
 
 // ParseCheck reads the name of a check, in any letter case.
 func ParseCheck(name string) (Check, error) {

@@ -45,5 +45,5 @@ func (m *machine) readSystem(files fs.FS) {
 		m.Host.Health = &host.Health{}
 	}
 	m.Host.Health.Time = time.Now().UTC().Truncate(time.Millisecond)
-	_ = m.process.inNamespace("net", func() { readings.AddQPs(m.Host, readings.KernelQPs) })
+	_ = m.process.inNamespace("net", func() { readings.AddQueuePairs(m.Host, readings.KernelQueuePairs) })
 }

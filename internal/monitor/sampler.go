@@ -39,8 +39,8 @@ type Sampler struct {
 	// Tree holds sys/ and proc/.
 	Tree     *sysread.Guard
 	Manifest *health.Manifest
-	// QPs is nil if Tree is not this machine's.
-	QPs readings.QPSource
+	// QueuePairs is nil if Tree is not this machine's.
+	QueuePairs readings.QPSource
 	// Name replaces the host's own, unless it is empty.
 	Name string
 	Now  func() time.Time
@@ -88,8 +88,8 @@ func (s *Sampler) Sample() *Sample {
 	if h.Health = seen.health; s.Name != "" {
 		h.Name = host.Known(s.Name)
 	}
-	if s.QPs != nil {
-		readings.AddQPs(&h, s.QPs)
+	if s.QueuePairs != nil {
+		readings.AddQueuePairs(&h, s.QueuePairs)
 	}
 	if answers := s.answers.Load(); answers != nil {
 		_, _ = readings.Apply(&h, *answers) // A port may have gone since it was asked about.

@@ -66,7 +66,7 @@ func (o Output) complaint() string {
 // An output about a port that h lacks is an error, and the others are still applied.
 func Apply(h *host.Host, outputs []Output) (used int, err error) {
 	for _, o := range outputs {
-		for _, apply := range []func(*host.Host, Output) (bool, error){applyInfiniBand, applyQoS, applyAdaptiveRouting, applyQPs} {
+		for _, apply := range []func(*host.Host, Output) (bool, error){applyInfiniBand, applyQoS, applyAdaptiveRouting, applyQueuePairs} {
 			if ok, problem := apply(h, o); problem != nil && err == nil {
 				err = fmt.Errorf("line %d: %w", o.Line, problem)
 			} else if ok {
@@ -237,13 +237,13 @@ func applyAdaptiveRouting(h *host.Host, o Output) (bool, error) {
 	return err == nil, err
 }
 
-func applyQPs(h *host.Host, o Output) (told bool, err error) {
-	for name, qps := range parseQPs(o.Lines) {
+func applyQueuePairs(h *host.Host, o Output) (told bool, err error) {
+	for name, qps := range parseQueuePairs(o.Lines) {
 		if h.Device(name) == nil {
 			err = fmt.Errorf("the host has no device %.40q", name)
 			continue
 		}
-		deviceOf(h, name).QPs, told = qps, true
+		deviceOf(h, name).QueuePairs, told = qps, true
 	}
 	return told, err
 }

@@ -223,8 +223,8 @@ func parseAdaptiveRouting(lines []string) host.Fact[bool] {
 	return host.Fact[bool]{}
 }
 
-// parseQPs reads rdma resource show qp, as text or as JSON.
-func parseQPs(lines []string) map[string]*host.QPs {
+// parseQueuePairs reads rdma resource show qp, as text or as JSON.
+func parseQueuePairs(lines []string) map[string]*host.QueuePairs {
 	type row struct {
 		Ifname, State, Comm string
 		LQPN                *uint32
@@ -242,14 +242,14 @@ func parseQPs(lines []string) map[string]*host.QPs {
 			rows = append(rows, row{device, after(w, "state"), strings.Trim(after(w, "comm"), "[]"), new(uint32(n)), pid})
 		}
 	}
-	byDevice := map[string]*host.QPs{}
+	byDevice := map[string]*host.QueuePairs{}
 	for _, r := range rows {
 		state := host.QPState(strings.ToUpper(r.State))
 		if r.LQPN == nil || !slices.Contains(host.QPStates(), state) {
 			continue
 		}
 		if byDevice[r.Ifname] == nil {
-			byDevice[r.Ifname] = &host.QPs{}
+			byDevice[r.Ifname] = &host.QueuePairs{}
 		}
 		byDevice[r.Ifname].Add(host.QP{Number: *r.LQPN, State: state, PID: r.PID, Owner: r.Comm})
 	}

@@ -2,11 +2,11 @@ package readings
 
 import "github.com/reachwire/reachwire/host"
 
-// A QPSource returns the queue pairs of each RDMA device. [KernelQPs] is one.
-type QPSource func() (map[string]*host.QPs, error)
+// A QPSource returns the queue pairs of each RDMA device. [KernelQueuePairs] is one.
+type QPSource func() (map[string]*host.QueuePairs, error)
 
-// AddQPs records the queue pairs of h's devices, or why they are not known.
-func AddQPs(h *host.Host, source QPSource) {
+// AddQueuePairs records the queue pairs of h's devices, or why they are not known.
+func AddQueuePairs(h *host.Host, source QPSource) {
 	if len(h.Devices) == 0 {
 		return
 	}
@@ -15,10 +15,10 @@ func AddQPs(h *host.Host, source QPSource) {
 		qps := byDevice[device.Name]
 		switch {
 		case err != nil:
-			qps = &host.QPs{Error: "RDMA netlink: " + err.Error()}
+			qps = &host.QueuePairs{Error: "RDMA netlink: " + err.Error()}
 		case qps == nil:
-			qps = &host.QPs{Error: "RDMA netlink does not list the device"}
+			qps = &host.QueuePairs{Error: "RDMA netlink does not list the device"}
 		}
-		deviceOf(h, device.Name).QPs = qps
+		deviceOf(h, device.Name).QueuePairs = qps
 	}
 }

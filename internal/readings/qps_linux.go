@@ -17,8 +17,8 @@ import (
 
 // The numbers of the kernel's rdma_netlink.h. The netlink library has no dump of queue pairs.
 const (
-	getDevices = 5<<10 | 1
-	getQPs     = 5<<10 | 10
+	getDevices    = 5<<10 | 1
+	getQueuePairs = 5<<10 | 10
 
 	attrDeviceIndex = 1
 	attrDeviceName  = 2
@@ -34,19 +34,19 @@ const netlinkTimeout = 5 * time.Second
 
 var netlinkBusy atomic.Bool
 
-// KernelQPs asks this machine's kernel, which asks the firmware about each queue
+// KernelQueuePairs asks this machine's kernel, which asks the firmware about each queue
 // pair. While one call is blocked there, further ones fail at once.
-func KernelQPs() (map[string]*host.QPs, error) {
+func KernelQueuePairs() (map[string]*host.QueuePairs, error) {
 	if !netlinkBusy.CompareAndSwap(false, true) {
 		return nil, errors.New("an earlier request is still blocked")
 	}
 	type answer struct {
-		qps map[string]*host.QPs
+		qps map[string]*host.QueuePairs
 		err error
 	}
 	done := make(chan answer, 1)
 	go func() {
-		qps, err := dumpQPs()
+		qps, err := dumpQueuePairs()
 		netlinkBusy.Store(false)
 		done <- answer{qps, err}
 	}()
@@ -58,15 +58,15 @@ func KernelQPs() (map[string]*host.QPs, error) {
 	}
 }
 
-func dumpQPs() (map[string]*host.QPs, error) {
+func dumpQueuePairs() (map[string]*host.QueuePairs, error) {
 	devices, err := nl.NewNetlinkRequest(getDevices, unix.NLM_F_DUMP).Execute(unix.NETLINK_RDMA, 0)
 	if err != nil {
 		return nil, err
 	}
-	byDevice := map[string]*host.QPs{}
+	byDevice := map[string]*host.QueuePairs{}
 	for _, message := range devices {
 		var name string
-		request := nl.NewNetlinkRequest(getQPs, unix.NLM_F_DUMP)
+		request := nl.NewNetlinkRequest(getQueuePairs, unix.NLM_F_DUMP)
 		for kind, value := range attributes(message) {
 			switch kind {
 			case attrDeviceIndex:
@@ -75,9 +75,9 @@ func dumpQPs() (map[string]*host.QPs, error) {
 				name = cString(value)
 			}
 		}
-		qps := &host.QPs{ByState: map[host.QPState]int{}}
+		qps := &host.QueuePairs{ByState: map[host.QPState]int{}}
 		if err := request.ExecuteIter(unix.NETLINK_RDMA, 0, func(message []byte) bool { addQPTable(qps, message); return true }); err != nil {
-			qps = &host.QPs{Error: "RDMA netlink: " + err.Error()}
+			qps = &host.QueuePairs{Error: "RDMA netlink: " + err.Error()}
 		}
 		nameOwners(qps.Failed)
 		byDevice[name] = qps
@@ -99,7 +99,7 @@ func nameOwners(qps []host.QP) {
 	}
 }
 
-func addQPTable(qps *host.QPs, message []byte) {
+func addQPTable(qps *host.QueuePairs, message []byte) {
 	for kind, table := range attributes(message) {
 		if kind != attrQPTable {
 			continue

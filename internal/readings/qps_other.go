@@ -8,5 +8,5 @@ import (
 	"github.com/reachwire/reachwire/host"
 )
 
-// KernelQPs needs Linux.
-func KernelQPs() (map[string]*host.QPs, error) { return nil, errors.ErrUnsupported }
+// KernelQueuePairs needs Linux.
+func KernelQueuePairs() (map[string]*host.QueuePairs, error) { return nil, errors.ErrUnsupported }

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// ToolTimeout ends one tool, and ToolsTimeout all: Slurm kills a health check after a minute.
-	ToolTimeout  = 10 * time.Second
+	// ToolTimeout ends one tool.
+	ToolTimeout = 10 * time.Second
+	// ToolsTimeout ends all: Slurm kills a health check after a minute.
 	ToolsTimeout = 30 * time.Second
 	// MaxToolOutput is how many bytes of a tool's output are kept.
 	MaxToolOutput = 1 << 20

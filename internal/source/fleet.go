@@ -118,11 +118,12 @@ func (p *pipeline) produce(inputs []input) {
 			return
 		}
 		start := p.position
-		if in.err != nil {
+		switch {
+		case in.err != nil:
 			p.fail(in.path, 0, in.err)
-		} else if in.whole {
-			p.loadWhole(in)
-		} else {
+		case in.whole:
+			p.submit(in.size, in.load)
+		default:
 			streams.read(p, in)
 		}
 		p.position = max(p.position, start+in.size)
@@ -155,10 +156,6 @@ func (p *pipeline) submit(size int64, decode func() []Entry) {
 
 func (p *pipeline) fail(source string, line int, err error) {
 	p.submit(0, func() []Entry { return []Entry{newEntry(source, line, "", nil, err)} })
-}
-
-func (p *pipeline) loadWhole(in input) {
-	p.submit(in.size, func() []Entry { return in.load() })
 }
 
 func newEntry(source string, line int, name string, h *host.Host, err error) Entry {

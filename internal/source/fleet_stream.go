@@ -33,8 +33,9 @@ const (
 )
 
 var (
-	formatKey   = []byte(`"reachwire"`)
-	formatValue = regexp.MustCompile(`^\s*:\s*\d`)
+	snapshotOpening = []byte(`{"reachwire":`)
+	formatKey       = []byte(`"reachwire"`)
+	formatValue     = regexp.MustCompile(`^\s*:\s*\d`)
 )
 
 func kindOf(head []byte) kind {
@@ -49,7 +50,7 @@ func kindOf(head []byte) kind {
 	}
 	text := bytes.TrimSpace(head)
 	switch {
-	case snapshots == 0 && bytes.HasPrefix([]byte(`{"reachwire":`), text):
+	case snapshots == 0 && bytes.HasPrefix(snapshotOpening, text):
 		return brokenSnapshot
 	case snapshots == 0:
 		return toolsOutput
@@ -180,7 +181,7 @@ func (o *streamOpener) read(p *pipeline, in input) {
 	case kind >= oneSnapshot:
 		(&splitter{pipeline: p, source: name}).split(content)
 	case !in.once:
-		p.loadWhole(in)
+		p.submit(in.size, in.load)
 	default:
 		result, err := capture.ReadFrom(content)
 		entry := wholeEntry(name, Loaded{}, explain(name, err))

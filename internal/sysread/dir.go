@@ -13,7 +13,8 @@ const MaxFileBytes = 64 << 10
 
 // A Dir is a file tree that is read again and again, and whose links cannot lead
 // out of it. On Linux it keeps files open, so that ReadFile is one system call.
-// Listings are those of the first ReadDir, until Forget.
+// Files and listings are those of their first read, until Forget. Each [Run] of a
+// guard begins by forgetting them if a file that was read has been replaced.
 type Dir struct {
 	fs.ReadLinkFS
 	root     *os.Root

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -19,18 +20,18 @@ const maxOpenFiles = 4096
 // for an idle descriptor when a device goes.
 type openFiles struct {
 	// dir is nil before Linux 5.6, or where a seccomp filter refuses openat2.
-	dir  *os.File
-	most int
+	dir     *os.File
+	most    int
+	watcher watcher
 
-	mu sync.Mutex
-	// idle lacks a file while it is being read, so that forget cannot close it under a blocked reader.
-	idle       map[string]openFile
-	generation int
+	mu   sync.Mutex
+	kept map[string]*openFile
 }
 
 type openFile struct {
-	fd      int
-	inSysfs bool
+	fd int
+	// A busy file has a reader, perhaps a blocked one, which closes it if it is no longer listed in kept.
+	busy, listed bool
 }
 
 func (o *openFiles) init(root *os.Root) {
@@ -44,7 +45,7 @@ func (o *openFiles) init(root *os.Root) {
 	if err != nil || unix.Close(fd) != nil || unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
 		o.dir, _ = nil, dir.Close()
 	}
-	o.idle, o.most = map[string]openFile{}, int(min(maxOpenFiles, limit.Cur/2))
+	o.kept, o.most = map[string]*openFile{}, int(min(maxOpenFiles, limit.Cur/2))
 }
 
 func (o *openFiles) open(name string, flags uint64) (int, error) {
@@ -65,52 +66,54 @@ func (o *openFiles) read(fallback fs.FS, name string) ([]byte, error) {
 	if o.dir == nil {
 		return fs.ReadFile(fallback, name)
 	}
-	o.mu.Lock()
-	file, kept := o.idle[name]
-	delete(o.idle, name)
-	generation := o.generation
-	o.mu.Unlock()
-	if kept {
-		if content, err := file.read(); err == nil && !file.isUnlinked() {
-			o.keep(name, file, generation)
+	if file := o.take(name); file != nil {
+		content, err := file.read()
+		if o.release(name, file, err == nil); err == nil {
 			return content, nil
 		}
-		_ = unix.Close(file.fd)
 	}
-
+	watched := o.watcher.watch(o.dir.Name() + "/" + path.Dir(name))
 	fd, err := o.open(name, 0)
 	if err != nil {
 		return nil, err
 	}
-	var system unix.Statfs_t
-	file = openFile{fd, unix.Fstatfs(fd, &system) == nil && system.Type == unix.SYSFS_MAGIC}
+	file := &openFile{fd: fd, busy: true}
+	o.mu.Lock()
+	if watched && o.kept[name] == nil && len(o.kept) < o.most {
+		o.kept[name], file.listed = file, true
+	}
+	o.mu.Unlock()
 	content, err := file.read()
-	if err != nil {
-		_ = unix.Close(fd)
+	if o.release(name, file, err == nil); err != nil {
 		return nil, &fs.PathError{Op: "read", Path: name, Err: err}
 	}
-	o.keep(name, file, generation)
 	return content, nil
 }
 
-func (o *openFiles) keep(name string, file openFile, generation int) {
+func (o *openFiles) take(name string) *openFile {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if _, taken := o.idle[name]; taken || generation != o.generation || len(o.idle) >= o.most {
+	file := o.kept[name]
+	if file == nil || file.busy {
+		return nil
+	}
+	file.busy = true
+	return file
+}
+
+func (o *openFiles) release(name string, file *openFile, good bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if file.busy = false; file.listed && !good {
+		delete(o.kept, name)
+	}
+	if !file.listed || !good {
 		_ = unix.Close(file.fd)
-	} else {
-		o.idle[name] = file
 	}
 }
 
-// isUnlinked notices that an ordinary file has been replaced. In sysfs the read fails instead.
-func (f openFile) isUnlinked() bool {
-	var info unix.Stat_t
-	return !f.inSysfs && (unix.Fstat(f.fd, &info) != nil || info.Nlink == 0)
-}
-
-func (f openFile) read() (content []byte, _ error) {
-	var piece [1024]byte
+func (f *openFile) read() (content []byte, _ error) {
+	var piece [256]byte
 	for len(content) <= MaxFileBytes {
 		n, err := unix.Pread(f.fd, piece[:], int64(len(content)))
 		if errors.Is(err, unix.EINTR) {
@@ -143,14 +146,18 @@ func (o *openFiles) list(fallback fs.FS, name string) ([]fs.DirEntry, error) {
 func (o *openFiles) forget() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, file := range o.idle {
-		_ = unix.Close(file.fd)
+	for _, file := range o.kept {
+		if file.listed = false; !file.busy {
+			_ = unix.Close(file.fd)
+		}
 	}
-	clear(o.idle)
-	o.generation++
+	clear(o.kept)
 }
 
+func (o *openFiles) stale() bool { return o.watcher.changed() }
+
 func (o *openFiles) close() {
+	o.watcher.close()
 	if o.forget(); o.dir != nil {
 		_ = o.dir.Close()
 	}

@@ -11,6 +11,7 @@ type openFiles struct{}
 
 func (*openFiles) init(*os.Root) {}
 func (*openFiles) forget()       {}
+func (*openFiles) stale() bool   { return true }
 func (*openFiles) close()        {}
 
 func (*openFiles) read(tree fs.FS, name string) ([]byte, error) { return fs.ReadFile(tree, name) }

@@ -64,6 +64,9 @@ func Run[T any](g *Guard, read func(fs.FS) T) T {
 		panicked any
 	}
 	timeout, giveUp := g.timeout, time.Now().Add(timeoutsPerRun*g.timeout)
+	if dir, ok := g.tree.(*Dir); ok && dir.files.stale() {
+		dir.Forget()
+	}
 	var skipped []string
 	ticker := time.NewTicker(g.timeout / 16)
 	defer ticker.Stop()

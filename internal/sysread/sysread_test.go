@@ -83,7 +83,9 @@ func TestDirFollowsItsFiles(t *testing.T) {
 	dir, err := OpenDir(root, "class")
 	require.NoError(t, err)
 	defer dir.Close()
-	count := func() string { text, _ := dir.ReadFile("ports/count"); return string(text) }
+	count := func() string {
+		return Run(NewGuard(dir, time.Minute), func(tree fs.FS) string { text, _ := fs.ReadFile(tree, "ports/count"); return string(text) })
+	}
 	entries := func(name string) int { list, _ := dir.ReadDir(name); return len(list) }
 
 	require.Equal(t, "1", count())

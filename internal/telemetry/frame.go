@@ -107,7 +107,7 @@ func (f *Framer) Frame(sample *monitor.Sample) *Frame {
 			frame.add(smChanges, point{labels: at, value: float64(masters[at].changes)})
 		}
 		if i == 0 || sample.Ports[i-1].Device != port.Device {
-			frame.addQPs(at[0], sample.Host.Health.Device(port.Device))
+			frame.addQueuePairs(at[0], sample.Host.Health.Device(port.Device))
 		}
 	}
 	frame.metrics, f.masters, f.last = f.metrics, masters, frame
@@ -158,11 +158,11 @@ func (f *Framer) addFlows(frame *Frame, at labels, flows []health.Flow) {
 	}
 }
 
-func (f *Frame) addQPs(device string, readings *host.DeviceHealth) {
-	if readings == nil || readings.QPs == nil || readings.QPs.Error != "" {
+func (f *Frame) addQueuePairs(device string, readings *host.DeviceHealth) {
+	if readings == nil || readings.QueuePairs == nil || readings.QueuePairs.Error != "" {
 		return
 	}
 	for _, state := range host.QPStates() {
-		f.add(deviceQPs, point{labels: labels{device, string(state)}, value: float64(readings.QPs.ByState[state])})
+		f.add(deviceQueuePairs, point{labels: labels{device, string(state)}, value: float64(readings.QueuePairs.ByState[state])})
 	}
 }

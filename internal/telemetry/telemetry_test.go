@@ -165,8 +165,8 @@ func TestPrometheusFollowsDevices(t *testing.T) {
 		return strings.ReplaceAll(string(body), `device="mlx5_0",host="gpu01",port="1"`, "PORT")
 	}
 	r := newRig()
-	r.sampler.QPs = func() (map[string]*host.QPs, error) {
-		return map[string]*host.QPs{"mlx5_0": {ByState: map[host.QPState]int{"RTS": 3}}}, nil
+	r.sampler.QueuePairs = func() (map[string]*host.QueuePairs, error) {
+		return map[string]*host.QueuePairs{"mlx5_0": {ByState: map[host.QPState]int{"RTS": 3}}}, nil
 	}
 	page := scrape(r.after(0, "counters/link_downed", "255", rcvError, "?", "counters/Odd-name", "4", "counters/xmit_wait", "1", "hw_counters/a\"\n", "2"))
 	for _, line := range []string{

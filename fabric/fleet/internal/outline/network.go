@@ -1,0 +1,224 @@
+package outline
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/wireup"
+)
+
+// ownAddresses numbers a host's addresses in the order in which it lists them.
+// The shape holds these numbers, and so which of its facts name the same address.
+type ownAddresses struct {
+	sorted []ownAddress
+	// sums[i] stands for the set sorted[:i].
+	sums []uint64
+}
+
+type ownAddress struct {
+	ip netip.Addr
+	id uint64
+}
+
+func (o *ownAddresses) add(ip netip.Addr) {
+	if ip.IsValid() {
+		o.sorted = append(o.sorted, ownAddress{ip.WithZone(""), uint64(len(o.sorted))})
+	}
+}
+
+func (o *ownAddresses) sort() {
+	slices.SortFunc(o.sorted, func(a, b ownAddress) int { return cmp.Or(a.ip.Compare(b.ip), cmp.Compare(a.id, b.id)) })
+	o.sorted = slices.CompactFunc(o.sorted, func(a, b ownAddress) bool { return a.ip == b.ip })
+	o.sums = append(o.sums[:0], 0)
+	for i, own := range o.sorted {
+		o.sums = append(o.sums, o.sums[i]+Mix(own.id, 0))
+	}
+}
+
+func (o *ownAddresses) from(ip netip.Addr) int {
+	return sort.Search(len(o.sorted), func(i int) bool { return !o.sorted[i].ip.Less(ip) })
+}
+
+// within returns a number that stands for the set of addresses in a prefix.
+func (o *ownAddresses) within(p netip.Prefix) uint64 {
+	first := o.from(p.Masked().Addr())
+	count := sort.Search(len(o.sorted)-first, func(i int) bool { return !p.Contains(o.sorted[first+i].ip) })
+	return o.sums[first+count] - o.sums[first]
+}
+
+func (t *Tracer) findAddresses() {
+	h := t.host
+	t.own.sorted = t.own.sorted[:0]
+	for i := range h.Netdevs {
+		if netdev := &h.Netdevs[i]; t.aliases[netdev.Name] != idle {
+			for _, addresses := range [][]netip.Prefix{netdev.IPv4, netdev.IPv6} {
+				for _, address := range addresses {
+					t.own.add(address.Addr())
+				}
+			}
+		}
+	}
+	eachPort(h, func(port *host.Port) {
+		for _, entry := range port.GIDs {
+			if mayBeRoCE(port) {
+				t.own.add(entry.GID.IP())
+			}
+		}
+	})
+	for _, routes := range [][]host.Route{h.IPv4.Routes, h.IPv6.Routes} {
+		for i := range routes {
+			t.own.add(routes[i].Source)
+		}
+	}
+	t.own.sort()
+	for _, own := range t.own.sorted {
+		// The slots of addresses lie above those of places in the shape.
+		mark := addressMark(own.ip, own.id|1<<63)
+		t.claims, t.points = append(t.claims, mark), append(t.points, mark)
+	}
+}
+
+func eachPort(h *host.Host, visit func(*host.Port)) {
+	for i := range h.Devices {
+		for j := range h.Devices[i].Ports {
+			visit(&h.Devices[i].Ports[j])
+		}
+	}
+}
+
+var usualLoopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+// class adds the kinds of address that rules tell apart.
+func (t *Tracer) class(ip netip.Addr) {
+	t.flags(ip.IsValid(), ip.Is4(), ip.IsLinkLocalUnicast(), ip.IsLoopback(), ip == usualLoopback,
+		ip.IsUnspecified(), ip.IsMulticast(), ip.Is4In6(), ip.Zone() != "")
+}
+
+// address adds one of the host's own addresses.
+func (t *Tracer) address(ip netip.Addr) {
+	if t.class(ip); ip.IsValid() {
+		t.number(t.own.sorted[t.own.from(ip.WithZone(""))].id)
+	}
+}
+
+// prefix adds what a prefix means to the host itself.
+func (t *Tracer) prefix(p netip.Prefix) {
+	if t.flags(p.IsValid(), p == p.Masked()); p.IsValid() {
+		t.class(p.Masked().Addr())
+		t.number(uint64(p.Bits()))
+		t.number(t.own.within(p))
+	}
+}
+
+// claim adds a prefix in which the latest record looks up peers.
+func (t *Tracer) claim(p netip.Prefix, item int) {
+	if p.IsValid() {
+		t.claims = append(t.claims, rangeMark(p, uint64(item)<<32|uint64(t.last)))
+	}
+}
+
+func (t *Tracer) network() {
+	h := t.host
+	t.neighbours()
+	for i := range h.Netdevs {
+		t.netdev(h.Netdevs[i])
+	}
+	for family, routing := range []*host.Routing{&h.IPv4, &h.IPv6} {
+		_, knowledge := wireup.KnownRoutes(h, []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()}[family])
+		t.begin('f')
+		t.number(uint64(knowledge))
+		var rest host.Route
+		for i := range routing.Routes {
+			t.route(&routing.Routes[i], &rest)
+		}
+		for _, rule := range routing.Rules {
+			t.rule(rule)
+		}
+	}
+}
+
+// neighbours leaves out all that answer. One that does not matters if it is a peer or a gateway.
+func (t *Tracer) neighbours() {
+	t.failed = nil
+	for _, n := range t.host.Neighbours {
+		if n.State != "FAILED" || !n.IP.IsValid() {
+			continue
+		}
+		if t.failed == nil {
+			t.failed = map[host.Neighbour]bool{}
+		}
+		t.failed[host.Neighbour{IP: n.IP, Dev: n.Dev}] = true
+		t.claims = append(t.claims, addressMark(n.IP.WithZone(""), hashText(t.alias(n.Dev))))
+	}
+}
+
+func (t *Tracer) netdev(n host.Netdev) {
+	families, isIdle := [][]netip.Prefix{n.IPv4, n.IPv6}, t.aliases[n.Name] == idle
+	n.Name, n.Master, n.Index, n.MAC = t.alias(n.Name), t.aliased(n.Master), blank(n.Index), blank(n.MAC)
+	n.IPv4, n.IPv6 = emptied(n.IPv4), emptied(n.IPv6)
+	// if41 is an index in another namespace.
+	if _, err := strconv.Atoi(strings.TrimPrefix(n.Parent.Or(""), "if")); err == nil || isIdle {
+		n.Parent = blank(n.Parent)
+	}
+	n.Parent = t.aliased(n.Parent)
+	previous := t.begin('n')
+	t.shape = netdevCodec.Append(t.shape, &n)
+	for _, addresses := range families {
+		t.number(uint64(len(addresses)))
+		for _, address := range addresses {
+			if t.prefix(address); !isIdle {
+				t.address(address.Addr())
+			}
+		}
+	}
+	if isIdle {
+		t.fold(previous)
+	}
+	// Where routes are not shown, they are derived from the addresses.
+	for i, address := range slices.Concat(families...) {
+		if t.claim(address, 2*i); isIdle {
+			t.claim(netip.PrefixFrom(address.Addr(), address.Addr().BitLen()), 2*i+1)
+		}
+	}
+}
+
+// route folds a run of routes that differ in nothing but a destination elsewhere, such as one for each other node's pods.
+func (t *Tracer) route(r, rest *host.Route) {
+	*rest = *r
+	rest.Dst, rest.Source, rest.Gateway, rest.Dev = netip.Prefix{}, netip.Addr{}, netip.Addr{}, t.alias(r.Dev)
+	rest.NextHops = slices.Clone(r.NextHops)
+	for i := range rest.NextHops {
+		hop := &rest.NextHops[i]
+		hop.Gateway, hop.Dev = netip.Addr{}, t.alias(hop.Dev)
+	}
+	previous := t.begin('r')
+	t.shape = routeCodec.Append(t.shape, rest)
+	t.prefix(r.Dst)
+	t.address(r.Source)
+	t.gateway(r.Gateway, r.Dev)
+	for _, hop := range r.NextHops {
+		t.gateway(hop.Gateway, hop.Dev)
+	}
+	t.fold(previous)
+	t.claim(r.Dst, 0)
+}
+
+func (t *Tracer) gateway(ip netip.Addr, netdev string) {
+	t.class(ip)
+	t.flags(t.failed != nil && t.failed[host.Neighbour{IP: ip, Dev: netdev}])
+}
+
+func (t *Tracer) rule(r host.Rule) {
+	from, to := r.From, r.To
+	r.From, r.To, r.InDev, r.OutDev = netip.Prefix{}, netip.Prefix{}, t.alias(r.InDev), t.alias(r.OutDev)
+	t.begin('l')
+	t.shape = ruleCodec.Append(t.shape, &r)
+	t.prefix(from)
+	t.prefix(to)
+	t.claim(to, 0)
+}

@@ -1,0 +1,81 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/internal/words"
+)
+
+// candidates returns the remedies that ask the same of both hosts: all at once, and each alone.
+func (q *inquiry) candidates() (each []map[string]string) {
+	join := func(into, more map[string]string) bool {
+		for name, value := range more {
+			if cmp.Or(into[name], value) != value {
+				return false
+			}
+		}
+		maps.Copy(into, more)
+		return true
+	}
+	all := map[string]string{}
+	for _, remedy := range q.remedies {
+		env := map[string]string{}
+		if remedy == nil || !join(env, remedy.A) || !join(env, remedy.B) || len(env) == 0 {
+			continue
+		}
+		if !slices.ContainsFunc(each, func(earlier map[string]string) bool { return maps.Equal(earlier, env) }) {
+			each = append(each, env)
+			join(all, env)
+		}
+	}
+	if len(each) > 1 && !slices.ContainsFunc(each, func(env map[string]string) bool { return maps.Equal(all, env) }) {
+		each = append(each, all)
+	}
+	return each
+}
+
+// offerSettings simulates each candidate on the whole fleet, and offers the one under which most hosts work together.
+func (q *inquiry) offerSettings() map[string]string {
+	// Each simulation asks for about as many verdicts as the first.
+	const mostVerdicts = 20_000
+	candidates, none := q.candidates(), make([]bool, len(q.members))
+	if len(candidates) == 0 {
+		return map[string]string{}
+	}
+	now := len(q.newPool(none, q.merit).takeLargest())
+	best, most, lanes := map[string]string{}, now, ""
+	for _, env := range candidates[:min(len(candidates), max(mostVerdicts/max(q.Asked, 1), 1))] {
+		options := q.options
+		options.Progress, options.UCX.Env = nil, map[string]string{}
+		maps.Copy(options.UCX.Env, q.options.UCX.Env)
+		maps.Copy(options.UCX.Env, env)
+		// Settings may not turn a demand for RDMA into none.
+		if options.Pair.Require == pair.Default && len(q.census.rails) > 0 && env["UCX_TLS"] != "" {
+			options.Pair.Require = pair.RDMA
+		}
+		tried, err := q.judge(options)
+		if err != nil {
+			continue
+		}
+		set := tried.newPool(none, q.merit).takeLargest()
+		// Where all work already, the remedy was for idle rails.
+		if len(set) > max(most, 1) || (len(set) == len(q.members) && len(best) == 0) {
+			best, most = env, len(set)
+			lanes = tried.diagnose(set[0], set[len(set)-1], pair.Diagnose).Summary
+		}
+	}
+	if len(best) > 0 {
+		export := "On every host:\n  export"
+		for _, name := range slices.Sorted(maps.Keys(best)) {
+			export += " " + words.ShellQuote(name) + "=" + words.ShellQuote(best[name])
+		}
+		q.remark(fabric.Info, fabric.FleetSettings, fmt.Sprintf("With these settings the simulation has %s of %s working together, against %s now. For example, %s.",
+			thousands(most), count(len(q.members), "host"), thousands(now), lanes), export)
+	}
+	return best
+}

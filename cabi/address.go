@@ -10,6 +10,7 @@ import (
 
 	"github.com/reachwire/reachwire/cabi/internal/view"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/wireup"
 	"github.com/reachwire/reachwire/wireup/address"
 )
 
@@ -145,7 +146,7 @@ func goWorkerEntries(packed *C.const_byte, length C.size_t, out *C.reachwire_ent
 	entries := unsafe.Slice(out, len(worker.Entries))
 	for i := range entries {
 		entry := &worker.Entries[i]
-		entries[i].transport, entries[i].md_index = C.uint32_t(view.TransportOf(entry)), C.uint32_t(entry.MD)
+		entries[i].transport, entries[i].md_index = C.uint32_t(wireup.TransportOf(entry)), C.uint32_t(entry.MD)
 		point(&entries[i].peer.device_address, &entries[i].peer.device_length, entry.DeviceAddress)
 		point(&entries[i].peer.iface_address, &entries[i].peer.iface_length, entry.IfaceAddress)
 	}

@@ -61,7 +61,7 @@ func OfHost(h *host.Host, options wireup.Options, warnings []string) (*Facts, er
 
 // OfIface returns the one interface that the caller describes.
 func OfIface(own wireup.OwnIface, options wireup.Options) (*Facts, error) {
-	if err := validateParts(own.Transport, own.DeviceAddress, own.IfaceAddress); err != nil {
+	if err := wireup.Validate(own.Transport, own.DeviceAddress, own.IfaceAddress); err != nil {
 		return nil, fmt.Errorf("config.own: %w", err)
 	}
 	iface, ignored, err := own.Open(options)

@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [conformance]
+  build-tags: [manpages, conformance]
 linters:
   default: standard
   enable: [errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]

@@ -50,7 +50,7 @@ func (f *questionFlags) options(ucx *ucxFlags) (options pair.Options, err error)
 func newCheckCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check A B",
-		Short: "Tell whether two hosts can reach each other, and if not, what to change",
+		Short: "Tell whether two hosts can reach each other, and what to change",
 		Long: `Tell whether a UCX job between two hosts will work. The answer is "reachable" if
 UCX connects in both directions, no known fact stops a lane that it would
 choose, and the data travels as --require asks. By default that is over RDMA, if

@@ -10,7 +10,7 @@ import (
 
 // hostHelp says what a HOST is, for the help of the commands that take one.
 const hostHelp = `A HOST is local (this machine), - (standard input), or a path: a snapshot, the
-pasted output of the usual tools, or a folder or tar archive such as a sosreport.`
+pasted output of the usual tools, or a folder or tar archive like a sosreport.`
 
 // loadHost reads a HOST argument, and says on stderr what was amiss in it.
 func (a *app) loadHost(arg string) (source.Loaded, error) {

@@ -43,7 +43,7 @@ func newMonitorCommand(a *app) *cobra.Command {
 	m := &monitorCommand{app: a}
 	command := &cobra.Command{
 		Use:   "monitor [ROOT]",
-		Short: "Export RDMA counters, their rates and this host's health as metrics",
+		Short: "Export RDMA counters, rates and this host's health as metrics",
 		Long: `Sample the RDMA ports of this machine until a signal comes, judge each sample as
 health does, and send it to Prometheus, an OTLP collector, or JSON lines. With
 no other output, JSON lines go to standard output.

@@ -1,0 +1,25 @@
+DIST := $(BUILD)/dist
+DIST_ARCHES := amd64 arm64
+NFPM ?= $(or $(shell command -v nfpm),$(GO) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0)
+
+CONFORMANCE += conformance-install
+
+.PHONY: dist dist-commands generate conformance-install
+
+dist-commands:
+	for arch in $(DIST_ARCHES); do \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch $(GO) build -trimpath -buildvcs=auto -ldflags='-s -w' \
+			-o $(DIST)/reachwire-linux-$$arch ./cmd/reachwire || exit; \
+	done
+
+dist: dist-commands
+	rm -f $(DIST)/*.deb $(DIST)/*.rpm
+	GO='$(GO)' MAKE='$(MAKE)' NFPM='$(NFPM)' deploy/packages/build $(BUILD) $(CABI_VERSION) $(DIST_ARCHES)
+	cd $(DIST) && sha256sum reachwire* >SHA256SUMS
+
+# Rewrites docs/findings.md and docs/schemas, and adds to testdata/promises.txt.
+generate:
+	UPDATE=1 $(GO) test -count 1 -run Generated ./cmd/reachwire
+
+conformance-install: dist
+	conformance/install $(DIST)

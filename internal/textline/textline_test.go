@@ -1,9 +1,11 @@
 package textline_test
 
 import (
+	"bytes"
 	"io"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -41,4 +43,25 @@ func TestPrefixes(t *testing.T) {
 		assert.Equal(t, "2: eth0", rest, prefix)
 	}
 	assert.Equal(t, []string{"[1,0]<stdout>:a", "[1,1]<stdout>:b"}, textline.Unglue("[1,0]<stdout>:a[1,1]<stdout>:b"))
+}
+
+func FuzzLines(f *testing.F) {
+	f.Add([]byte("\xff\xfea\x00\r\x00\n\x00"))
+	f.Add([]byte("> [pod/a/b] 2026-01-02T03:04:05Z \x1b[1mx\x1b[0m\r\ngpu01: [1,2]<stdout>:a[1,3]<stdout>:b\r12: c\u00a0\u200b"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		_, err := io.ReadAll(textline.NewReader(bytes.NewReader(text)))
+		require.NoError(t, err)
+		lines, _ := textline.Lines(text, 100)
+		for _, line := range lines {
+			clean := textline.Clean(line)
+			require.False(t, strings.ContainsFunc(clean, unicode.IsControl), "%q", clean)
+			for _, part := range textline.Unglue(clean) {
+				_, rest := textline.CutPrefixes(part)
+				require.Contains(t, clean, rest)
+				if _, rest, ok := textline.CutLabel(rest); ok {
+					require.Contains(t, clean, rest)
+				}
+			}
+		}
+	})
 }

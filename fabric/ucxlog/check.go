@@ -34,7 +34,7 @@ type suspectPair struct {
 func (f *Fleet) suspectPairs(ranked []Peer) []suspectPair {
 	byPeer := map[string]suspectPair{}
 	for _, b := range f.log.rankedBlames() {
-		owners := f.resolve(b)
+		owners := f.resolve(b.blame)
 		if len(owners) != 1 {
 			continue
 		}

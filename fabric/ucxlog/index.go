@@ -1,6 +1,7 @@
 package ucxlog
 
 import (
+	"slices"
 	"strings"
 	"sync"
 )
@@ -24,6 +25,8 @@ var landmarks = []string{
 	"process_vm_readv", "process_vm_writev", "completion with error", "completion from peer", "ucp_ep_create(proc",
 	"Destination is unreachable", "Endpoint timeout", "NIXL_ERR_BACKEND", "inter-node cfg#", "Library version: ",
 	"non-zero status: ", "Failed to modify QP", "Process failed for slice", "No device found", "via NET/Socket/", "Connected all rings",
+	"Unable to create ah", "mem registration failed", "failed for transport: IBGDA", "Failed to register memory", "Failed to create QP",
+	"No available RNIC", "No suitable GID found", "GID is NULL, please", "IB_DISABLE set by", "mlx5dv_devx_obj_modify", "Failed to create UCP",
 }
 
 type candidate struct {
@@ -32,18 +35,18 @@ type candidate struct {
 }
 
 type index struct {
-	// slots holds, by the hash of a piece, an index into candidates, or 0.
+	// slots holds, by the hash of a piece, an index into candidates, or 0. Several hashes may share one.
 	slots      [1 << slotBits]uint8
-	candidates [][]candidate
+	candidates [256][]candidate
 }
 
 func newIndex(rules []rule, pieceLength int, hash func(string, int) uint32) *index {
-	x := &index{candidates: make([][]candidate, 1)}
+	x, used := &index{}, 0
 	for i := range rules {
 		for offset := range pieceLength {
 			slot := &x.slots[hash(rules[i].phrase, offset)]
 			if *slot == 0 {
-				*slot, x.candidates = uint8(len(x.candidates)), append(x.candidates, nil)
+				*slot, used = uint8(1+used%(len(x.candidates)-1)), used+1
 			}
 			x.candidates[*slot] = append(x.candidates[*slot], candidate{&rules[i], offset})
 		}
@@ -52,7 +55,8 @@ func newIndex(rules []rule, pieceLength int, hash func(string, int) uint32) *ind
 }
 
 var (
-	phrases = sync.OnceValue(func() *index { return newIndex(rules, stride, hashAt) })
+	phrases    = sync.OnceValue(func() *index { return newIndex(slices.Concat(rules, laterRules), stride, hashAt) })
+	laterLines = sync.OnceValue(func() *index { return newIndex(laterRules, stride, hashAt) })
 
 	landmarkIndex = sync.OnceValue(func() *index {
 		marks := make([]rule, len(landmarks))

@@ -91,9 +91,29 @@ var (
 		fabric.TransportNotAvailable, fatal, "A GPU-initiated transfer found no rc_gda lane.",
 		"Check that ucx_info -d lists rc_gda on both hosts. With UCX_LOG_LEVEL=diag, UCX names what the NVIDIA driver lacks.",
 	}
-	noRegistration = &kind{fabric.RegistrationFailed, harm, "The kernel refused to register memory.", ""}
-	portEvent      = &kind{fabric.PortDown, remark, "A port went down while the job ran.", "Run reachwire health on {host}, and check the cable and the switch port."}
-	ncclNoDevice   = &kind{fabric.DeviceNotFound, suspect, "NCCL found no usable RDMA device.", "Where the job runs, check that ibv_devinfo shows an active port, and that NCCL_IB_HCA matches its name."}
+	noRegistration    = &kind{fabric.RegistrationFailed, harm, "The kernel refused to register memory.", ""}
+	deviceLacksMemory = &kind{fabric.RegistrationFailed, suspect, "UCX dropped a device, since it could not lock the memory for a queue.", ""}
+	queueLacksMemory  = &kind{fabric.RegistrationFailed, fatal, "The kernel refused to lock the memory for a queue.", ""}
+	queueRefused      = &kind{
+		fabric.MissingFacts, fatal, "The adapter refused to create a queue. The log does not say why; most often it is the limit on locked memory.",
+		"Check that ulimit -l prints unlimited inside the job, and read dmesg on {host}.",
+	}
+	cannotOpen = &kind{
+		fabric.DeviceNotFound, suspect, "An RDMA device is listed, but cannot be opened.",
+		"Where the job runs, check that /dev/infiniband/uverbs* exists and can be written. A container must be given those devices.",
+	}
+	noRNIC        = &kind{fabric.DeviceNotFound, fatal, "Mooncake could open no RDMA device.", "Where the job runs, check that ibv_devinfo shows an active port, and show_gids a GID for it."}
+	mooncakeNoGID = &kind{fabric.NoUsableGID, suspect, "Mooncake dropped a port for want of a GID.", "Where the job runs, set MC_GID_INDEX to a RoCE v2 entry that show_gids prints for that port."}
+	noIBGDA       = &kind{
+		fabric.GDANotReady, remark, "NVSHMEM could not start its IBGDA transport.",
+		"It needs an mlx5 adapter, nvidia_peermem or dma-buf, and the NVIDIA driver option PeerMappingOverride=1. NVSHMEM_DEBUG=INFO says which it lacks.",
+	}
+	deviceNotEnabled = &kind{
+		fabric.DeviceNotFound, suspect, "The connection's address belongs to a device that UCX_NET_DEVICES leaves out.",
+		"Add that device to UCX_NET_DEVICES, or connect to an address of one that it names.",
+	}
+	portEvent    = &kind{fabric.PortDown, remark, "A port went down while the job ran.", "Run reachwire health on {host}, and check the cable and the switch port."}
+	ncclNoDevice = &kind{fabric.DeviceNotFound, suspect, "NCCL found no usable RDMA device.", "Where the job runs, check that ibv_devinfo shows an active port, and that NCCL_IB_HCA matches its name."}
 )
 
 // What went wrong after a lane was accepted.
@@ -124,6 +144,14 @@ var (
 		fabric.ManagementNIC, fatal, "UCX's tcp chose a container bridge, whose address both hosts own, so it connected to its own host.",
 		"Name the real interfaces in UCX_NET_DEVICES.",
 	}
+	ncclBridge = &kind{
+		fabric.ManagementNIC, fatal, "NCCL chose a container bridge for its sockets, whose address every host owns.",
+		"Name the real interface in NCCL_SOCKET_IFNAME.",
+	}
+	ncclLinkLayers = &kind{fabric.LinkLayerMismatch, fatal, "NCCL paired an InfiniBand port with a RoCE one.", "Name only ports of one link layer in NCCL_IB_HCA. This lists those that can be paired:\n  reachwire check --wire-only A.json B.json"}
+	socketNoRoute  = &kind{fabric.NoRoute, fatal, "The kernel has no route to the peer's TCP address.", ""}
+	noListener     = &kind{fabric.MissingFacts, echo, "No connection manager reached the server's address.", "Check that the server listens on {peer}, and that {host} can ping it.\n" + compareHosts}
+	rdmacmFailed   = &kind{fabric.MissingFacts, remark, "The RDMA connection manager did not reach the peer.", "Connect to an IP address of the peer's RDMA port. rping tries that path alone."}
 	tcpFailed      = &kind{fabric.MissingFacts, fatal, "A TCP connection failed. The peer may have ended, or a firewall or a route may be in the way.", compareHosts}
 	userNamespaces = &kind{
 		fabric.NamespaceMismatch, fatal, "A process may not open its peer's memory. Most often the two are in different user namespaces, which UCX does not check.",
@@ -149,5 +177,6 @@ var (
 		fabric.TCPFallback, harm, "NCCL sends data between hosts over sockets and not RDMA.",
 		"Unless NCCL_IB_DISABLE is set on purpose, run this with snapshots of two of the hosts:\n  reachwire check --wire-only A.json B.json",
 	}
-	gdaLane = &kind{fabric.GDAUnchecked, remark, "A lane uses rc_gda, which up to UCX 1.22.0 calls every peer reachable.", "With snapshots of both hosts:\n  reachwire check --require gda A.json B.json"}
+	ncclSocketsAsked = &kind{fabric.TCPFallback, remark, "NCCL sends data between hosts over sockets, since NCCL_IB_DISABLE is set.", "To use RDMA, unset NCCL_IB_DISABLE."}
+	gdaLane          = &kind{fabric.GDAUnchecked, remark, "A lane uses rc_gda, which up to UCX 1.22.0 calls every peer reachable.", "With snapshots of both hosts:\n  reachwire check --require gda A.json B.json"}
 )

@@ -66,7 +66,7 @@ func (l *Log) beginTable(m *message, interNode bool) {
 	switch {
 	case !interNode:
 		delete(l.interNode, process)
-	case len(l.interNode) >= MaxHosts || l.interNode == nil:
+	case len(l.interNode) >= maxHosts || l.interNode == nil:
 		l.interNode = map[string]bool{}
 		fallthrough
 	default:

@@ -153,7 +153,7 @@ func (l *Log) peers(f *Fleet) []Peer {
 			text = "LID " + text
 		}
 		var peer Peer
-		if owners := f.resolve(b); len(owners) == 1 {
+		if owners := f.resolve(b.blame); len(owners) == 1 {
 			peer.Host, port = owners[0].name, cmp.Or(port, owners[0].port)
 		} else {
 			for _, o := range owners[:min(len(owners), maxDevices)] {

@@ -125,6 +125,13 @@ func isCut(list string) bool {
 	return strings.HasSuffix(list, "...") || slices.ContainsFunc(cutLengths, func(limit int) bool { return len(list) >= limit-3 && len(list) <= limit+3 })
 }
 
+// isStump reports whether a reason ends before it can be told from the capabilities, such as "no am bcopy".
+func isStump(reason string) bool {
+	const route = "no route to"
+	reason = strings.TrimRight(reason, ". ")
+	return len(reason) < len(route) && strings.HasPrefix(route, reason)
+}
+
 // readRefusal reads "no active messages transport to PEER: LIST".
 func (l *Log) readRefusal(m *message) bool {
 	peer, list, ok := strings.Cut(m.tail, ": ")
@@ -164,7 +171,7 @@ func judgeList(events []event, list string) []event {
 	for rest := list; rest != ""; {
 		var e entry
 		e, rest = nextEntry(rest)
-		if truncated = e.reason == ""; truncated {
+		if truncated = e.reason == "" || rest == "" && isStump(e.reason); truncated {
 			continue
 		}
 		if e.transport == "self" {

@@ -50,7 +50,7 @@ func (l *Log) report(fleet *Fleet) *Report {
 	switch {
 	case failed:
 		r.Verdict = reach.Unreachable
-	case l.connected != noConnection || slices.ContainsFunc(causes, func(c weighed) bool { return c.kind == badCompletion || c.kind == ncclSockets }):
+	case l.connected != noConnection || slices.ContainsFunc(causes, func(c weighed) bool { return c.kind == badCompletion || c.cause.kind == ncclSockets }):
 		r.Verdict = reach.Reachable
 	default:
 		r.Findings = append(r.Findings, fabric.Finding{
@@ -78,7 +78,7 @@ func (l *Log) weigh(settings map[string]string) []weighed {
 	}
 	// A warning explains a failure only if UCX chose no transport, or a worse one, and did not say why.
 	wantsCause := func(k *kind) bool {
-		return slices.Contains([]*kind{noReasonGiven, reasonCut, onlyLocal, otherHost, peerLacks, nothingUsable, noDeviceLane, statusOnly, tcpFallback, ncclSockets}, k)
+		return slices.Contains([]*kind{noReasonGiven, reasonCut, onlyLocal, otherHost, peerLacks, nothingUsable, noDeviceLane, statusOnly, noListener, noRNIC, tcpFallback, ncclSockets}, k)
 	}
 	explained := has(func(k *kind) bool { return k.weight == fatal || k == lostPeer || k == badCompletion })
 	promote := has(wantsCause) && !has(func(k *kind) bool { return k.weight == fatal && !wantsCause(k) })
@@ -92,6 +92,8 @@ func (l *Log) weigh(settings map[string]string) []weighed {
 			w.kind = pinnedGIDSlot
 		case c.kind == tcpFallback && !allowsRDMA(settings["UCX_TLS"]):
 			w.kind = tcpAsked
+		case c.kind == ncclSockets && l.ncclWithoutIB:
+			w.kind = ncclSocketsAsked
 		}
 		relevant := w.kind != gdaNotReady || has(func(k *kind) bool { return k == noDeviceLane })
 		if w.kind.weight >= harm || w.kind.weight == suspect && promote && relevant && allowsRDMA(settings["UCX_TLS"]) {
@@ -108,7 +110,7 @@ func (l *Log) weigh(settings map[string]string) []weighed {
 }
 
 func (l *Log) finding(c weighed) fabric.Finding {
-	hosts := l.hosts.pick(c.hosts...)
+	hosts := l.hosts.pick(c.hosts)
 	message := c.kind.says
 	if c.quote != "" {
 		message += "\n" + place(c.file, c.line) + ": " + c.quote
@@ -154,7 +156,10 @@ func (c *cause) extent(hosts int, devices []string) string {
 		text += fmt.Sprintf(" on %d hosts", hosts)
 	}
 	if slices.SortFunc(devices, hostlist.Compare); len(devices) > 0 {
-		text += ", through " + strings.Join(devices, ", ")
+		text += ", through " + strings.Join(devices[:min(len(devices), maxDevices)], ", ")
+		if len(devices) > maxDevices {
+			text += " and others"
+		}
 	}
 	return text + "."
 }

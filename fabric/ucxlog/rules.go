@@ -4,6 +4,13 @@ import (
 	"strings"
 )
 
+// laterRules read the second line of a completion error, and the row of a protocol table.
+var laterRules = []rule{
+	{"C QP 0x", (*Log).readWorkRequest},
+	{"I QP 0x", (*Log).readWorkRequest},
+	{"..inf |", (*Log).readProtocolRow},
+}
+
 var rules = []rule{
 	{"UCX  ERROR", nil},
 	{"UCX ERROR", nil},
@@ -28,38 +35,58 @@ var rules = []rule{
 	{"create_ah(", (*Log).readAddressHandle},
 	{"QP to RTR", (*Log).readReadyToReceive},
 	{"ibv_modify_qp", (*Log).readModifyQP},
-	{"INIT2RTR_QP", (*Log).readDevxFailure},
+	{"devx_obj_modify", (*Log).readDevxFailure},
+	{"Unable to create ah", says(kernelRefused, "")},
 	{"(synd 0x", (*Log).readSyndrome},
 	{"retry count exceeded", (*Log).readRetries},
-	{"C QP 0x", (*Log).readWorkRequest},
-	{"I QP 0x", (*Log).readWorkRequest},
+	{"] with error on ", (*Log).readSRDCompletion},
 	{"completion with error", (*Log).readVerbsCompletion},
 	{"completion from peer", (*Log).readNCCLCompletion},
 	{"poll_cq failed, status: ", (*Log).readNVSHMEMCompletion},
 	{"failed for slice", (*Log).readMooncakeCompletion},
 	{"unhandled timeout error", says(silentPeer, "")},
 	{"Endpoint timeout", says(statusOnly, "")},
-	{"dest_addr=", (*Log).readConnect},
 	{"file_name=/proc/", (*Log).readProcAccess},
 	{"process_vm_", (*Log).readProcAccess},
+
+	{"dest_addr=", (*Log).readConnect},
+	{"number of connection retries", says(tcpFailed, "reached maximum ")},
+	{"Connect: ", (*Log).readNCCLConnect},
+	{"failed to connect to ", (*Log).readListenerFailure},
+	{"got error event ", (*Log).readManagerEvent},
+	{"is not enabled, enable", (*Log).readDisabledDevice},
+	{"only one link type", (*Log).readMixedLinkTypes},
+
+	{"ibv_create_cq", (*Log).readQueueFailure},
+	{"ibv_create_qp", (*Log).readQueueFailure},
+	{"QP TX wr", (*Log).readQueueFailure},
+	{"Failed to create QP", (*Log).readQueueFailure},
+	{"ibv_open_device", (*Log).readOpenFailure},
 	{"ibv_reg_", (*Log).readRegistration},
+	{"mem registration failed", says(noRegistration, "")},
+	{"Failed to register memory", says(noRegistration, "")},
 	{"port error", (*Log).readPortEvent},
+	{"No available RNIC", says(noRNIC, "")},
+	{"No suitable GID found", says(mooncakeNoGID, "")},
+	{"GID is NULL, please", says(mooncakeNoGID, "")},
+	{"failed for transport: IBGDA", says(noIBGDA, "")},
 
 	{"ucp_ep_create", (*Log).readStatus},
 	{"uct_iface_open(", (*Log).readStatus},
 	{"Destination is unreachable", says(statusOnly, "")},
+	{"Failed to create UCP worker", says(statusOnly, "")},
 	{"NIXL_ERR_BACKEND", says(backendFailed, "")},
 
 	{"node cfg#", (*Log).readConfig},
 	{"self cfg#", (*Log).readConfig},
 	{"ep_cfg[", (*Log).readOldConfig},
-	{"..inf |", (*Log).readProtocolRow},
 	{"] -> md[", (*Log).readDebugLane},
 	{"(loaded from ", (*Log).readVersion},
 	{"Library version: ", (*Log).readVersion},
 	{"* env variable", (*Log).readSettings},
 	{"UCX_IB_GID_INDEX=", (*Log).readPinnedIndex},
 	{"No device found", (*Log).readNCCLNoDevice},
+	{"IB_DISABLE set by environment to ", (*Log).readNCCLDisabled},
 	{"NET/Socket/", (*Log).readNCCLSocket},
 	{"Connected all rings", (*Log).readNCCLConnected},
 }
@@ -141,51 +168,12 @@ func (l *Log) readStatus(m *message) bool {
 	return l.add(m, event{kind: statusOnly, quote: m.text})
 }
 
-// readConnect reads "connect(fd=71, dest_addr=172.17.0.1:4512) failed: Connection refused".
-func (l *Log) readConnect(m *message) bool {
-	quote, ok := l.since(m, "connect(")
-	if !ok || m.routine() || !strings.Contains(m.tail, "failed") {
-		return false
-	}
-	e := event{kind: tcpFailed, quote: quote, peer: address{text: withoutPort(firstWord(m.tail))}}
-	if isBridge(e.peer.text) {
-		e.kind, e.peer = bridgeAddress, address{}
-	} else if strings.Contains(m.tail, "Network is unreachable") {
-		e.kind = kernelNoRoute
-	}
-	return l.add(m, e)
-}
-
-// isBridge reports whether Docker, Podman or libvirt gives that address to a bridge of every host.
-func isBridge(ip string) bool {
-	second, docker := strings.CutPrefix(ip, "172.")
-	second, gateway := strings.CutSuffix(second, ".0.1")
-	return docker && gateway && len(second) == 2 && second >= "17" && second <= "31" || ip == "10.88.0.1" || ip == "192.168.122.1"
-}
-
-// withoutPort takes ":PORT" and any "%ZONE" from an address as UCX prints it.
-func withoutPort(text string) string {
-	text = text[:max(0, strings.LastIndexByte(text, ':'))]
-	text, _, _ = strings.Cut(text, "%")
-	return text
-}
-
 func (l *Log) readProcAccess(m *message) bool {
 	if m.routine() || !strings.Contains(m.tail, "Permission denied") && !strings.Contains(m.tail, "not permitted") {
 		return false
 	}
 	quote, _ := l.since(m, "open(")
 	return l.add(m, event{kind: userNamespaces, quote: quote})
-}
-
-func (l *Log) readRegistration(m *message) bool {
-	loud := strings.Contains(m.head, "ERROR") || strings.Contains(m.head, "NCCL WARN")
-	return loud && strings.Contains(m.tail, "failed") && l.add(m, event{kind: noRegistration, quote: m.text})
-}
-
-func (l *Log) readPortEvent(m *message) bool {
-	quote, ok := l.since(m, "async")
-	return ok && l.add(m, event{kind: portEvent, quote: quote})
 }
 
 func (l *Log) readVersion(m *message) bool {
@@ -218,12 +206,12 @@ func (l *Log) readPinnedIndex(m *message) bool {
 	return false
 }
 
-func (l *Log) logSetting(name, value string) {
-	if _, seen := l.logged[name]; seen || len(l.logged) >= maxNames || len(name) > maxQuote {
+func (t *tally) logSetting(name, value string) {
+	if _, seen := t.logged[name]; seen || len(t.logged) >= maxNames || len(name) > maxQuote {
 		return
 	}
-	if l.logged == nil {
-		l.logged = map[string]string{}
+	if t.logged == nil {
+		t.logged = map[string]string{}
 	}
-	l.logged[strings.Clone(name)] = strings.Clone(value)
+	t.logged[strings.Clone(name)] = strings.Clone(value)
 }

@@ -35,12 +35,12 @@ func (l *Log) search(thorough bool) {
 	text, skim := l.chunk, skimmer{text: l.chunk}
 	l.line = message{}
 	if thorough {
-		l.searchClosely(0, len(text))
+		l.searchClosely(phrases(), 0, len(text))
 		return
 	}
 	for at := 0; at < len(text); {
 		from, inside := at, at
-		if waiting := len(l.failures)+len(l.interNode) > 0; !waiting || at > l.line.end+lookahead {
+		if !l.isWaiting() || at > l.line.end+lookahead {
 			if inside = skim.next(at); inside == len(text) {
 				return
 			}
@@ -53,13 +53,16 @@ func (l *Log) search(thorough bool) {
 		if i := strings.IndexByte(text[inside:], '\n'); i >= 0 {
 			at = inside + i + 1
 		}
-		l.searchClosely(from, at)
+		l.searchClosely(phrases(), from, at)
 	}
 }
 
-// searchClosely looks for every phrase in a part of the chunk that ends with a line.
-func (l *Log) searchClosely(from, to int) {
-	x, text, m := phrases(), l.chunk[:to], &l.line
+// isWaiting reports whether some message lacks its later lines.
+func (l *Log) isWaiting() bool { return len(l.failures)+len(l.interNode) > 0 }
+
+// searchClosely looks for the phrases of an index in a part of the chunk that ends with a line.
+func (l *Log) searchClosely(x *index, from, to int) {
+	text, m := l.chunk[:to], &l.line
 	// alarm is the place of an error on the current line that no rule has taken yet, or -1.
 	alarm := -1
 	for i := x.next(text, from); i < len(text); i = x.next(text, i+stride) {

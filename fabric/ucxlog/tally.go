@@ -1,8 +1,8 @@
 package ucxlog
 
 import (
-	"hash/maphash"
-	"maps"
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -34,22 +34,48 @@ type cause struct {
 	// quote, file and line are those of the first.
 	quote, file string
 	line        int
-	// hosts has a bit for each index of tally.hosts.
-	hosts []uint64
-	// devices has one for each of the first indexes of tally.devices.
-	devices uint64
+	// hosts and devices hold numbers of the tally's names.
+	hosts, devices numberSet
 	// peer is the first that was named, and witness who named it.
 	peer    string
 	witness witness
 }
 
-// A blame is all the errors that name one address.
+type numberSet []uint64
+
+func (s *numberSet) add(number int) {
+	for len(*s) <= number/64 {
+		*s = append(*s, 0)
+	}
+	(*s)[number/64] |= 1 << (number % 64)
+}
+
+func (s numberSet) has(number int) bool {
+	return number/64 < len(s) && s[number/64]&(1<<(number%64)) != 0
+}
+
+// addAll adds the members of other, under the numbers that they have here.
+func (s *numberSet) addAll(other numberSet, numbers []int) {
+	for old, number := range numbers {
+		if other.has(old) {
+			s.add(number)
+		}
+	}
+}
+
+// A blame is an address that errors name.
 type blame struct {
 	address
-	count int
 	// seen holds the first witnesses, all on different hosts.
 	seen   [maxWitnesses]witness
 	filled int
+}
+
+// A blameCount is kept apart from its blame, which few errors need to touch.
+type blameCount struct {
+	errors uint32
+	// wanting is the place in tally.blames, from 1, while that has room for a witness, and then 0.
+	wanting uint32
 }
 
 func (b *blame) witnesses() []witness { return b.seen[:b.filled] }
@@ -74,7 +100,8 @@ type tally struct {
 	file             string
 
 	causes  []*cause
-	blames  map[digest]*blame
+	blames  []*blame
+	counts  digestTable[blameCount]
 	hosts   names
 	devices names
 
@@ -83,6 +110,8 @@ type tally struct {
 	lanes     string
 	version   string
 	logged    map[string]string
+	// ncclWithoutIB says that NCCL was told to use no RDMA.
+	ncclWithoutIB bool
 }
 
 // A scope says how far a connection goes.
@@ -98,30 +127,22 @@ const (
 // names numbers the strings that it is given, from 1. 0 stands for none, and for those past the limit.
 type names struct {
 	list  []string
-	index map[digest]int32
+	index digestTable[int]
 }
-
-// A digest stands for a name in a map, where comparing the names would cost a cache miss
-// on every line. Among MaxPeers names, two collide in one run out of billions.
-type digest uint64
-
-var seed = maphash.MakeSeed()
-
-func digestOf(name string) digest { return digest(maphash.String(seed, name)) }
 
 func (n *names) number(name string, limit int) int {
 	if name == "" {
 		return 0
 	}
 	key := digestOf(name)
-	if i, ok := n.index[key]; ok || len(n.list) >= limit {
-		return int(i)
+	if known := n.index.get(key); known != nil {
+		return *known
 	}
-	if n.index == nil {
-		n.index = map[digest]int32{}
+	if len(n.list) >= limit {
+		return 0
 	}
 	n.list = append(n.list, keep(name))
-	n.index[key] = int32(len(n.list))
+	n.index.put(key, len(n.list))
 	return len(n.list)
 }
 
@@ -150,28 +171,35 @@ func (l *Log) add(m *message, e event) bool {
 func (l *Log) addFrom(host string, offset int, e *event) {
 	c := l.cause(offset, e)
 	c.count++
-	number, device := l.hosts.number(host, MaxHosts), l.devices.number(e.device, maxNames)
-	if missing := number/64 + 1 - len(c.hosts); missing > 0 {
-		c.hosts = append(c.hosts, make([]uint64, missing)...)
-	}
-	c.hosts[number/64] |= 1 << (number % 64)
-	c.devices |= 1 << device
-	if e.peer.text = strings.TrimPrefix(e.peer.text, "::ffff:"); e.peer.text != "" {
-		l.blame(c, e.peer, witness{int32(number), uint16(device), e.notUCX})
+	number, device := l.hosts.number(host, maxHosts), l.devices.number(e.device, maxNames)
+	c.hosts.add(number)
+	c.devices.add(device)
+	e.peer.text = strings.TrimPrefix(e.peer.text, "::ffff:")
+	by := witness{int32(number), uint16(device), e.notUCX}
+	if e.peer.text != "" && l.blame(e.peer, by, 1) && c.peer == "" {
+		c.peer, c.witness = strings.Clone(e.peer.text), by
 	}
 }
 
-func (l *Log) cause(offset int, e *event) *cause {
-	for _, c := range l.causes {
-		if c.kind == e.kind && c.detail == e.detail {
-			return c
+// findCause returns the cause of that kind and detail, or else the detail that a new one may have.
+func (t *tally) findCause(k *kind, detail string) (*cause, string) {
+	for _, c := range t.causes {
+		if c.kind == k && c.detail == detail {
+			return c, detail
 		}
 	}
-	if e.detail != "" && (len(l.causes) >= MaxCauses || len(e.detail) > maxQuote) {
-		e.detail = ""
-		return l.cause(offset, e)
+	if detail != "" && (len(t.causes) >= maxCauses || len(detail) > maxQuote) {
+		return t.findCause(k, "")
 	}
-	c := &cause{kind: e.kind, detail: strings.Clone(e.detail), quote: keep(e.quote), file: l.file, line: e.line}
+	return nil, detail
+}
+
+func (l *Log) cause(offset int, e *event) *cause {
+	c, detail := l.findCause(e.kind, e.detail)
+	if c != nil {
+		return c
+	}
+	c = &cause{kind: e.kind, detail: strings.Clone(detail), quote: keep(e.quote), file: l.file, line: e.line}
 	if c.line == 0 {
 		c.line = l.lineAt(offset)
 	}
@@ -181,32 +209,40 @@ func (l *Log) cause(offset int, e *event) *cause {
 
 func (l *Log) lineAt(offset int) int { return l.fileLines + 1 + strings.Count(l.chunk[:offset], "\n") }
 
-func (l *Log) blame(c *cause, peer address, by witness) {
-	const longestAddress = 128
-	key := digestOf(peer.text)
-	if peer.device != "" {
-		key += 31 * digestOf(peer.device)
+func (a address) digest() digest {
+	if a.device == "" {
+		return digestOf(a.text)
 	}
-	b := l.blames[key]
-	if b == nil {
-		if len(l.blames) >= MaxPeers || len(peer.text)+len(peer.device) > longestAddress {
-			return
-		}
-		if l.blames == nil {
-			l.blames = map[digest]*blame{}
-		}
-		b = &blame{address: address{strings.Clone(peer.text), strings.Clone(peer.device)}}
-		l.blames[key] = b
-	}
-	b.count++
-	if b.filled < maxWitnesses && !slices.ContainsFunc(b.witnesses(), func(w witness) bool { return w.host == by.host }) {
-		b.seen[b.filled] = by
-		b.filled++
-	}
-	if c.peer == "" {
-		c.peer, c.witness = b.text, by
-	}
+	return digestOf(a.text) + 30*digestOf(a.device)
 }
+
+// blame counts so many errors against a peer, and reports whether there was room for it.
+func (t *tally) blame(peer address, by witness, errors int) bool {
+	const longestAddress = 128
+	key := peer.digest()
+	count := t.counts.get(key)
+	if count == nil {
+		if len(t.blames) >= maxPeers || len(peer.text)+len(peer.device) > longestAddress {
+			return false
+		}
+		t.blames = append(t.blames, &blame{address: address{strings.Clone(peer.text), strings.Clone(peer.device)}})
+		t.counts.put(key, blameCount{wanting: uint32(len(t.blames))})
+		count = t.counts.get(key)
+	}
+	count.errors = uint32(min(uint64(count.errors)+uint64(errors), math.MaxInt32))
+	if count.wanting == 0 {
+		return true
+	}
+	if b := t.blames[count.wanting-1]; !slices.ContainsFunc(b.witnesses(), func(w witness) bool { return w.host == by.host }) {
+		b.seen[b.filled] = by
+		if b.filled++; b.filled == maxWitnesses {
+			count.wanting = 0
+		}
+	}
+	return true
+}
+
+func (t *tally) errorsAt(peer address) int { return int(t.counts.get(peer.digest()).errors) }
 
 func (t *tally) connect(reach scope, lanes string) {
 	if reach > t.connected {
@@ -214,22 +250,33 @@ func (t *tally) connect(reach scope, lanes string) {
 	}
 }
 
-// pick returns the names whose numbers have their bits set.
-func (n *names) pick(bits ...uint64) []string {
+// pick returns the names that have those numbers.
+func (n *names) pick(numbers numberSet) []string {
 	var picked []string
 	for i, name := range n.list {
-		if number := i + 1; number/64 < len(bits) && bits[number/64]&(1<<(number%64)) != 0 {
+		if numbers.has(i + 1) {
 			picked = append(picked, name)
 		}
 	}
 	return picked
 }
 
-func (t *tally) rankedBlames() []*blame {
-	return slices.SortedFunc(maps.Values(t.blames), func(a, b *blame) int {
+// A rankedBlame is a blame with its number of errors.
+type rankedBlame struct {
+	*blame
+	count int
+}
+
+func (t *tally) rankedBlames() []rankedBlame {
+	ranked := make([]rankedBlame, len(t.blames))
+	for i, b := range t.blames {
+		ranked[i] = rankedBlame{b, t.errorsAt(b.address)}
+	}
+	slices.SortFunc(ranked, func(a, b rankedBlame) int {
 		if a.count != b.count {
 			return b.count - a.count
 		}
-		return strings.Compare(a.text+" "+a.device, b.text+" "+b.device)
+		return cmp.Or(strings.Compare(a.text, b.text), strings.Compare(a.device, b.device))
 	})
+	return ranked
 }

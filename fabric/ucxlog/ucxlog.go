@@ -20,13 +20,13 @@ import (
 
 // The limits. Past them a log is still read to its end, and its errors are still counted.
 const (
-	// MaxLine is the length at which a line is read as several.
-	MaxLine = 256 << 10
-	// MaxHosts is how many hosts are told apart, and MaxPeers how many peers' addresses.
-	MaxHosts = 50_000
-	MaxPeers = 100_000
-	// MaxCauses is how many causes are told apart by their values. Further ones are told apart by kind.
-	MaxCauses = 64
+	// maxLine is the length at which a line is read as several.
+	maxLine = 256 << 10
+	// maxHosts is how many hosts are told apart, and maxPeers how many peers' addresses.
+	maxHosts = 50_000
+	maxPeers = 100_000
+	// maxCauses is how many causes are told apart by their values. Further ones are told apart by kind.
+	maxCauses = 64
 )
 
 // tidiedBytes is how much of a log is cleaned line by line before it is searched.
@@ -50,14 +50,23 @@ type Log struct {
 
 // Read reads a log to its end: plain or gzip, UTF-8 or UTF-16. It may be called
 // for several files of one job; name says which in the report, and may be empty.
+// A large plain file is read by up to three threads.
 func (l *Log) Read(name string, r io.Reader) error {
+	l.file, l.fileLines = name, 0
+	if text, parts := splittable(r); parts > 1 {
+		return l.readParts(text, parts)
+	}
 	r, err := unpack(r)
 	if err != nil {
 		return err
 	}
-	r = textline.NewReader(r)
-	l.file, l.fileLines = name, 0
-	buffer := make([]byte, MaxLine)
+	defer l.settleFailures(0)
+	return l.read(textline.NewReader(r), tidiedBytes)
+}
+
+// read reads plain text, and tidies so many bytes at its start.
+func (l *Log) read(r io.Reader, tidied int) (err error) {
+	buffer := make([]byte, maxLine)
 	held, total := 0, 0
 	for err == nil {
 		var n int
@@ -70,10 +79,10 @@ func (l *Log) Read(name string, r io.Reader) error {
 		// A copy would double the time. Whatever outlives the chunk is cloned.
 		l.chunk = unsafe.String(&buffer[0], end)
 		total += end
-		if total <= tidiedBytes {
+		if total <= tidied {
 			l.chunk = tidy(l.chunk)
 		}
-		l.search(total <= tidiedBytes)
+		l.search(total <= tidied)
 		l.detachFailures()
 		lines := strings.Count(l.chunk, "\n")
 		if err != nil && end > 0 && buffer[end-1] != '\n' {
@@ -82,7 +91,6 @@ func (l *Log) Read(name string, r io.Reader) error {
 		l.fileLines, l.lines = l.fileLines+lines, l.lines+lines
 		held = copy(buffer, buffer[end:held])
 	}
-	l.settleFailures(0)
 	if !errors.Is(err, io.EOF) {
 		return fmt.Errorf("after line %d: %w", l.fileLines, err)
 	}
@@ -123,19 +131,33 @@ var markup = strings.NewReplacer(`\_`, "_", `\*`, "*", `\[`, "[", `\]`, "]", `\<
 // tidy cleans each line and keeps their number.
 func tidy(text string) string {
 	var tidied strings.Builder
+	tidied.Grow(len(text))
 	for line := range strings.Lines(text) {
 		line, ended := strings.CutSuffix(line, "\n")
 		for i, part := range strings.Split(strings.TrimRight(line, "\r"), "\r") {
 			if i > 0 {
 				tidied.WriteByte('\r')
 			}
-			tidied.WriteString(strings.Join(strings.Fields(textline.Clean(markup.Replace(html.UnescapeString(part)))), " "))
+			if strings.ContainsAny(part, "&\\*`") {
+				part = markup.Replace(html.UnescapeString(part))
+			}
+			writeWords(&tidied, textline.Clean(part))
 		}
 		if ended {
 			tidied.WriteByte('\n')
 		}
 	}
 	return tidied.String()
+}
+
+// writeWords writes a clean line with one space between its words.
+func writeWords(to *strings.Builder, line string) {
+	line = strings.Trim(line, " ")
+	for gap := strings.Index(line, "  "); gap >= 0; gap = strings.Index(line, "  ") {
+		to.WriteString(line[:gap+1])
+		line = strings.TrimLeft(line[gap:], " ")
+	}
+	to.WriteString(line)
 }
 
 // settings returns the job's settings: those that the log shows, and Env over them.

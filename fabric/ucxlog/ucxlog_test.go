@@ -147,6 +147,32 @@ var messages = []struct{ log, want string }{
 	{"src/modules/transport/ibrc/ibrc.cpp:1021: non-zero status: 12 ibv_poll_cq failed, status: 12\n", "unreachable missing-facts"},
 	{mooncake + "[Handshake] Failed to modify QP to RTR, check mtu, gid, peer lid, peer qp num: Connection timed out [110]\n", "unreachable missing-facts"},
 	{mooncake + "Worker: Process failed for slice (opcode: 1, local_nic: mlx5_7, peer_nic: 10.9.8.13:15729@mlx5_0, retry_cnt: 0): transport retry counter exceeded\n", "unreachable missing-facts @10.9.8.13"},
+
+	{refused("self/memory - no am bcopy, rc_mlx5/mlx5_0:1 - no rou"), "unreachable missing-facts"},
+	{retries("DCI QP 0x1a wqe[6168]: SEND s-e [rqpn 0x2b rlid 7]")[1:], "reachable missing-facts @LID 7"},
+	{ucx("ERROR", "mlx5dv_devx_obj_modify(503) failed, syndrome 0x1fad3: Remote I/O error"), "unreachable missing-facts"},
+	{ucx("ERROR", "mlx5dv_devx_obj_modify(2INIT_QP) failed, syndrome 503: Remote I/O error"), "unknown unexplained-error? missing-facts?"},
+	{ucx("ERROR", "send completion[0] with error on rdmap0s6/0x55: remote operation error, vendor_err 0x1"), "reachable completion-error"},
+	{ucx("WARN", "IB Async event on mlx5_0: port error on port 1"), "unknown port-down? missing-facts?"},
+	{ucx("ERROR", "mlx5_0: ibv_create_cq() failed: Cannot allocate memory"), "unknown registration-failed? missing-facts?"},
+	{ucx("ERROR", "iface=0x1: failed to create UD QP TX wr:256 sge:6: Cannot allocate memory") + "[n1:08841] pml_ucx.c:309  Error: Failed to create UCP worker\n", "unreachable registration-failed missing-facts"},
+	{ucx("DEBUG", "ibv_create_qp() failed: Cannot allocate memory"), "unknown missing-facts?"},
+	{ucx("ERROR", "ibv_open_device(mlx5_0) failed: Permission denied") + refused("self/memory - no am bcopy"), "unreachable device-not-found transport-not-available"},
+	{ucx("ERROR", "tcp_ep 0x1: reached maximum number of connection retries (25)"), "unreachable missing-facts"},
+	{ucx("DIAG", "[cep 0x1] got error event RDMA_CM_EVENT_ADDR_ERROR, event status No such device (-19)") + ucx("INFO", "ctx inter-node cfg#1 tag(rc_mlx5/mlx5_0:1)"), "reachable missing-facts?"},
+	{ucx("DIAG", "client ep 0x1 connect to 10.0.0.2:1337 failed: device eth0 is not enabled, enable it in UCX_NET_DEVICES") + ucx("DIAG", "client ep 0x1 failed to connect to 10.0.0.2:1337 using rdmacm,tcp cms"), "unreachable device-not-found missing-facts @10.0.0.2"},
+	{nccl + "Call to ibv_create_qp failed\n", "unreachable missing-facts"},
+	{nccl + "Call to ibv_create_cq failed with error Cannot allocate memory\n", "unreachable registration-failed"},
+	{nccl + "socketStartConnect: Connect to 172.17.0.1<4411> failed : Software caused connection abort\n", "unreachable management-nic"},
+	{nccl + "socketPollConnect: connect to 10.0.0.2<4411> returned No route to host, exceeded error retry count after 35 attempts\n", "unreachable missing-facts @10.0.0.2"},
+	{nccl + "NET/IB : Remote IB device is incompatible with the local [0]mlx5_0:1/RoCE. Try selecting NICs of only one link type using NCCL_IB_HCA\n", "unreachable link-layer-mismatch"},
+	{"n1:1:2 [0] NCCL INFO NCCL_IB_DISABLE set by environment to 1.\nn1:1:2 [0] NCCL INFO Channel 00/0 : 0[0] -> 8[0] [send] via NET/Socket/0\n", "reachable tcp-fallback?"},
+	{"ibgda.cpp:2234: NULL value Unable to create ah.\n", "unreachable missing-facts"},
+	{"ibgda.cpp:1569: non-zero status: 121 Error in mlx5dv_devx_obj_modify for INIT2RTR_QP with syndrome 1ffea3\n", "unreachable missing-facts"},
+	{"transport.cpp:nvshmemi_transport_init:275: init failed for transport: IBGDA\n", "unknown gda-not-ready? missing-facts?"},
+	{mooncake + "No suitable GID found on mlx5_1/\n" + mooncake + "RdmaTransport: No available RNIC\n", "unreachable no-usable-gid device-not-found"},
+	{mooncake + "Failed to register memory 0x7f00: Bad address [14]\n", "unknown registration-failed missing-facts?"},
+	{mooncake + "Failed to create QP: Cannot allocate memory [12]\n", "unreachable registration-failed"},
 }
 
 // explainRaw searches a text as if it came after the part of a log that is tidied.
@@ -167,12 +193,10 @@ func TestEveryMessage(t *testing.T) {
 }
 
 func TestPhrasesFitTheIndex(t *testing.T) {
-	assert.Less(t, len(phrases().candidates), 256)
-	assert.Less(t, len(landmarkIndex().candidates), 256)
 	for _, mark := range landmarks {
 		assert.GreaterOrEqual(t, len(mark), shortestLandmark, mark)
 	}
-	for _, r := range rules {
+	for _, r := range slices.Concat(rules, laterRules) {
 		assert.GreaterOrEqual(t, len(r.phrase), shortestPhrase, r.phrase)
 	}
 }
@@ -227,7 +251,7 @@ func gzipped(t *testing.T, text string) string {
 
 func TestRepeatsFoldAcrossChunks(t *testing.T) {
 	var log strings.Builder
-	log.WriteString(strings.Repeat("step 1 loss 0.5\r", MaxLine/8) + "\n")
+	log.WriteString(strings.Repeat("step 1 loss 0.5\r", maxLine/8) + "\n")
 	for rank := range 8000 {
 		peer := "dlid=12"
 		if rank%4 == 0 {
@@ -243,6 +267,23 @@ func TestRepeatsFoldAcrossChunks(t *testing.T) {
 	assert.Equal(t, "LID 12", report.Findings[1].Subject)
 	assert.Equal(t, 6000, report.Peers[0].Errors)
 	assert.Equal(t, 16001, report.Lines)
+}
+
+// Each length of the padding moves the cuts to other lines, and so between the lines of each message.
+func TestPartsGiveTheSameReport(t *testing.T) {
+	var text strings.Builder
+	for i, m := range messages {
+		text.WriteString(strings.ReplaceAll(m.log, "n1:", fmt.Sprintf("n%d:", i%7)))
+	}
+	table := tableHead + "| ctx inter-node cfg#1 |\n" + tableHead + "| 8K..inf | zero-copy | tcp/eth0 |\n"
+	for _, log := range []string{text.String(), strings.Repeat(retries("RC QP 0x1a wqe[700]: SEND [dlid=12 sl=0]")+table, 4)} {
+		for padding := 0; padding < 1200; padding += 100 {
+			padded := log + strings.Repeat("\n", padding)
+			var parts Log
+			require.NoError(t, parts.readParts(io.NewSectionReader(strings.NewReader(padded), 0, int64(len(padded))), maxParts))
+			require.Equal(t, explain(t, padded), parts.Report(), padding)
+		}
+	}
 }
 
 func TestWhoPrintedIt(t *testing.T) {
@@ -262,15 +303,15 @@ func TestWhoPrintedIt(t *testing.T) {
 
 func TestMemoryIsBounded(t *testing.T) {
 	var text strings.Builder
-	for i := range MaxPeers + 10 {
+	for i := range maxPeers + 10 {
 		fmt.Fprintf(&text, "[n%d:1] completion from peer p%d<1> with status=%d\n", i, i, i+13)
 	}
 	log := Log{chunk: text.String()}
 	log.search(true)
-	assert.Len(t, log.hosts.list, MaxHosts)
-	assert.Len(t, log.blames, MaxPeers)
-	require.Len(t, log.causes, MaxCauses+1)
-	assert.Equal(t, MaxPeers+10-MaxCauses, log.causes[MaxCauses].count)
+	assert.Len(t, log.hosts.list, maxHosts)
+	assert.Len(t, log.blames, maxPeers)
+	require.Len(t, log.causes, maxCauses+1)
+	assert.Equal(t, maxPeers+10-maxCauses, log.causes[maxCauses].count)
 }
 
 func TestUnreadableLogs(t *testing.T) {

@@ -43,7 +43,7 @@ func (l *Log) readAddressHandle(m *message) bool {
 	if !failed || m.routine() {
 		return false
 	}
-	e := event{quote: m.text, device: place[strings.LastIndexByte(place, ' ')+1:], peer: address{text: field(arguments, "dgid=")}}
+	e := event{quote: m.text, device: place[strings.LastIndexByte(place, ' ')+1:], peer: address{text: addressAfter(arguments, "dgid")}}
 	if strings.HasSuffix(m.head, "ibv_") {
 		e.quote = l.from(m, len("ibv_"))
 	}
@@ -79,9 +79,11 @@ func (l *Log) readModifyQP(m *message) bool {
 	return l.addPathError(m, m.tail, e)
 }
 
+// readDevxFailure reads the firmware's refusal to take a queue pair to RTR, which is its command 0x503.
 func (l *Log) readDevxFailure(m *message) bool {
-	quote, ok := l.since(m, "mlx5dv_devx_obj_modify")
-	return ok && !m.routine() && l.add(m, event{kind: kernelRefused, quote: quote})
+	quote, _ := l.since(m, "mlx5dv_")
+	toRTR := strings.HasSuffix(firstWord(m.tail), "503") || strings.Contains(m.tail, "2RTR_QP")
+	return toRTR && !m.routine() && l.add(m, event{kind: kernelRefused, quote: quote})
 }
 
 // A failure is a timeout whose next line, with the peer and the work request, has yet to come.
@@ -118,7 +120,7 @@ func (l *Log) readWorkRequest(m *message) bool {
 	}
 	_, process := m.process()
 	for i := len(l.failures) - 1; i >= 0; i-- {
-		if l.failures[i].process == process || process == "" {
+		if waiting := l.failures[i].process; waiting == process || waiting == "" || process == "" {
 			l.completeFailure(i, m.tail)
 			break
 		}
@@ -133,12 +135,21 @@ func (l *Log) completeFailure(i int, text string) {
 		f.event.kind = lostPeer
 		l.connect(toSomePeer, "")
 	}
-	for _, key := range []string{"dgid=", "dgid ", "dlid=", "rlid "} {
-		if f.event.peer.text = field(text, key); f.event.peer.text != "" {
+	for _, key := range []string{"dgid", "dlid=", "rlid "} {
+		if f.event.peer.text = addressAfter(text, key); f.event.peer.text != "" {
 			break
 		}
 	}
 	l.addFailure(i)
+}
+
+// addressAfter is field for UCX's "dgid=G", "dgid G" and the like, whose second letter is the rare one.
+func addressAfter(text, key string) string {
+	value := text[min(findByRareByte(text, 0, key, 1)+len(key), len(text)):]
+	if value != "" && (value[0] == '=' || value[0] == ' ') {
+		value = value[1:]
+	}
+	return firstWord(value)
 }
 
 // settleFailures counts the oldest failures as they are, until only so many wait.
@@ -205,6 +216,15 @@ func (l *Log) readVerbsCompletion(m *message) bool {
 	status, _, _ = strings.Cut(status, " [")
 	status, _, _ = strings.Cut(status, " qpn")
 	return status != "" && !m.routine() && l.addCompletion(m, status, event{quote: m.text})
+}
+
+// readSRDCompletion reads "send completion[0] with error on rdmap0s6/0x55cf: STATUS, vendor_err 0x1".
+func (l *Log) readSRDCompletion(m *message) bool {
+	quote, ok := l.since(m, "completion[")
+	device, rest := cutByte(m.tail, '/')
+	_, status, _ := strings.Cut(rest, ": ")
+	status, _ = cutByte(status, ',')
+	return ok && status != "" && !m.routine() && l.addCompletion(m, status, event{quote: quote, device: device})
 }
 
 // readNCCLCompletion reads "Got completion from peer 10.0.0.2<4512> with status=12 ... remoteGids::ffff:10.1.0.2 hca mlx5_2".

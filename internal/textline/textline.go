@@ -76,7 +76,12 @@ func Clean(line string) string {
 	if mayHaveEscape(line) {
 		line = escapes().ReplaceAllString(line, "")
 	}
-	return strings.Map(plain, line)
+	for i := range len(line) {
+		if line[i] < ' ' || line[i] > '~' {
+			return line[:i] + strings.Map(plain, line[i:])
+		}
+	}
+	return line
 }
 
 func mayHaveEscape(line string) bool {

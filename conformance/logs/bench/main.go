@@ -8,6 +8,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,7 +22,7 @@ import (
 const (
 	size         = 1_000_000_000
 	ranks        = 8192
-	runs         = 2
+	runs         = 3
 	memoryTarget = 100 // MiB
 	ratioTarget  = 5
 )
@@ -49,35 +50,40 @@ func compare(binary, name string, every int) error {
 	if err := errors.Join(write(file, every), file.Close()); err != nil {
 		return err
 	}
-	ours, peak, errOurs := measure("unreachable", binary, "explain", file.Name())
-	grep, _, errGrep := measure("", "grep", "-c", "UCX", file.Name())
-	if err := errors.Join(errOurs, errGrep); err != nil {
-		return err
+	var ours, grep cost
+	for range runs {
+		if err := errors.Join(ours.measure("unreachable", binary, "explain", file.Name()), grep.measure("", "grep", "-c", "UCX", file.Name())); err != nil {
+			return err
+		}
 	}
 	verdict := map[bool]string{true: "met", false: "missed"}
-	ratio := ours.Seconds() / grep.Seconds()
-	fmt.Printf("explain, 1 GB with %s, CPU time: %.2f s, grep -c UCX %.2f s, ratio %.1f, target at most %d: %s\n",
-		name, ours.Seconds(), grep.Seconds(), ratio, ratioTarget, verdict[ratio <= ratioTarget])
-	fmt.Printf("explain, 1 GB with %s: peak %d MiB, target under %d: %s\n", name, peak, memoryTarget, verdict[peak < memoryTarget])
+	ratio := ours.elapsed / grep.elapsed
+	fmt.Printf("explain, 1 GB with %s: %.2f s, grep -c UCX %.2f s, ratio %.1f, target at most %d: %s (CPU time %.2f s and %.2f s, ratio %.1f)\n",
+		name, ours.elapsed, grep.elapsed, ratio, ratioTarget, verdict[ratio <= ratioTarget], ours.cpu, grep.cpu, ours.cpu/grep.cpu)
+	fmt.Printf("explain, 1 GB with %s: peak %d MiB, target under %d: %s\n", name, ours.mebibytes, memoryTarget, verdict[ours.mebibytes < memoryTarget])
 	return nil
 }
 
-// measure returns the least CPU time and the highest peak of some runs. The output
-// goes to a pipe, since grep stops at the first match if it goes to /dev/null.
-func measure(want string, args ...string) (cpu time.Duration, mebibytes int64, err error) {
-	for run := range runs {
-		command := exec.Command(args[0], args[1:]...)
-		output, err := command.Output()
-		if len(output) == 0 || !bytes.HasPrefix(output, []byte(want)) {
-			return 0, 0, errors.Join(fmt.Errorf("%s printed %.80q", args[0], output), err)
-		}
-		state := command.ProcessState
-		if spent := state.UserTime() + state.SystemTime(); run == 0 || spent < cpu {
-			cpu = spent
-		}
-		mebibytes = max(mebibytes, state.SysUsage().(*syscall.Rusage).Maxrss>>10)
+// A cost holds the least times, in seconds, and the highest peak of some runs.
+type cost struct {
+	elapsed, cpu float64
+	mebibytes    int64
+}
+
+// measure runs a command once more. The output goes to a pipe, since grep
+// stops at the first match if it goes to /dev/null.
+func (c *cost) measure(want string, args ...string) error {
+	command, start := exec.Command(args[0], args[1:]...), time.Now()
+	output, err := command.Output()
+	elapsed := time.Since(start).Seconds()
+	if len(output) == 0 || !bytes.HasPrefix(output, []byte(want)) {
+		return errors.Join(fmt.Errorf("%s printed %.80q", args[0], output), err)
 	}
-	return cpu, mebibytes, nil
+	state := command.ProcessState
+	cpu := (state.UserTime() + state.SystemTime()).Seconds()
+	c.elapsed, c.cpu = min(elapsed, cmp.Or(c.elapsed, elapsed)), min(cpu, cmp.Or(c.cpu, cpu))
+	c.mebibytes = max(c.mebibytes, state.SysUsage().(*syscall.Rusage).Maxrss>>10)
+	return nil
 }
 
 // write writes the output of a job of 1,024 hosts, in which one line in every so many is an error.

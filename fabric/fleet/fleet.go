@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/fleet/internal/grid"
 	"github.com/reachwire/reachwire/fabric/fleet/internal/outline"
 	"github.com/reachwire/reachwire/fabric/fleet/internal/packed"
 	"github.com/reachwire/reachwire/fabric/pair"
@@ -157,11 +158,15 @@ func (f *Fleet) AddBroken(name string, err error) {
 // Judge judges the hosts added so far. It fails if there is none to judge, if
 // the options are invalid, or if the hosts differ too much to be grouped.
 func (f *Fleet) Judge(options Options) (*Report, error) {
+	return f.judge(options, grid.UsualBreadth)
+}
+
+func (f *Fleet) judge(options Options, breadth int) (*Report, error) {
 	r, err := f.roster(options)
 	if err != nil {
 		return nil, err
 	}
-	j, err := newBench(r.members).judge(options)
+	j, err := newBench(r.members, breadth).judge(options)
 	if err != nil {
 		return nil, err
 	}

@@ -20,8 +20,8 @@ type bench struct {
 	breadth int
 }
 
-func newBench(members []*member) *bench {
-	b := &bench{members: members, breadth: grid.UsualBreadth}
+func newBench(members []*member, breadth int) *bench {
+	b := &bench{members: members, breadth: breadth}
 	var sorting sync.WaitGroup
 	sorting.Go(func() { b.points = sortedMarks(len(members), func(i int) []outline.Mark { return members[i].points }) })
 	claims := sortedMarks(len(members), func(i int) []outline.Mark { return members[i].claims })
@@ -58,15 +58,23 @@ type judgement struct {
 	options Options
 
 	mutex sync.Mutex
-	sides map[int32]func() *pair.Side
+	sides map[seat]func() *pair.Side
 }
+
+// A seat is a host as A or as B. Their process ids differ, and may decide ties between lanes.
+type seat struct {
+	host int32
+	pid  uint32
+}
+
+const pidOfA, pidOfB = 1, 2
 
 func (b *bench) judge(options Options) (*judgement, error) {
 	if options.Pair.Require == pair.GDA && !options.Pair.WireOnly {
 		// Package pair would open both hosts again for it, for each verdict.
 		options.UCX.Features = max(options.UCX.Features, wireup.FeatureTag) | wireup.FeatureDevice
 	}
-	j := &judgement{bench: b, options: options, sides: map[int32]func() *pair.Side{}}
+	j := &judgement{bench: b, options: options, sides: map[seat]func() *pair.Side{}}
 	shapes, claims, err := j.settle()
 	if err != nil {
 		return nil, err
@@ -74,20 +82,22 @@ func (b *bench) judge(options Options) (*judgement, error) {
 	j.Grid, err = grid.Solve(grid.Problem{
 		Shapes: shapes, Ties: slices.Concat(b.ties, grid.Ties(claims, b.points, len(b.members))),
 		Breadth: b.breadth, Progress: options.Progress,
-		Judge: func(a, b int32) reach.Answer { return pair.Verdict(j.side(a), j.side(b), options.Pair) },
+		Judge: func(a, b int32) reach.Answer {
+			return pair.Verdict(j.side(seat{a, pidOfA}), j.side(seat{b, pidOfB}), options.Pair)
+		},
 	})
 	return j, err
 }
 
-func (j *judgement) ucxOptions(i int32) wireup.Options {
+func (j *judgement) ucxOptions(pid uint32) wireup.Options {
 	options := j.options.UCX
-	options.PID = uint32(i) + 1
+	options.PID = pid
 	return options
 }
 
 // open returns a host's worker, which has no resources if UCX would not start.
 func (j *judgement) open(i int32) (*wireup.Worker, error) {
-	worker, err := wireup.Open(j.members[i].host(), j.ucxOptions(i))
+	worker, err := wireup.Open(j.members[i].host(), j.ucxOptions(pidOfA))
 	if worker == nil {
 		return nil, fmt.Errorf("%s: %w", j.members[i].shown, err)
 	}
@@ -124,13 +134,14 @@ func (j *judgement) settle() ([]int32, []outline.Mark, error) {
 }
 
 // side opens a host for package pair, and keeps the latest ones open.
-func (j *judgement) side(i int32) *pair.Side {
+func (j *judgement) side(s seat) *pair.Side {
 	const mostSides = 1024
 	j.mutex.Lock()
-	open := j.sides[i]
+	open := j.sides[s]
 	if open == nil {
 		open = sync.OnceValue(func() *pair.Side {
-			side, _ := pair.NewSide(j.members[i].shown, j.members[i].host(), j.ucxOptions(i)) // Its shape has been opened.
+			m := j.members[s.host]
+			side, _ := pair.NewSide(m.shown, m.host(), j.ucxOptions(s.pid)) // Its shape has been opened.
 			return side
 		})
 		for other := range j.sides {
@@ -139,7 +150,7 @@ func (j *judgement) side(i int32) *pair.Side {
 			}
 			delete(j.sides, other)
 		}
-		j.sides[i] = open
+		j.sides[s] = open
 	}
 	j.mutex.Unlock()
 	return open()
@@ -174,7 +185,7 @@ func (j *judgement) diagnose(a, b int32, explain func(a, b *pair.Side, options p
 	if there := j.Verdict(a, b); worse(there, j.Verdict(b, a)) != there {
 		a, b = b, a
 	}
-	return explain(j.side(a), j.side(b), j.options.Pair)
+	return explain(j.side(seat{a, pidOfA}), j.side(seat{b, pidOfB}), j.options.Pair)
 }
 
 func (j *judgement) names(hosts []int32) []string {

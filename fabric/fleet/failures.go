@@ -33,6 +33,14 @@ func (q *inquiry) opponent(h int32, byCell [][]int32) int32 {
 type fault struct {
 	host, other int32
 	cause       fabric.Finding
+	// seenAtOther says that it is the other host that lacks a route. A host with a stray
+	// address and one without routes get the same finding, but each has its own cure.
+	seenAtOther bool
+}
+
+func (q *inquiry) faultOf(h, other int32) fault {
+	cause := rootCause(q.diagnose(h, other, pair.Diagnose))
+	return fault{h, other, cause, cause.Code == fabric.OneWayRoute && strings.HasPrefix(cause.Message, q.members[other].shown+" ")}
 }
 
 // leads returns the differences that may be behind a failure.
@@ -45,12 +53,13 @@ func (q *inquiry) leads(h int32) []difference {
 // byCause groups faults so that each group has one finding.
 func (q *inquiry) byCause(faults []fault) [][]fault {
 	type cause struct {
-		code     fabric.Code
-		severity fabric.Severity
-		lead     sort
+		code        fabric.Code
+		severity    fabric.Severity
+		seenAtOther bool
+		lead        sort
 	}
 	return groupBy(faults, func(f fault) cause {
-		c := cause{code: f.cause.Code, severity: f.cause.Severity}
+		c := cause{code: f.cause.Code, severity: f.cause.Severity, seenAtOther: f.seenAtOther}
 		if leads := q.leads(f.host); len(leads) > 0 {
 			c.lead = leads[0].sort
 		}
@@ -96,7 +105,7 @@ func (q *inquiry) blameFailures(duplicated []bool) {
 	}
 	byCell := groupBy(measures, func(h int32) int32 { return q.Cell[h] })
 	var faults []fault
-	causes := map[grid.Key]fabric.Finding{}
+	examples := map[grid.Key]fault{}
 	for h := range int32(len(q.members)) {
 		if q.inCore[h] {
 			continue
@@ -107,10 +116,13 @@ func (q *inquiry) blameFailures(duplicated []bool) {
 			continue
 		}
 		key := q.Key(other, h)
-		if _, known := causes[key]; !known {
-			causes[key] = rootCause(q.diagnose(h, other, pair.Diagnose))
+		f, known := examples[key]
+		if !known {
+			f = q.faultOf(h, other)
+			examples[key] = f
 		}
-		faults = append(faults, fault{h, other, causes[key]})
+		f.host, f.other = h, other
+		faults = append(faults, f)
 	}
 	groups := q.byCause(faults)
 	slices.SortStableFunc(groups, func(a, b []fault) int { return len(b) - len(a) })
@@ -143,6 +155,9 @@ func (q *inquiry) blameFaults(alike []fault, h harm, cause fabric.Finding) {
 		if lines = append(lines, sentence(lead.String())); lead.code == fabric.RailsSwapped {
 			cause.Code, cause.Fix = lead.code, ""
 		}
+	}
+	if first.seenAtOther && q.inCore[first.other] && cause.Code == fabric.OneWayRoute {
+		cause.Fix = "Look first at the addresses here, since every other host would need a route.\n" + cause.Fix
 	}
 	example := "For example, "
 	if len(alike) == 1 {

@@ -75,7 +75,7 @@ func (q *inquiry) warningsWith(typical int32) (faults []fault, peers []int32) {
 	})
 	for i, h := range peers {
 		for _, warning := range warnings[key[i]] {
-			faults = append(faults, fault{h, typical, warning})
+			faults = append(faults, fault{host: h, other: typical, cause: warning})
 		}
 	}
 	return faults, peers

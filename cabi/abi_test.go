@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fuzz"
 	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -63,6 +64,15 @@ func TestHeaderConstantsAreTheLibrarys(t *testing.T) {
 	for _, transport := range reach.Transports() {
 		want[named("TRANSPORT_", transport)] = int(transport)
 	}
+	for _, corruption := range append(fuzz.Corruptions(), fuzz.None) {
+		want[named("CORRUPTION_", corruption)] = int(corruption)
+	}
+	for outcome := range fuzz.Partial + 1 {
+		want[named("OUTCOME_", outcome)] = int(outcome)
+	}
+	for rule := range fuzz.TransportRule + 1 {
+		want[named("RULE_", strings.ReplaceAll(rule.String(), " ", "_"))] = int(rule)
+	}
 	for role := range wireup.RoleWireup + 1 {
 		want[named("ROLE_", role)] = 1 << role
 	}
@@ -72,7 +82,7 @@ func TestHeaderConstantsAreTheLibrarys(t *testing.T) {
 		want[named("FEATURE_", name)] = int(feature)
 	}
 	got := constantsOf(t, "reachwire.h")
-	groups := regexp.MustCompile(`^(REASON|TRANSPORT|ROLE|FEATURE)_`)
+	groups := regexp.MustCompile(`^(REASON|TRANSPORT|ROLE|FEATURE|CORRUPTION|OUTCOME|RULE)_`)
 	maps.DeleteFunc(got, func(name string, _ int) bool {
 		_, wanted := want[name]
 		return !wanted && !groups.MatchString(name)
@@ -90,6 +100,10 @@ func TestFrontTablesAreTheLibrarys(t *testing.T) {
 	text.WriteString("};\n\nstatic const struct {\n    const char *name, *code;\n} reasons[] = {\n")
 	for _, reason := range reach.Reasons() {
 		fmt.Fprintf(&text, "    {%q, %q},\n", reason, fabric.CodeOf(reason))
+	}
+	text.WriteString("};\n\nstatic const char *const corruption_names[] = {\n    \"none\",\n")
+	for _, corruption := range fuzz.Corruptions() {
+		fmt.Fprintf(&text, "    %q,\n", corruption)
 	}
 	text.WriteString("};\n")
 	if *update {

@@ -14,4 +14,5 @@ const struct reachwire_core reachwire_core = {
     .check = goCheck,
     .verdict_text = goVerdictText,
     .select_lanes = goSelectLanes,
+    .corrupt = goCorrupt,
 };

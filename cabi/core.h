@@ -23,6 +23,7 @@ struct reachwire_core {
     int (*check)(reachwire_view_t, uint32_t, uint32_t, const_peer *, size_t, reachwire_verdict_t *);
     int (*verdict_text)(const_verdict *, char *, size_t, size_t *);
     int (*select_lanes)(reachwire_view_t, const_byte *, size_t, uint32_t, reachwire_endpoint_t *, char *, size_t);
+    int (*corrupt)(reachwire_damage_t *, uint32_t, reachwire_variant_t *, uint8_t *, size_t, size_t *, char *, size_t);
 };
 
 extern const struct reachwire_core reachwire_core;

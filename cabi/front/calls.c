@@ -9,6 +9,8 @@
 #define FIRST_CONFIG END_OF(reachwire_config_t, route_count)
 #define FIRST_IFACE END_OF(reachwire_iface_t, device_address)
 #define FIRST_ENDPOINT END_OF(reachwire_endpoint_t, lanes)
+#define FIRST_DAMAGE END_OF(reachwire_damage_t, unrouted)
+#define FIRST_VARIANT END_OF(reachwire_variant_t, change)
 
 /* A larger `size` was never set. */
 #define MAX_STRUCT_SIZE 16384
@@ -259,4 +261,28 @@ int reachwire_select_lanes(reachwire_view_t view, const void *packed, size_t len
         copy_out(status, endpoint, &ours, sizeof ours);
     }
     return end_message(status, message, message_size);
+}
+
+int reachwire_corrupt(const reachwire_damage_t *damage, uint32_t number, reachwire_variant_t *variant, void *packed,
+                      size_t capacity, size_t *length, char *message, size_t message_size)
+{
+    reachwire_damage_t in;
+    reachwire_variant_t ours = {0};
+    int status = copy_in(&in, sizeof in, damage, FIRST_DAMAGE);
+
+    message = begin_message(message, message_size);
+    if (length)
+        *length = 0;
+    if (!is_sized(variant, FIRST_VARIANT))
+        return end_message(REACHWIRE_ERR_ARGUMENT, message, message_size);
+    if (!status && !(length && is_buffer(packed, capacity) && is_buffer(in.healthy, in.healthy_length) &&
+                     is_buffer(in.local, in.local_length) && in.is_worker <= 1))
+        status = REACHWIRE_ERR_ARGUMENT;
+    if (!status) {
+        in.healthy = or_null(in.healthy, in.healthy_length);
+        in.local = or_null(in.local, in.local_length);
+        status = CORE(message, message_size, corrupt, &in, number, &ours, capacity ? packed : NULL, capacity, length,
+                      message, message_size);
+    }
+    return end_message(copy_out(status, variant, &ours, sizeof ours), message, message_size);
 }

@@ -82,3 +82,21 @@ AT(endpoint, answer, 4, 4);
 AT(endpoint, lane_count, 8, 4);
 AT(endpoint, reserved, 12, 4);
 AT(endpoint, lanes, 16, 2048);
+
+AT(damage, size, 0, 4);
+AT(damage, is_worker, 4, 4);
+AT(damage, seed, 8, 8);
+AT(damage, skip, 16, 8);
+AT(damage, healthy, 24, 8);
+AT(damage, healthy_length, 32, 8);
+AT(damage, local, 40, 8);
+AT(damage, local_length, 48, 8);
+AT(damage, unrouted, 56, 8);
+
+AT(variant, size, 0, 4);
+AT(variant, corruption, 4, 4);
+AT(variant, outcome, 8, 4);
+AT(variant, rule, 12, 4);
+AT(variant, systematic, 16, 8);
+AT(variant, unusable, 24, 16);
+AT(variant, change, 40, 256);

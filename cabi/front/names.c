@@ -69,3 +69,8 @@ uint32_t reachwire_transport_named(const char *name)
 const char *reachwire_reason_name(uint32_t reason) { return reason < COUNT(reasons) ? reasons[reason].name : "unknown"; }
 
 const char *reachwire_reason_code(uint32_t reason) { return reason < COUNT(reasons) ? reasons[reason].code : ""; }
+
+const char *reachwire_corruption_name(uint32_t corruption)
+{
+    return corruption < COUNT(corruption_names) ? corruption_names[corruption] : "unknown";
+}

@@ -69,3 +69,28 @@ static const struct {
     {"never-connects", "transport-not-available"},
     {"refused", "transport-not-available"},
 };
+
+static const char *const corruption_names[] = {
+    "none",
+    "truncate",
+    "flag-bit",
+    "link-layer",
+    "pkey-partition",
+    "pkey-membership",
+    "subnet",
+    "flid",
+    "roce-version",
+    "address-family",
+    "route",
+    "gid",
+    "lid",
+    "mtu",
+    "encoding",
+    "length",
+    "count",
+    "transport-checksum",
+    "attribute",
+    "bit-flip",
+    "splice",
+    "random-bytes",
+};

@@ -426,13 +426,63 @@ static void lanes(void)
     free(snapshot.bytes), free(vague.bytes), free(ib.bytes), free(roce.bytes);
 }
 
+static void corruptions(void)
+{
+    file_t worker = read_file("ib-peer.worker");
+    reachwire_damage_t damage = {.size = sizeof damage, .healthy = ib_default, .healthy_length = sizeof ib_default};
+    reachwire_variant_t variant = {.size = sizeof variant};
+    reachwire_view_t view = open_ib();
+    static uint8_t packed[1 << 16];
+    unsigned outcomes = 0, rules = 0;
+    size_t length;
+
+    for (uint32_t number = 0; number < variant.systematic + 100; number++) {
+        EXPECT_OK(reachwire_corrupt(&damage, number, &variant, packed, sizeof packed, &length, message, sizeof message));
+        const int accepted = reason_of(view, 0, (reachwire_peer_t){packed, length, NULL, 0}) == REACHWIRE_REASON_OK;
+
+        EXPECT(variant.outcome == REACHWIRE_OUTCOME_UNDETECTABLE || accepted == (variant.outcome == REACHWIRE_OUTCOME_HARMLESS));
+        EXPECT(*variant.change && !*message);
+        outcomes |= 1u << variant.outcome, rules |= 1u << variant.rule;
+    }
+    EXPECT(outcomes == 0xf && rules == 0xf);
+
+    damage.skip = ~(1ull << REACHWIRE_CORRUPTION_PKEY_PARTITION);
+    EXPECT_STATUS(ERR_SHORT_BUFFER, reachwire_corrupt(&damage, 0, &variant, NULL, 0, &length, NULL, 0));
+    EXPECT(length == 5 && !variant.corruption);
+    EXPECT_OK(reachwire_corrupt(&damage, 0, &variant, packed, length, &length, NULL, 0));
+    EXPECT_TEXT(reachwire_corruption_name(variant.corruption), "pkey-partition");
+    EXPECT_TEXT(variant.change, "P_Key 0xffff to 0xfffe");
+    damage.skip = ~0ull;
+    EXPECT_STATUS(ERR_ARGUMENT, reachwire_corrupt(&damage, 0, &variant, packed, sizeof packed, &length, message, sizeof message));
+    EXPECT_TEXT(message, "no variant 0");
+    damage.skip = 0, damage.unrouted = "nowhere";
+    EXPECT_STATUS(ERR_MALFORMED, reachwire_corrupt(&damage, 0, &variant, packed, sizeof packed, &length, NULL, 0));
+    damage.unrouted = NULL, damage.local = ib_partition1, damage.local_length = sizeof ib_partition1;
+    EXPECT_STATUS(ERR_MALFORMED, reachwire_corrupt(&damage, 0, &variant, packed, sizeof packed, &length, message, sizeof message));
+    EXPECT_TEXT(message, "cannot reach the healthy address");
+    EXPECT_STATUS(ERR_ARGUMENT, reachwire_corrupt(NULL, 0, &variant, packed, sizeof packed, &length, NULL, 0));
+    EXPECT_STATUS(ERR_ARGUMENT, reachwire_corrupt(&damage, 0, NULL, packed, sizeof packed, &length, NULL, 0));
+    EXPECT_STATUS(ERR_ARGUMENT, reachwire_corrupt(&damage, 0, &variant, packed, sizeof packed, NULL, NULL, 0));
+
+    damage = (reachwire_damage_t){.size = sizeof damage, .is_worker = 1, .healthy = worker.bytes, .healthy_length = worker.length};
+    outcomes = 0;
+    for (uint32_t number = 0; number <= variant.systematic; number++) {
+        EXPECT_OK(reachwire_corrupt(&damage, number, &variant, packed, sizeof packed, &length, NULL, 0));
+        EXPECT(variant.outcome != REACHWIRE_OUTCOME_MALFORMED || reachwire_validate_worker(packed, length, NULL, 0));
+        EXPECT((variant.outcome == REACHWIRE_OUTCOME_PARTIAL) == (variant.unusable[0] || variant.unusable[1]));
+        outcomes |= 1u << variant.outcome;
+    }
+    EXPECT(outcomes == 0x1f);
+    free(worker.bytes);
+}
+
 int main(int argc, char **argv)
 {
     static const test_case_t cases[] = {
         CASE(addresses), CASE(worker_addresses), CASE(rc_gda_filters_by_default), CASE(missing_fields_give_unknown),
         CASE(verdicts_and_text), CASE(stale_handles), CASE(null_arguments), CASE(structs_of_a_newer_header),
         CASE(bad_configs), CASE(limits), CASE(refresh_keeps_numbers), CASE(this_machine), CASE(lanes),
-        CASE(sparse_snapshot),
+        CASE(sparse_snapshot), CASE(corruptions),
     };
 
     (void)argc;

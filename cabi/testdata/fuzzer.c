@@ -51,6 +51,18 @@ static void select_lanes(reachwire_view_t view, const void *packed, size_t lengt
     }
 }
 
+static void corrupt(const uint8_t *data, size_t size, uint32_t is_worker)
+{
+    reachwire_damage_t damage = {.size = sizeof damage, .is_worker = is_worker, .seed = size, .healthy = data, .healthy_length = size};
+    reachwire_variant_t variant = {.size = sizeof variant};
+    uint8_t *packed = malloc(size);
+    size_t length;
+
+    if (survived(reachwire_corrupt(&damage, size ? data[size - 1] * 7u : 0, &variant, packed, size, &length, message, sizeof message)))
+        require(length <= size && *variant.change);
+    free(packed);
+}
+
 static void device(const uint8_t *data, size_t size)
 {
     reachwire_address_t address = {.size = sizeof address}, again = address;
@@ -63,6 +75,7 @@ static void device(const uint8_t *data, size_t size)
         require(memcmp(&address, &again, sizeof address) == 0);
     }
     check_everywhere(views[size % 2], (reachwire_peer_t){data, size, data + size / 2, size - size / 2});
+    corrupt(data, size, 0);
 }
 
 static void worker(const uint8_t *data, size_t size)
@@ -70,6 +83,7 @@ static void worker(const uint8_t *data, size_t size)
     survived(reachwire_validate_worker(data, size, message, sizeof message));
     select_lanes(views[0], data, size, 0);
     select_lanes(views[1], data, size, 0);
+    corrupt(data, size, 1);
 }
 
 static void use_config(const reachwire_config_t *config)

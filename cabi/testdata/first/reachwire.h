@@ -405,6 +405,85 @@ typedef struct reachwire_endpoint {
 int reachwire_select_lanes(reachwire_view_t view, const void *packed, size_t length, uint32_t error_mode,
                            reachwire_endpoint_t *endpoint, char *message, size_t message_size);
 
+/* ---- Corruptions, to test a predicate of one's own ---- */
+
+/* docs/fuzzing.md says what each does. */
+enum reachwire_corruption {
+    REACHWIRE_CORRUPTION_NONE = 0,
+    REACHWIRE_CORRUPTION_TRUNCATE = 1,
+    REACHWIRE_CORRUPTION_FLAG_BIT = 2,
+    REACHWIRE_CORRUPTION_LINK_LAYER = 3,
+    REACHWIRE_CORRUPTION_PKEY_PARTITION = 4,
+    REACHWIRE_CORRUPTION_PKEY_MEMBERSHIP = 5,
+    REACHWIRE_CORRUPTION_SUBNET = 6,
+    REACHWIRE_CORRUPTION_FLID = 7,
+    REACHWIRE_CORRUPTION_ROCE_VERSION = 8,
+    REACHWIRE_CORRUPTION_ADDRESS_FAMILY = 9,
+    REACHWIRE_CORRUPTION_ROUTE = 10,
+    REACHWIRE_CORRUPTION_GID = 11,
+    REACHWIRE_CORRUPTION_LID = 12,
+    REACHWIRE_CORRUPTION_MTU = 13,
+    REACHWIRE_CORRUPTION_ENCODING = 14,
+    REACHWIRE_CORRUPTION_LENGTH = 15,
+    REACHWIRE_CORRUPTION_COUNT = 16,
+    REACHWIRE_CORRUPTION_TRANSPORT_CHECKSUM = 17,
+    REACHWIRE_CORRUPTION_ATTRIBUTE = 18,
+    REACHWIRE_CORRUPTION_BIT_FLIP = 19,
+    REACHWIRE_CORRUPTION_SPLICE = 20,
+    REACHWIRE_CORRUPTION_RANDOM_BYTES = 21
+};
+
+/* What must follow from a variant. */
+enum reachwire_outcome {
+    REACHWIRE_OUTCOME_UNDETECTABLE = 0, /* it could be another sound port's: either verdict is right */
+    REACHWIRE_OUTCOME_MALFORMED = 1,    /* it cannot be read, and must not be accepted */
+    REACHWIRE_OUTCOME_REFUSED = 2,      /* it can be read, and must be refused */
+    REACHWIRE_OUTCOME_HARMLESS = 3,     /* it means the same, and must be accepted */
+    REACHWIRE_OUTCOME_PARTIAL = 4       /* some of a worker's entries must get no lane */
+};
+
+/* The check that must refuse it. */
+enum reachwire_rule {
+    REACHWIRE_RULE_NONE = 0,
+    REACHWIRE_RULE_LINK_LAYER = 1,
+    REACHWIRE_RULE_SUBNET = 2,
+    REACHWIRE_RULE_P_KEY = 3,
+    REACHWIRE_RULE_ROUTE = 4,
+    REACHWIRE_RULE_TRANSPORT = 5
+};
+
+typedef struct reachwire_damage {
+    uint32_t size;
+    uint32_t is_worker;    /* 1 if `healthy` is a worker address, 0 if an IB or RoCE device address */
+    uint64_t seed;         /* picks the random variants */
+    uint64_t skip;         /* 1 << REACHWIRE_CORRUPTION_* for each that is left out */
+    const void *healthy;   /* an address that the judging side reaches */
+    size_t healthy_length;
+    const void *local;     /* the judging port's device address; NULL is like the peer, and a full member */
+    size_t local_length;
+    const char *unrouted;  /* an IP address to which that port has no route; NULL is 192.0.2.1 or 2001:db8::1 */
+} reachwire_damage_t;
+
+typedef struct reachwire_variant {
+    uint32_t size;
+    uint32_t corruption;  /* REACHWIRE_CORRUPTION_* */
+    uint32_t outcome;     /* REACHWIRE_OUTCOME_* */
+    uint32_t rule;        /* REACHWIRE_RULE_*, if the outcome is "refused" */
+    uint64_t systematic;  /* how many variants come before the random ones */
+    uint64_t unusable[2]; /* if the outcome is "partial", bit N % 64 of [N / 64] for each entry N that must get no lane */
+    char change[REACHWIRE_TEXT_SIZE]; /* what differs from the healthy address */
+} reachwire_variant_t;
+
+/*
+ * Writes the damaged address with that number. The systematic variants come first, and random
+ * ones follow without end. `length` receives its size, also with REACHWIRE_ERR_SHORT_BUFFER.
+ */
+int reachwire_corrupt(const reachwire_damage_t *damage, uint32_t number, reachwire_variant_t *variant, void *packed,
+                      size_t capacity, size_t *length, char *message, size_t message_size);
+
+/* The corruption's stable name, such as "pkey-partition", or "unknown". */
+const char *reachwire_corruption_name(uint32_t corruption);
+
 #ifdef __cplusplus
 }
 #endif

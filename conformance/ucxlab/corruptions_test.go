@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/reachwire/reachwire/fuzz"
 	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/internal/recorded"
 	"github.com/reachwire/reachwire/reach"
@@ -41,7 +42,7 @@ func TestCorruptedAddressesGetUCXsVerdict(t *testing.T) {
 	byKind, byReason, disagreed := map[string]int{}, map[reach.Reason]int{}, 0
 	for _, s := range subjects(t, random)[:interfaces] {
 		iface := open(t, s.line)
-		addresses := corruptions(random, s.peers, addressesPerInterface)
+		addresses := corruptions(t, random, s.peers, addressesPerInterface)
 		const deviceScopeShare = 8
 		split := len(addresses) / deviceScopeShare
 		batches := map[string][]recorded.Hex{"device": addresses[:split], "network": addresses[split:]}
@@ -121,38 +122,27 @@ func kindOf(iface *reach.Iface) string {
 }
 
 // corruptions returns that many different padded addresses, none of them a sound one.
-func corruptions(random *rand.Rand, sound []recorded.Hex, count int) []recorded.Hex {
+func corruptions(t *testing.T, random *rand.Rand, sound []recorded.Hex, count int) []recorded.Hex {
 	type padded = [paddedBytes]byte
 	pad := func(address []byte) (p padded) { copy(p[:], address); return p }
 	seen := map[padded]bool{}
+	var corrupters []*fuzz.Corrupter
 	for _, address := range sound {
 		seen[pad(address)] = true
+		// Some recorded peers are malformed to begin with.
+		if c, err := fuzz.Device(address, fuzz.Options{Seed: random.Uint64()}); err == nil {
+			corrupters = append(corrupters, c)
+		}
 	}
+	require.NotEmpty(t, corrupters)
 	addresses := make([]recorded.Hex, 0, count)
-	for len(addresses) < count {
-		damaged := corrupt(random, sound[random.IntN(len(sound))])
-		if p := pad(damaged); !seen[p] {
+	for turn := 0; len(addresses) < count; turn++ {
+		v, _ := corrupters[turn%len(corrupters)].At(turn / len(corrupters))
+		if p := pad(v.Address); !seen[p] {
 			seen[p] = true
 			addresses = append(addresses, p[:])
 		}
 	}
+	random.Shuffle(count, func(i, j int) { addresses[i], addresses[j] = addresses[j], addresses[i] })
 	return addresses
-}
-
-// corrupt flips bits, most often among the flags, overwrites bytes and truncates.
-func corrupt(random *rand.Rand, address []byte) []byte {
-	damaged := slices.Clone(address)
-	for range 1 + random.IntN(3) {
-		switch at := random.IntN(len(damaged)); random.IntN(5) {
-		case 0:
-			damaged[0] ^= 1 << random.IntN(8)
-		case 1:
-			damaged[at] = byte(random.Uint32())
-		case 2:
-			damaged = damaged[:at+1]
-		default:
-			damaged[at] ^= 1 << random.IntN(8)
-		}
-	}
-	return damaged
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -19,10 +21,10 @@ import (
 func init() { register(newSnapshotCommand) }
 
 type snapshotFlags struct {
-	output, pod, node string
-	pid               int
-	redact            bool
-	redactKey         string
+	output, name, pod, node string
+	pid                     int
+	redact, wait            bool
+	redactKey               string
 }
 
 func newSnapshotCommand(a *app) *cobra.Command {
@@ -47,11 +49,22 @@ Of the environment it holds only the UCX_* variables. HOST defaults to local.
 			if cmd.Flags().Changed("redact-key") && flags.redactKey == "" {
 				return usageError(cmd, errors.New("--redact-key is empty"))
 			}
-			return a.snapshot(append(args, source.Local)[0], flags)
+			if cmd.Flags().Changed("name") && (flags.name == "" || flags.pod != "" || flags.node != "") {
+				return usageError(cmd, errors.New("--name takes a node's name, and goes with neither --pod nor --node"))
+			}
+			if err := a.snapshot(append(args, source.Local)[0], flags); err != nil || !flags.wait {
+				return err
+			}
+			stopped, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			<-stopped.Done()
+			return nil
 		},
 	}
 	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE`, whole or not at all")
 	cmd.Flags().IntVar(&flags.pid, "pid", 0, "take the settings, affinity and namespaces of process `N`")
+	cmd.Flags().StringVar(&flags.name, "name", "", "record that this is the node `NAME`, and no pod")
+	cmd.Flags().BoolVar(&flags.wait, "wait", false, "then wait to be stopped, as a DaemonSet's container must")
 	cmd.Flags().StringVar(&flags.pod, "pod", "", "record that this is the pod `NAMESPACE/NAME`")
 	cmd.Flags().StringVar(&flags.node, "node", "", "record that the pod runs on `NODE`")
 	cmd.Flags().BoolVar(&flags.redact, "redact", false, "replace names, GUIDs and addresses, keeping every verdict")
@@ -63,6 +76,9 @@ func (a *app) snapshot(arg string, flags snapshotFlags) error {
 	h, err := a.snapshotHost(arg, flags.pid)
 	if err != nil {
 		return err
+	}
+	if flags.name != "" {
+		h.Name, h.Pod = host.Known(flags.name), host.Fact[host.Pod]{}
 	}
 	if err := snapshotNamePod(h, flags.pod, flags.node); err != nil {
 		return err

@@ -83,14 +83,14 @@ var hostCodec = packed.For[host.Host]()
 
 func (m *member) host() *host.Host { return hostCodec.Read(m.packed) }
 
-// Add adds a host under a name, or under that of its pod. origin says where it
+// Add adds a host under its pod's name, else the given one, else its own. origin says where it
 // came from, such as a file and line. The fleet neither keeps nor changes h.
 func (f *Fleet) Add(name, origin string, h *host.Host) {
 	if f.byName == nil {
 		f.byName, f.shapes, f.variants = map[[2]string][]*member{}, map[string]int32{}, map[string]int32{}
 	}
 	pod := h.Pod.Or(host.Pod{})
-	m := &member{name: cmp.Or(pod.Name, name, origin), origin: origin, identity: identityOf(h)}
+	m := &member{name: cmp.Or(pod.Name, name, h.Name.Or(""), origin, "unnamed"), origin: origin, identity: identityOf(h)}
 	m.shown = m.name
 
 	kept := *h

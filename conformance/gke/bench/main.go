@@ -8,26 +8,24 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/reachwire/reachwire/conformance/internal/cost"
 	"github.com/reachwire/reachwire/internal/gketest"
 )
 
 const (
 	small, large = 1500, 15000
+	runs         = 3
 	memoryTarget = 300 // MiB
 	ratioTarget  = 12
 )
@@ -47,28 +45,21 @@ func compare(binary string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	verdict := map[bool]string{true: "met", false: "missed"}
 	for _, source := range []string{"JSON dump", "YAML dump", "paged list"} {
-		few, errFew := measure(binary, source, dir, small, 3)
-		many, errMany := measure(binary, source, dir, large, 1)
+		few, errFew := measure(binary, source, dir, small)
+		many, errMany := measure(binary, source, dir, large)
 		if err := errors.Join(errFew, errMany); err != nil {
 			return err
 		}
-		ratio := many.cpu.Seconds() / few.cpu.Seconds()
-		fmt.Printf("gke %s, 15,000 nodes: peak %d MiB, target under %d: %s\n", source, many.mebibytes, memoryTarget, verdict[many.mebibytes < memoryTarget])
+		ratio := many.CPU / few.CPU
+		fmt.Printf("gke %s, 15,000 nodes: peak %d MiB, target under %d: %s\n", source, many.Mebibytes, memoryTarget, cost.Verdict(many.Mebibytes < memoryTarget))
 		fmt.Printf("gke %s, CPU time: %.2f s for 15,000 nodes, %.2f s for 1,500, ratio %.1f, target at most %d: %s\n",
-			source, many.cpu.Seconds(), few.cpu.Seconds(), ratio, ratioTarget, verdict[ratio <= ratioTarget])
+			source, many.CPU, few.CPU, ratio, ratioTarget, cost.Verdict(ratio <= ratioTarget))
 	}
 	return nil
 }
 
-type cost struct {
-	cpu       time.Duration
-	mebibytes int64
-}
-
-// measure returns the mean CPU time and the highest peak of some runs.
-func measure(binary, source, dir string, nodes, runs int) (cost, error) {
+func measure(binary, source, dir string, nodes int) (cost.Cost, error) {
 	f := newFleet(nodes)
 	path := filepath.Join(dir, "input")
 	flag, err := "--from", error(nil)
@@ -80,20 +71,13 @@ func measure(binary, source, dir string, nodes, runs int) (cost, error) {
 		err = f.dump(path, source == "YAML dump")
 	}
 	if err != nil {
-		return cost{}, err
+		return cost.Cost{}, err
 	}
-	var total cost
-	for range runs {
-		command := exec.Command(binary, "gke", flag, path)
-		output, err := command.CombinedOutput()
-		if want := fmt.Sprintf("usable: %d of %d GPU nodes", nodes, nodes); err != nil || !bytes.HasPrefix(output, []byte(want)) {
-			return cost{}, errors.Join(fmt.Errorf("%s: wrong answer: %s", source, output), err)
-		}
-		state := command.ProcessState
-		total.cpu += (state.UserTime() + state.SystemTime()) / time.Duration(runs)
-		total.mebibytes = max(total.mebibytes, state.SysUsage().(*syscall.Rusage).Maxrss>>10)
+	var total cost.Cost
+	for i := 0; i < runs && err == nil; i++ {
+		err = total.Measure(fmt.Sprintf("usable: %d of %d GPU nodes", nodes, nodes), binary, "gke", flag, path)
 	}
-	return total, nil
+	return total, err
 }
 
 // A fleet makes its nodes on demand: a child's peak memory starts from its parent's.

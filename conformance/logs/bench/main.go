@@ -7,16 +7,13 @@ package main
 
 import (
 	"bufio"
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"log"
 	"os"
-	"os/exec"
-	"syscall"
-	"time"
+
+	"github.com/reachwire/reachwire/conformance/internal/cost"
 )
 
 const (
@@ -50,39 +47,16 @@ func compare(binary, name string, every int) error {
 	if err := errors.Join(write(file, every), file.Close()); err != nil {
 		return err
 	}
-	var ours, grep cost
+	var ours, grep cost.Cost
 	for range runs {
-		if err := errors.Join(ours.measure("unreachable", binary, "explain", file.Name()), grep.measure("", "grep", "-c", "UCX", file.Name())); err != nil {
+		if err := errors.Join(ours.Measure("unreachable", binary, "explain", file.Name()), grep.Measure("", "grep", "-c", "UCX", file.Name())); err != nil {
 			return err
 		}
 	}
-	verdict := map[bool]string{true: "met", false: "missed"}
-	ratio := ours.elapsed / grep.elapsed
+	ratio := ours.Elapsed / grep.Elapsed
 	fmt.Printf("explain, 1 GB with %s: %.2f s, grep -c UCX %.2f s, ratio %.1f, target at most %d: %s (CPU time %.2f s and %.2f s, ratio %.1f)\n",
-		name, ours.elapsed, grep.elapsed, ratio, ratioTarget, verdict[ratio <= ratioTarget], ours.cpu, grep.cpu, ours.cpu/grep.cpu)
-	fmt.Printf("explain, 1 GB with %s: peak %d MiB, target under %d: %s\n", name, ours.mebibytes, memoryTarget, verdict[ours.mebibytes < memoryTarget])
-	return nil
-}
-
-// A cost holds the least times, in seconds, and the highest peak of some runs.
-type cost struct {
-	elapsed, cpu float64
-	mebibytes    int64
-}
-
-// measure runs a command once more. The output goes to a pipe, since grep
-// stops at the first match if it goes to /dev/null.
-func (c *cost) measure(want string, args ...string) error {
-	command, start := exec.Command(args[0], args[1:]...), time.Now()
-	output, err := command.Output()
-	elapsed := time.Since(start).Seconds()
-	if len(output) == 0 || !bytes.HasPrefix(output, []byte(want)) {
-		return errors.Join(fmt.Errorf("%s printed %.80q", args[0], output), err)
-	}
-	state := command.ProcessState
-	cpu := (state.UserTime() + state.SystemTime()).Seconds()
-	c.elapsed, c.cpu = min(elapsed, cmp.Or(c.elapsed, elapsed)), min(cpu, cmp.Or(c.cpu, cpu))
-	c.mebibytes = max(c.mebibytes, state.SysUsage().(*syscall.Rusage).Maxrss>>10)
+		name, ours.Elapsed, grep.Elapsed, ratio, ratioTarget, cost.Verdict(ratio <= ratioTarget), ours.CPU, grep.CPU, ours.CPU/grep.CPU)
+	fmt.Printf("explain, 1 GB with %s: peak %d MiB, target under %d: %s\n", name, ours.Mebibytes, memoryTarget, cost.Verdict(ours.Mebibytes < memoryTarget))
 	return nil
 }
 

@@ -47,6 +47,10 @@ func TestLanesExample(t *testing.T) {
 	assert.Regexp(t, `^reachable\nrc_mlx5 +mlx5_0:1 +path 0 to entry \d+: am rma_bw`, printed)
 }
 
+func TestPredicateExample(t *testing.T) {
+	assert.Equal(t, "right on all\n", run(t, compile(t, "../examples/c/predicate.c", append(shared(), "-DIN_PROCESS", "-DMENDED")...)))
+}
+
 func TestPythonExample(t *testing.T) {
 	needs(t, "python3")
 	process := command(t, "python3", absolute(t, "../examples/c/check.py"), "ib.json", "rc_mlx5", "000700", "0407000180")

@@ -2,9 +2,9 @@ DIST := $(BUILD)/dist
 DIST_ARCHES := amd64 arm64
 NFPM ?= $(or $(shell command -v nfpm),$(GO) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0)
 
-CONFORMANCE += conformance-install
+CONFORMANCE += conformance-install conformance-limits
 
-.PHONY: dist dist-commands generate conformance-install
+.PHONY: dist dist-commands generate conformance-install conformance-limits
 
 dist-commands:
 	for arch in $(DIST_ARCHES); do \
@@ -23,3 +23,6 @@ generate:
 
 conformance-install: dist
 	conformance/install $(DIST)
+
+conformance-limits: $(BUILD)/reachwire
+	REACHWIRE=$(abspath $<) $(GO) test -tags conformance -count 1 -timeout 30m -v ./conformance/limits

@@ -3,7 +3,9 @@
 FUZZTIME ?= 1m
 FUZZ ?= .
 
-.PHONY: fuzz fuzz-go
+CONFORMANCE += conformance-mutants
+
+.PHONY: fuzz fuzz-go conformance-mutants
 
 # A recipe of its own reads FUZZERS, since files after this one add to it too.
 fuzz:
@@ -12,3 +14,5 @@ fuzz:
 fuzz-go:
 	GO='$(GO)' conformance/fuzz/native '$(FUZZTIME)' '$(FUZZ)'
 
+conformance-mutants:
+	$(GO) run ./conformance/fuzz/mutate

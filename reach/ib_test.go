@@ -190,6 +190,7 @@ func TestDeviceScope(t *testing.T) {
 		"other interface id": {plain, ibaddr.NewIB(7, gid("fe80::2"), true), reach.OtherDevice},
 		"same GID":           {routed, roce("10.0.0.1"), reach.OK},
 		"other GID":          {routed, roce("10.0.0.2"), reach.OtherDevice},
+		"refused anyway":     {routed, roce("10.9.0.2"), reach.NoRoute},
 	} {
 		assert.Equal(t, row.want, row.local.Check(row.remote.Append(nil), nil, reach.DeviceScope).Reason, name)
 	}

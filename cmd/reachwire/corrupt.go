@@ -64,7 +64,7 @@ func newCorruptCommand(a *app) *cobra.Command {
 	c := corruptCommand{app: a}
 	command := &cobra.Command{
 		Use:   "corrupt [--worker] HEX",
-		Short: "Damage an address in named ways, and test a predicate on the variants",
+		Short: "Damage an address in named ways, and test a predicate on them",
 		Long: `Print damaged variants of a healthy device or worker address. Each says what was
 changed and what must follow:
 
@@ -77,8 +77,8 @@ changed and what must follow:
 HEX is the address in hex, @FILE, or - for a line of standard input.
 
 --exec runs a shell command for each variant, with the bytes on its standard
-input. Status 0 accepts, 1 or 2 refuses, and 3 is "cannot tell". Any other status
-or a signal is a crash. What the command prints is its reason.
+input. Status 0 accepts, 1 or 2 refuses, and 3 is "cannot tell". Any other
+status or a signal is a crash. What the command prints is its reason.
 
 Corruptions:
   ` + corruptionList() + `

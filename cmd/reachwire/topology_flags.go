@@ -64,13 +64,13 @@ type topologyFlags struct {
 func (f *topologyFlags) add(command *cobra.Command) {
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVarP((*string)(&f.format), "format", "f", string(topologySummary), "`F` is slurm-tree, slurm-block, slurm-yaml,\nlabels, nfd, json or svg")
+	flags.StringVarP((*string)(&f.format), "format", "f", string(topologySummary), "`F` is slurm-tree, slurm-block, slurm-yaml, labels, nfd, json or svg")
 	flags.StringVarP(&f.output, "output", "o", "", "write to `FILE`, whole or not at all")
-	flags.StringVar(&f.expect, "expect", "", "exit 1 if hosts of this `INVENTORY` are absent\nor miscabled")
+	flags.StringVar(&f.expect, "expect", "", "exit 1 if hosts of this `INVENTORY` are absent or miscabled")
 
-	flags.StringArrayVar(&f.options.Hosts, "hosts", nil, "`SELECTION` of hosts: hostlists, globs or a\n/regexp/; a leading ^ excludes")
+	flags.StringArrayVar(&f.options.Hosts, "hosts", nil, "`SELECTION` of hosts: hostlists, globs or a /regexp/; a leading ^ excludes")
 	flags.StringArrayVar(&f.options.Adapters, "adapters", nil, "`SELECTION` of a scan's adapters, likewise")
-	flags.StringVar(&f.hostPattern, "host-pattern", "", "`REGEXP` whose first group is the host in an\nadapter's description (default: first word)")
+	flags.StringVar(&f.hostPattern, "host-pattern", "", "`REGEXP` whose first group is the host in an adapter's description (default: first word)")
 	flags.StringVar(&f.nameMap, "name-map", "", "`FILE` of lines: 0xGUID \"host mlx5_0\"")
 	flags.StringSliceVar(&f.options.Labels.Tiers, "read-tiers", nil, "label `KEYS` to read switches from, closest first")
 	flags.StringSliceVar(&f.readLevels, "read-levels", nil, "`LEVEL=KEY`,... to read, innermost first")
@@ -80,12 +80,12 @@ func (f *topologyFlags) add(command *cobra.Command) {
 
 	flags.StringVar(&f.blockSizes, "block-sizes", "", "block `SIZES` in hosts (default: inferred)")
 	flags.IntVar(&f.blocks.Spares, "spares", 0, "let a base block have `N` hosts above its size")
-	flags.StringArrayVar(&f.partitionTexts, "partition", nil, "`SPEC` of a topology in topology.yaml:\nNAME:tree|block|flat[:HOSTS[:SIZES]]")
+	flags.StringArrayVar(&f.partitionTexts, "partition", nil, "`SPEC` of a topology in topology.yaml: NAME:tree|block|flat[:HOSTS[:SIZES]]")
 
 	flags.StringSliceVar(&f.keys.Tiers, "tier-keys", nil, "label `KEYS` to write, closest first")
 	flags.StringSliceVar(&f.levelKeys, "level-keys", nil, "`LEVEL=KEY`,... to write")
 	flags.StringSliceVar(&f.retire, "retire-keys", nil, "further label `KEYS` for --apply to remove")
-	flags.StringVar(&f.namespace, "namespace", topology.DefaultNFDNamespace, "`NAME` of nfd-master's namespace\n")
+	flags.StringVar(&f.namespace, "namespace", topology.DefaultNFDNamespace, "`NAME` of nfd-master's namespace")
 	flags.BoolVar(&f.apply, "apply", false, "bring the cluster's labels or objects in line")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show what --apply would change")
 	f.kube = addKubeFlags(command)

@@ -114,7 +114,11 @@ func (q *inquiry) summary(r *Report, pairs reach.Answer) string {
 	case pairs == reach.Unreachable && len(q.core) < 2 && harmed[breaks] == r.Hosts:
 		return "no two of the " + all + " work together"
 	case pairs == reach.Unreachable:
-		return fmt.Sprintf("%s of %s would break a job; %s usable", thousands(max(harmed[breaks], 1)), all, thousands(len(r.Usable))+byNumber(len(r.Usable), " is", " are"))
+		more := ""
+		if harmed[degrades] > 0 {
+			more = fmt.Sprintf(" and %s slow it", thousands(harmed[degrades]))
+		}
+		return fmt.Sprintf("%s of %s would break a job%s; %s usable", thousands(max(harmed[breaks], 1)), all, more, thousands(len(r.Usable))+byNumber(len(r.Usable), " is", " are"))
 	case pairs == reach.Unknown:
 		return fmt.Sprintf("facts are missing about %s of %s", thousands(max(harmed[doubtful], 1)), all)
 	case r.Hosts < 2:

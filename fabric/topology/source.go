@@ -57,20 +57,23 @@ func Read(name string, input io.Reader) (*Source, error) {
 		}
 		return s, nil
 	}
-	text, err := readText(name, decoded, size)
+	// No inventory is longer than this, and the other forms are read as they come.
+	start := &io.LimitedReader{R: decoded, N: inventory.MaxBytes + 1}
+	text, err := readText(name, start, min(size, inventory.MaxBytes))
 	if err != nil {
 		return nil, err
 	}
+	whole := io.MultiReader(strings.NewReader(text), decoded)
 	switch form := detect(text); {
-	case strings.TrimSpace(text) == "":
+	case start.N > 0 && strings.TrimSpace(text) == "":
 		err = fmt.Errorf("%s: the file is empty", name)
 	case form == scanForm:
-		s.scan, err = ibscan.Parse(name, strings.NewReader(text), len(text))
+		s.scan, err = ibscan.Parse(name, whole, len(text))
 	case form == nodesForm:
-		err = kube.Read(strings.NewReader(text), name, s.addNode)
+		err = kube.Read(whole, name, s.addNode)
 	case form == unknownForm:
 		err = fmt.Errorf("%s: this is not ibnetdiscover's output, \"kubectl get nodes -o json\", a YAML inventory with groups:, or a CSV one with a host column", name)
-	case len(text) > inventory.MaxBytes:
+	case start.N == 0:
 		err = fmt.Errorf("%s: an inventory may have at most %d MiB", name, inventory.MaxBytes>>20)
 	case form == yamlForm:
 		s.inventory, err = inventory.ParseYAML(name, text)

@@ -15,12 +15,13 @@ import (
 // The limits on a fleet's input. A line is bounded by [host.MaxSnapshotBytes].
 const (
 	// MaxFleetEntries bounds the files, and the hosts, of all sources together.
-	MaxFleetEntries = 1_000_000
+	MaxFleetEntries = 250_000
 	// MaxFolderDepth bounds folders inside a SOURCE.
 	MaxFolderDepth = 16
 	// MaxBrokenLines bounds the lines of one stream that are not snapshots.
 	MaxBrokenLines = 100_000
-	// MaxUnfinishedBytes bounds the snapshots that have begun on one line and not yet ended on another.
+	// MaxUnfinishedBytes bounds the snapshots that have begun on one line and not yet ended on another,
+	// and how much of a line that is too long is skipped.
 	MaxUnfinishedBytes = 256 << 20
 	// MaxStreamExpansion bounds the ratio of unpacked to packed bytes, once past FreeStreamBytes.
 	MaxStreamExpansion = 1000

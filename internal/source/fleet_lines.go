@@ -93,7 +93,10 @@ func readLine(content *bufio.Reader) ([]byte, error) {
 		return line, err
 	}
 	long := slices.Clone(line)
-	for errors.Is(err, bufio.ErrBufferFull) {
+	for read := len(line); errors.Is(err, bufio.ErrBufferFull); read += len(line) {
+		if read > MaxUnfinishedBytes {
+			return nil, fmt.Errorf("%s; the rest was not read", errLongLine.Error())
+		}
 		if line, err = content.ReadSlice('\n'); len(long) <= host.MaxSnapshotBytes {
 			long = append(long, line...)
 		}

@@ -1,0 +1,194 @@
+package main
+
+import (
+	"fmt"
+	"go/ast"
+	"go/importer"
+	"go/token"
+	"go/types"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/internal/jsonschema"
+	"github.com/reachwire/reachwire/internal/telemetry"
+)
+
+const module = "github.com/reachwire/reachwire/"
+
+type goPackage struct {
+	name, export string
+	imports      []string
+}
+
+// goPackages returns the module's packages and all that they import, by import path.
+func goPackages(t *testing.T) map[string]goPackage {
+	list := exec.Command("go", "list", "-deps", "-export", "-f", "{{.ImportPath}} {{.Name}} {{or .Export `-`}} {{join .Imports ` `}}",
+		"./ibaddr/...", "./host/...", "./reach/...", "./wireup/...", "./fuzz/...", "./fabric/...", "./cmd/...")
+	list.Dir, list.Stderr = checkout, os.Stderr
+	text, err := list.Output()
+	require.NoError(t, err)
+	packages := map[string]goPackage{}
+	for line := range strings.Lines(string(text)) {
+		words := strings.Fields(line)
+		packages[words[0]] = goPackage{words[1], words[2], words[3:]}
+	}
+	return packages
+}
+
+func goAPI(t *testing.T, packages map[string]goPackage) (lines []string) {
+	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(packages[path].export) })
+	for path, listed := range packages {
+		short, ours := strings.CutPrefix(path, module)
+		if !ours || listed.name == "main" || slices.Contains(strings.Split(short, "/"), "internal") {
+			continue
+		}
+		pkg, err := compiled.Import(path)
+		require.NoError(t, err)
+		for _, name := range pkg.Scope().Names() {
+			if ast.IsExported(name) {
+				for _, line := range describe(pkg.Scope().Lookup(name)) {
+					lines = append(lines, "go "+short+" "+line)
+				}
+			}
+		}
+	}
+	return lines
+}
+
+// describe gives a line for each thing that a caller can rely on. Parameter names are not among them.
+func describe(object types.Object) []string {
+	var typeOf func(types.Type) string
+	typeOf = func(t types.Type) string {
+		signature, ok := t.(*types.Signature)
+		if !ok {
+			return types.TypeString(t, (*types.Package).Name)
+		}
+		list := func(tuple *types.Tuple) string {
+			var names []string
+			for v := range tuple.Variables() {
+				names = append(names, typeOf(v.Type()))
+			}
+			return "(" + strings.Join(names, ", ") + ")"
+		}
+		return "func" + list(signature.Params()) + map[bool]string{true: "..."}[signature.Variadic()] + " " + list(signature.Results())
+	}
+	name := object.Name()
+	if constant, ok := object.(*types.Const); ok {
+		return []string{fmt.Sprintf("%s %s = %s", name, typeOf(object.Type()), constant.Val())}
+	}
+	named, isNamed := object.Type().(*types.Named)
+	if _, isType := object.(*types.TypeName); !isType || !isNamed {
+		return []string{name + " " + typeOf(types.Unalias(object.Type()))}
+	}
+	lines := []string{"type " + name}
+	if fields, ok := named.Underlying().(*types.Struct); ok {
+		for field := range fields.Fields() {
+			if field.Exported() {
+				lines = append(lines, name+"."+field.Name()+" "+typeOf(field.Type()))
+			}
+		}
+	} else {
+		lines[0] += " " + typeOf(named.Underlying())
+	}
+	for method := range named.Methods() {
+		if method.Exported() {
+			lines = append(lines, name+"."+method.Name()+" "+typeOf(method.Type()))
+		}
+	}
+	return lines
+}
+
+func promises(t *testing.T, packages map[string]goPackage) []string {
+	lines := goAPI(t, packages)
+	for _, command := range allCommands() {
+		lines = append(lines, "command "+command.Name())
+		command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			lines = append(lines, fmt.Sprintf("flag %s --%s %s", command.Name(), flag.Name, flag.Value.Type()))
+			if flag.Shorthand != "" {
+				lines = append(lines, fmt.Sprintf("flag %s -%s is --%s", command.Name(), flag.Shorthand, flag.Name))
+			}
+		})
+	}
+	for name := range outputs {
+		for _, field := range jsonschema.Fields(schemaOf(name, false)) {
+			lines = append(lines, "json "+name+" "+field)
+		}
+	}
+	for _, chapter := range fabric.Manual() {
+		for _, entry := range chapter.Entries {
+			lines = append(lines, "code "+string(entry.Code))
+		}
+	}
+	for _, metric := range telemetry.Metrics() {
+		for _, name := range []string{metric.OTel, metric.Prometheus} {
+			if name != "" {
+				lines = append(lines, strings.TrimSpace("metric "+name+" "+strings.Join(metric.Labels, " ")))
+			}
+		}
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines)
+}
+
+// The list only grows: make generate adds what is new, and never removes a line.
+func TestGeneratedListOfPromises(t *testing.T) {
+	const path = "testdata/promises.txt"
+	packages := goPackages(t)
+	now := promises(t, packages)
+	released, err := os.ReadFile(filepath.Join(checkout, path))
+	require.NoError(t, err)
+	for line := range strings.Lines(string(released)) {
+		_, kept := slices.BinarySearch(now, strings.TrimSuffix(line, "\n"))
+		require.True(t, kept, "this was released, and programs rely on it: %s", line)
+	}
+	requireFile(t, path, strings.Join(now, "\n")+"\n")
+}
+
+func TestImportsPointDown(t *testing.T) {
+	floor := func(path string) int {
+		switch top, _, _ := strings.Cut(path, "/"); {
+		case path == "ibaddr":
+			return 0
+		case path == "host", path == "reach":
+			return 1
+		case top == "host", top == "wireup" && path != "wireup/wireuptest":
+			return 2
+		case top == "cmd":
+			return 4
+		}
+		return 3
+	}
+	core := []string{"ibaddr", "host", "reach", "wireup", "wireup/address", "fuzz"}
+	onlyUsers := map[string]string{"k8s.io/client-go": "internal/kube", "go.opentelemetry.io/": "internal/telemetry", "github.com/prometheus/": "internal/telemetry"}
+	for path, listed := range goPackages(t) {
+		short, ours := strings.CutPrefix(path, module)
+		forTests := strings.HasSuffix(short, "test")
+		for _, imported := range listed.imports {
+			below, isOurs := strings.CutPrefix(imported, module)
+			standard := !strings.Contains(strings.Split(imported, "/")[0], ".")
+			if !ours {
+				break
+			}
+			if slices.Contains(core, short) {
+				assert.True(t, standard || slices.Contains(core, below), "%s imports %s", short, imported)
+			}
+			if isOurs && !strings.HasPrefix(short, "internal/") && !strings.HasPrefix(below, "internal/") {
+				assert.LessOrEqual(t, floor(below), floor(short), "%s imports %s", short, below)
+			}
+			assert.False(t, !forTests && (imported == "testing" || isOurs && strings.HasSuffix(below, "test")), "%s imports %s", short, imported)
+			for library, user := range onlyUsers {
+				assert.False(t, strings.HasPrefix(imported, library) && short != user, "%s imports %s", short, imported)
+			}
+		}
+	}
+}

@@ -23,7 +23,7 @@ func goCheck(handle C.reachwire_view_t, number, scope C.uint32_t, first *C.const
 	case int(number) >= len(facts.Ifaces) || facts.Ifaces[number].Gone:
 		return C.REACHWIRE_ERR_NO_IFACE
 	}
-	return checkAll(&facts.Ifaces[number], reach.Scope(scope), unsafe.Slice((*C.reachwire_peer_t)(first), count), unsafe.Slice(out, count))
+	return checkAll(&facts.Ifaces[number], reach.Scope(scope), unsafe.Slice(first, count), unsafe.Slice(out, count))
 }
 
 func checkAll(iface *view.Iface, scope reach.Scope, peers []C.reachwire_peer_t, verdicts []C.reachwire_verdict_t) C.int {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,7 +30,7 @@ func TestMinimalExampleWithOnlyPkgConfig(t *testing.T) {
 			}
 			folder := t.TempDir()
 			require.NoError(t, os.WriteFile(folder+"/caller.c", []byte(read(t, "../examples/c/minimal.c")), 0o600))
-			arguments := append(build[1:], "-pedantic", "-Wall", "-Wextra", "-Werror", "-Wl,--fatal-warnings", folder+"/caller.c", "-o", folder+"/caller")
+			arguments := slices.Concat(build[1:], []string{"-pedantic", "-Wall", "-Wextra", "-Werror", "-Wl,--fatal-warnings", folder + "/caller.c", "-o", folder + "/caller"})
 			run(t, build[0], append(arguments, strings.Fields(run(t, "pkg-config", "--cflags", "--libs", "reachwire"))...)...)
 			assert.Equal(t, minimalOutput, run(t, folder+"/caller"))
 		})

@@ -74,7 +74,7 @@ func goFindIface(handle C.reachwire_view_t, transport C.uint32_t, device *C.cons
 	if facts == nil {
 		return C.REACHWIRE_ERR_HANDLE
 	}
-	name, err := goString((*C.char)(device))
+	name, err := goString(device)
 	if err != nil {
 		return statusOf(err)
 	}

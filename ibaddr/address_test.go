@@ -86,6 +86,7 @@ func TestEveryTruncationIsAnErrorThatNamesItsField(t *testing.T) {
 			require.ErrorAs(t, err, &cut)
 			require.Equal(t, size, cut.Offset+cut.Have)
 			require.Less(t, cut.Have, cut.Need)
+			require.GreaterOrEqual(t, cut.Have, 0)
 		}
 	}
 	_, err := ibaddr.Parse(unhex(t, "48 000000000000000000"))

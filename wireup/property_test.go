@@ -60,7 +60,7 @@ func TestNoLaneGoesToAPeerThatItsPredicateRefuses(t *testing.T) {
 			for _, p := range pairsOf(endpoint) {
 				lanes++
 				require.Equal(t, p.Local.Transport, wireup.TransportOf(p.Remote))
-				require.Equal(t, reach.OK, p.Local.Iface.Decide(p.Remote.DeviceAddress, p.Remote.IfaceAddress, reach.NetworkScope), p)
+				require.Equal(t, reach.OK, p.Local.Decide(p.Remote.DeviceAddress, p.Remote.IfaceAddress, reach.NetworkScope), p)
 				require.True(t, predicate == nil || predicate(p).Reason == reach.OK, p)
 			}
 		}

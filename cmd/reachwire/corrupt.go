@@ -111,7 +111,11 @@ func corruptionList() string {
 	const perLine = 6
 	var lines []string
 	for chunk := range slices.Chunk(fuzz.Corruptions(), perLine) {
-		lines = append(lines, strings.ReplaceAll(strings.Trim(fmt.Sprint(chunk), "[]"), " ", ", "))
+		var names []string
+		for _, corruption := range chunk {
+			names = append(names, corruption.String())
+		}
+		lines = append(lines, strings.Join(names, ", "))
 	}
 	return strings.Join(lines, ",\n  ")
 }

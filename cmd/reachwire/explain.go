@@ -168,7 +168,7 @@ func (a *app) explainReport(log *ucxlog.Log, sources []string) (*ucxlog.Report, 
 	err := source.Fleet{Stdin: a.stdin}.Read(sources, func(entry source.Entry) error {
 		if entry.Err != nil {
 			a.warnf("%v", entry.Err)
-			return nil
+			return nil //nolint:nilerr // the other hosts may still explain the log
 		}
 		hosts++
 		entry.Host.Health = nil

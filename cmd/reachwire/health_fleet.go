@@ -60,7 +60,7 @@ func (h *healthCommand) judgeMany(sources []string, manifest *health.Manifest) e
 		if entry.Err != nil {
 			cause, _, _ := strings.Cut(entry.Err.Error(), "\n")
 			fleet.AddUnjudged(entry.Label, cause)
-			return nil
+			return nil //nolint:nilerr // it is in the report, and the other hosts are still judged
 		}
 		h.reportSource(entry.Loaded)
 		fleet.Add(entry.Label, health.Judge(entry.Host, baseline.options(entry.Loaded, manifest, false)))

@@ -19,6 +19,6 @@ func ExampleRun() {
 		}
 		return fuzz.Reply{Reaction: fuzz.Accept}
 	})
-	fmt.Println(report.Missed())
+	fmt.Printf("%v\n", report.Missed())
 	// Output: [subnet P_Key]
 }

@@ -20,7 +20,7 @@ import (
 var everyPair = flag.Bool("every-pair", false, "redact every stored pair, not a sample")
 
 // answers lists everything that is decided about a pair, without the words, which hold names and addresses.
-func answers(t *testing.T, a, b *host.Host) []string {
+func answers(a, b *host.Host) []string {
 	sideA, errA := pair.NewSide("a", a, wireup.Options{})
 	sideB, errB := pair.NewSide("b", b, wireup.Options{})
 	if errA != nil || errB != nil {
@@ -46,7 +46,7 @@ func TestRecordedVerdictsSurviveRedaction(t *testing.T) {
 	r, err := redact.New("")
 	require.NoError(t, err)
 	same := func(name string, a, b *host.Host) {
-		require.Equal(t, answers(t, a, b), answers(t, r.Host(a), r.Host(b)), name)
+		require.Equal(t, answers(a, b), answers(r.Host(a), r.Host(b)), name)
 	}
 	for i, p := range recorded.Pairs(t) {
 		if i%7 == 0 || *everyPair || recorded.Fresh() {

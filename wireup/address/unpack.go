@@ -30,7 +30,7 @@ func (a *Address) Unpack(packed []byte, format Format) error {
 }
 
 // A reader walks a packed address. Past the end it yields zeros, so that only
-// loops need to ask whether it has failed.
+// loops without a limit of their own need to ask whether it has failed.
 type reader struct {
 	packed   []byte
 	format   Format
@@ -256,7 +256,7 @@ func (r *reader) unifiedHead(e *Entry) (flags, ifaceSize, endpointSize uint8) {
 }
 
 func (r *reader) endpoints(e *Entry, size uint8) {
-	for lane := byte(0); lane&flagLast == 0 && !r.failed(); {
+	for lane := byte(0); lane&flagLast == 0; {
 		if len(e.Endpoints) == MaxEndpoints {
 			r.refuse(FieldEndpointAddress, r.at, 0, fmt.Sprintf("more than %d ep addresses", MaxEndpoints))
 			return

@@ -158,6 +158,8 @@ func (h *healthCommand) checkFlags(sources []string, oneHost bool) error {
 		return errors.New("--window cannot be negative")
 	case h.window > 0 && !healthCanChange(sources[0]):
 		return errors.New("--window reads this machine or a folder twice; to compare two snapshots, use --baseline")
+	case slices.ContainsFunc(h.baselines, func(baseline string) bool { return isAmong(baseline, sources) }):
+		return errors.New("--baseline names the source itself, which would hide every error: give the earlier snapshots")
 	case len(h.baselines) > 0 && (h.statePath != "" || h.window > 0):
 		return errors.New("--baseline stands in place of --state and --window")
 	case h.init && (h.manifestPath != "" || h.statePath != "" || h.window > 0 || len(h.baselines) > 0 || h.csvPath != "" || h.json):

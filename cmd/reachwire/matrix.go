@@ -55,6 +55,9 @@ broken line or an absent host is never reachable.`,
 			if err != nil {
 				return usageError(command, err)
 			}
+			if isAmong(m.html, sources) {
+				return usageError(command, fmt.Errorf("--html would overwrite the source %s", m.html))
+			}
 			return m.run(sources, options)
 		},
 	}
@@ -90,7 +93,7 @@ func (m *matrixCommand) options(command *cobra.Command) (options fleet.Options, 
 func (m *matrixCommand) run(sources []string, options fleet.Options) error {
 	progress := newMatrixProgress(m.stderr)
 	defer progress.clear()
-	hosts, err := m.read(sources, progress)
+	hosts, err := m.read(sources, options.Expect, progress)
 	if err != nil {
 		return err
 	}
@@ -116,9 +119,13 @@ func (m *matrixCommand) run(sources []string, options fleet.Options) error {
 	return cmp.Or(err, exitFor(report.Verdict))
 }
 
-func (m *matrixCommand) read(sources []string, progress *matrixProgress) (*fleet.Fleet, error) {
+func (m *matrixCommand) read(sources, expect []string, progress *matrixProgress) (*fleet.Fleet, error) {
 	const mostRemarks = 10
 	hosts, entries, remarks := &fleet.Fleet{}, 0, 0
+	expected := make(map[string]bool, len(expect))
+	for _, name := range expect {
+		expected[name] = true
+	}
 	// remark keeps a fault of every host from filling the screen.
 	remark := func(write func()) {
 		if remarks++; remarks <= mostRemarks || m.verbose {
@@ -134,6 +141,8 @@ func (m *matrixCommand) read(sources []string, progress *matrixProgress) (*fleet
 			hosts.AddBroken("", entry.Err)
 		case entry.Err != nil:
 			hosts.AddBroken(entry.Label, entry.Err)
+		case expected[entry.Alias]:
+			hosts.Add(entry.Alias, entry.Origin, entry.Host)
 		default:
 			hosts.Add(entry.Label, entry.Origin, entry.Host)
 		}

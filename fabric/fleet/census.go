@@ -12,10 +12,12 @@ import (
 
 // A census says what is usual among some hosts.
 type census struct {
-	// rails are the ports that at least half of them have active, in order.
+	// rails are the ports that half of them have, and a quarter have active, in order.
 	rails  []string
 	active tally[int]
-	values map[portTrait]*tally[value]
+	// usualActive is how many active ports a host should have.
+	usualActive int
+	values      map[portTrait]*tally[value]
 }
 
 type portTrait struct {
@@ -26,7 +28,7 @@ type portTrait struct {
 // newCensus counts profiles, each for as many hosts as have it.
 func newCensus(profiles []*profile, hosts []int) *census {
 	c := &census{values: map[portTrait]*tally[value]{}}
-	var ports tally[string]
+	var ports, present tally[string]
 	total := 0
 	for i, p := range profiles {
 		if hosts[i] == 0 {
@@ -36,7 +38,7 @@ func newCensus(profiles []*profile, hosts []int) *census {
 			c.active.add(p.active, hosts[i])
 		}
 		for _, port := range p.ports {
-			if port.active {
+			if present.add(port.name, hosts[i]); port.active {
 				ports.add(port.name, hosts[i])
 			}
 			for t, v := range port.values {
@@ -47,7 +49,12 @@ func newCensus(profiles []*profile, hosts []int) *census {
 			}
 		}
 	}
-	c.rails = slices.DeleteFunc(ports.values, func(name string) bool { return 2*ports.counts[name] < total })
+	c.rails = slices.DeleteFunc(ports.values, func(name string) bool { return 2*present.counts[name] < total || 4*ports.counts[name] < total })
+	// A switch that fails takes a port from most hosts, and does not make that the rule.
+	c.usualActive = c.active.commonestBy(func(a, b int) bool { return a > b })
+	if len(c.rails) > c.usualActive && c.active.counts[len(c.rails)] > 0 {
+		c.usualActive = len(c.rails)
+	}
 	slices.SortFunc(c.rails, hostlist.Compare)
 	return c
 }
@@ -114,7 +121,7 @@ func (c *census) differences(p *profile) []difference {
 }
 
 func (c *census) missingRails(p *profile) (found []difference) {
-	usual := c.active.commonestBy(func(a, b int) bool { return a > b })
+	usual := c.usualActive
 	if p.partial || p.active >= usual {
 		return nil
 	}
@@ -209,6 +216,5 @@ func (c *census) swapped(s swap) difference {
 			moves = append(moves, rail+" on the rail of "+place)
 		}
 	}
-	usual := c.active.commonestBy(func(a, b int) bool { return a > b })
-	return difference{sort: sort{code: fabric.RailsSwapped, harm: degrades, has: words.List(moves), usual: "each port on its own", others: c.active.counts[usual]}}
+	return difference{sort: sort{code: fabric.RailsSwapped, harm: degrades, has: words.List(moves), usual: "each port on its own", others: c.active.counts[c.usualActive]}}
 }

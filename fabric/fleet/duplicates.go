@@ -290,7 +290,12 @@ func (q *inquiry) blameDuplicates() (broken []bool) {
 		} else if len(hosts) > max(len(q.members)/2, 2) {
 			harm = harmless
 		}
-		q.blame(hosts, harm, duplicateCodes[alike[0][0].kind], firstLines(lines), "")
+		message := firstLines(lines)
+		if harm == degrades && alike[0][0].kind == lidBadge {
+			q.lidsInDoubt = true
+			message += "\nTraffic goes astray unless those ports are in different subnets: sminfo on each shows that."
+		}
+		q.blame(hosts, harm, duplicateCodes[alike[0][0].kind], message, "")
 	}
 	if railsAreSubnets {
 		q.remark(fabric.Info, fabric.Assumption, "Most hosts share a LID with a port of another rail, so each rail is taken to be a subnet of its own, though they have one prefix.",

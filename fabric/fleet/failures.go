@@ -33,14 +33,38 @@ func (q *inquiry) opponent(h int32, byCell [][]int32) int32 {
 type fault struct {
 	host, other int32
 	cause       fabric.Finding
-	// seenAtOther says that it is the other host that lacks a route. A host with a stray
-	// address and one without routes get the same finding, but each has its own cure.
+	// seenAtOther says that the finding points at the other host. A host with a stray
+	// address and one without routes get the same code, but each has its own cure.
 	seenAtOther bool
 }
 
 func (q *inquiry) faultOf(h, other int32) fault {
 	cause := rootCause(q.diagnose(h, other, pair.Diagnose))
-	return fault{h, other, cause, cause.Code == fabric.OneWayRoute && strings.HasPrefix(cause.Message, q.members[other].shown+" ")}
+	aboutRoutes := cause.Code == fabric.OneWayRoute || cause.Code == fabric.RouteNotUsed
+	return fault{h, other, cause, q.isOnlyAbout(cause, other) || (aboutRoutes && strings.HasPrefix(cause.Message, q.members[other].shown+" "))}
+}
+
+func (q *inquiry) isOnlyAbout(f fabric.Finding, h int32) bool {
+	return strings.HasPrefix(f.Subject+" ", q.members[h].shown+" ") && !strings.Contains(f.Subject, " and ")
+}
+
+// breakTies sees to it that, of two hosts that fail only with each other, the one with the cause is left out.
+func (q *inquiry) breakTies(without []bool) {
+	const mostTies = 64
+	if len(q.members)-len(q.core) > mostTies {
+		return
+	}
+	for h := range int32(len(q.members)) {
+		if q.inCore[h] || without[h] {
+			continue
+		}
+		foes := slices.DeleteFunc(slices.Clone(q.core), func(other int32) bool { return q.mutual(q.Cell[h], q.Cell[other]) == reach.Reachable })
+		if len(foes) != 1 || slices.ContainsFunc(q.islands, func(island []int32) bool { return slices.Contains(island, h) }) || !q.faultOf(h, foes[0]).seenAtOther {
+			continue
+		}
+		q.core[slices.Index(q.core, foes[0])], q.inCore[h], q.inCore[foes[0]] = h, true, false
+		slices.Sort(q.core)
+	}
 }
 
 // leads returns the differences that may be behind a failure.
@@ -156,8 +180,12 @@ func (q *inquiry) blameFaults(alike []fault, h harm, cause fabric.Finding) {
 			cause.Code, cause.Fix = lead.code, ""
 		}
 	}
-	if first.seenAtOther && q.inCore[first.other] && cause.Code == fabric.OneWayRoute {
+	switch {
+	case !first.seenAtOther || !q.inCore[first.other]:
+	case cause.Code == fabric.OneWayRoute:
 		cause.Fix = "Look first at the addresses here, since every other host would need a route.\n" + cause.Fix
+	default:
+		lines = append(lines, "The cause is on the hosts that these fail with. Those are more, and work together, so they count as usable.")
 	}
 	example := "For example, "
 	if len(alike) == 1 {

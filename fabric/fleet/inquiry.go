@@ -32,6 +32,8 @@ type inquiry struct {
 	findings []Finding
 	// harm holds the worst that any finding says of each host.
 	harm []harm
+	// lidsInDoubt says that ports share a LID, and that the facts do not show whether they share a subnet.
+	lidsInDoubt bool
 	// told holds the difference that a host's failure was put down to.
 	told map[int32]sort
 	// sample is the report on two usual hosts, and remedies holds settings that help some pair.
@@ -96,6 +98,15 @@ func (q *inquiry) merit(h int32) int {
 func (q *inquiry) findCore(without []bool) {
 	p := q.newPool(without, q.merit)
 	q.core, q.inCore = p.takeLargest(), make([]bool, len(q.members))
+	// Hosts whose driver did not load work together too, over TCP. They are not the rule where a quarter have RDMA.
+	if !slices.ContainsFunc(q.core, func(h int32) bool { return q.merit(h) > 0 }) {
+		second := q.newPool(without, q.merit)
+		second.take(second.cellsOf(q.core))
+		if set := second.takeLargest(); len(set) > 1 && 4*len(set) >= len(q.members) && q.merit(set[0]) > 0 {
+			p = q.newPool(without, q.merit)
+			q.core = p.take(p.cellsOf(set))
+		}
+	}
 	// One host alone works with nothing, and is the measure of the others only if they are plainly worse off.
 	if len(q.core) == 1 && len(q.members) > 1 && !slices.Contains(without, true) {
 		for h := range int32(len(q.members)) {
@@ -109,6 +120,7 @@ func (q *inquiry) findCore(without []bool) {
 		q.inCore[h] = true
 	}
 	q.islands = p.takeIslands()
+	q.breakTies(without)
 }
 
 func (q *inquiry) takeCensus() {
@@ -183,10 +195,14 @@ func (q *inquiry) blameDifferences() {
 		d := q.merged(hosts, func(h int32) difference { return own[h] })
 		const fewestOfASort = 8
 		common := len(hosts) >= fewestOfASort && 5*len(hosts) >= len(q.members)
-		if d.mayBeMeant && (common || (d.harm == harmless && len(hosts) >= d.others)) {
+		if d.mayBeMeant && d.harm == harmless && (common || len(hosts) >= d.others) {
 			finding := newFinding(fabric.Info, fabric.MixedFleet, q.names(hosts), sentence(d.String()))
 			q.findings = append(q.findings, finding)
 			continue
+		}
+		if d.mayBeMeant && common {
+			// So many may be a sort of host of their own, so they are not left out.
+			d.harm = harmless
 		}
 		q.blame(hosts, d.harm, d.code, sentence(d.String()), d.fix)
 	}

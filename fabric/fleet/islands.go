@@ -97,6 +97,14 @@ func (p *pool) prune(cells []int32) []int32 {
 	return cells
 }
 
+func (p *pool) cellsOf(hosts []int32) (cells []int32) {
+	for _, h := range hosts {
+		cells = append(cells, p.Cell[h])
+	}
+	slices.Sort(cells)
+	return slices.Compact(cells)
+}
+
 // take removes the offers of some cells from the pool, and returns them in order.
 func (p *pool) take(cells []int32) (hosts []int32) {
 	for _, cell := range cells {

@@ -194,7 +194,8 @@ func requireEqualsCheck(t rapid.TB, hosts []*host.Host, options fleet.Options, b
 		}
 	}
 	require.Equal(t, seen[reach.Unreachable], report.Verdict == reach.Unreachable)
-	require.Equal(t, len(seen) == 1 && seen[reach.Reachable] && len(sides) == len(hosts), report.Verdict == reach.Reachable)
+	lidsInDoubt := slices.ContainsFunc(report.Findings, func(f fleet.Finding) bool { return strings.Contains(f.Message, "goes astray") })
+	require.Equal(t, len(seen) == 1 && seen[reach.Reachable] && len(sides) == len(hosts) && !lidsInDoubt, report.Verdict == reach.Reachable)
 	require.Len(t, slices.Concat(report.Usable, report.Exclude), len(hosts))
 	if len(sides) > 1 {
 		require.Subset(t, report.Outliers, report.Exclude, "a host is left out without a finding")

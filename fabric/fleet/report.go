@@ -15,7 +15,8 @@ const MaxListedGroups = 256
 
 // A Report is the answer for a fleet. Its lists of hosts are in natural order.
 type Report struct {
-	// Verdict is the worst of any pair, and never reachable if the input lacks a host or has only one.
+	// Verdict is the worst of any pair, and never reachable if the input lacks a host
+	// or has only one, or if a duplicate LID may lead traffic astray.
 	Verdict reach.Answer `json:"verdict"`
 	// Summary completes the verdict to a line, and Sample says how two usual hosts connect, if any do.
 	Summary string `json:"summary"`
@@ -72,7 +73,7 @@ func (q *inquiry) report() *Report {
 		judgement: q.judgement, places: make(map[string]int32, len(q.members)),
 	}
 	pairs := r.Verdict
-	if q.roster.incomplete || r.Hosts < 2 {
+	if q.roster.incomplete || r.Hosts < 2 || q.lidsInDoubt {
 		r.Verdict = worse(r.Verdict, reach.Unknown)
 	}
 	r.Findings = append(append([]Finding{}, q.findings...), q.roster.findings...)
@@ -88,10 +89,13 @@ func (q *inquiry) report() *Report {
 		if r.places[m.shown] = int32(h); q.inCore[h] && q.harm[h] == harmless {
 			r.Usable = append(r.Usable, m.shown)
 		} else {
-			r.Exclude = append(r.Exclude, m.shown)
+			// A scheduler knows namesakes by one name.
+			r.Exclude = append(r.Exclude, m.shown, m.name)
 		}
 	}
 	r.Outliers, r.Exclude = sortedNames(r.Outliers), sortedNames(r.Exclude)
+	excluded := setOf(r.Exclude)
+	r.Usable = slices.DeleteFunc(r.Usable, func(name string) bool { return excluded[name] })
 	for _, island := range q.islands {
 		r.Islands = append(r.Islands, q.names(island))
 	}
@@ -127,6 +131,8 @@ func (q *inquiry) summary(r *Report, pairs reach.Answer) string {
 		return fmt.Sprintf("%s reach each other, but %s more could not be judged", all, thousands(len(sortedNames(q.roster.absent))))
 	case q.roster.incomplete:
 		return all + " reach each other, but not all the input could be judged"
+	case q.lidsInDoubt:
+		return all + " reach each other only if the ports that share a LID are in different subnets"
 	case len(r.Outliers) > 0:
 		return fmt.Sprintf("all %s reach each other, but %s out", all, thousands(len(r.Outliers))+byNumber(len(r.Outliers), " stands", " stand"))
 	}

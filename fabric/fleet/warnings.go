@@ -30,7 +30,7 @@ func (q *inquiry) blameWarnings() {
 	warned := map[int32]bool{}
 	var own []fault
 	for _, alike := range groupBy(faults, func(f fault) fabric.Code { return f.cause.Code }) {
-		if 2*len(alike) > len(peers) {
+		if 2*len(alike) > len(peers) || q.isOnlyAbout(alike[0].cause, alike[0].other) {
 			q.remarkOnAll(alike[0])
 			continue
 		}
@@ -47,8 +47,31 @@ func (q *inquiry) blameWarnings() {
 		}
 		q.blameFaults(alike, harm, q.warningOf(alike[0], pair.Diagnose))
 	}
-	if i := slices.IndexFunc(peers, func(h int32) bool { return !warned[h] }); i >= 0 {
+	q.blameIdlePorts()
+	if i := slices.IndexFunc(peers, func(h int32) bool { return !warned[h] && q.harm[h] == harmless }); i >= 0 {
 		q.takeSample(peers[i])
+	}
+}
+
+// blameIdlePorts finds the hosts whose own settings keep UCX off ports that the others use. No pair warns of that.
+func (q *inquiry) blameIdlePorts() {
+	opened := func(h int32) int { return q.profiles[q.variant[h]].opened }
+	var counts tally[int]
+	for _, h := range q.core {
+		counts.add(opened(h), 1)
+	}
+	usual := counts.commonestBy(func(a, b int) bool { return a > b })
+	idle := slices.DeleteFunc(slices.Clone(q.core), func(h int32) bool {
+		p := q.profiles[q.variant[h]]
+		return q.options.Pair.WireOnly || q.harm[h] != harmless || p.partial || p.active < usual || p.opened >= usual
+	})
+	for _, hosts := range groupBy(idle, opened) {
+		code := fabric.RailMissing
+		if opened(hosts[0]) == 0 {
+			code = fabric.TCPFallback
+		}
+		q.blame(hosts, degrades, code, fmt.Sprintf("UCX uses %s here, and %d on %s.", count(opened(hosts[0]), "RDMA port"), usual, count(counts.counts[usual], "other host")),
+			"Compare UCX_TLS and UCX_NET_DEVICES with another host's: reachwire diff shows them.")
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
@@ -130,6 +131,15 @@ func (j *judge) counterGaps(p port, t *tally) {
 	gap := OK
 	if j.NeedEarlier {
 		gap = Unknown
+	}
+	var lost []string
+	for stored := range j.before(p.key).Counters {
+		if name := strings.TrimPrefix(stored, "hw/"); j.NeedEarlier && t.judged > 0 && !p.has(name) {
+			lost = append(lost, name)
+		}
+	}
+	if slices.Sort(lost); lost != nil {
+		j.add(Unknown, fabric.CounterUnreadable, p.name, fmt.Sprintf("The baseline has %s, and this sample does not.", joinFirst(lost, few)), snapshotFix)
 	}
 	if len(t.reset) > 0 {
 		j.add(gap, fabric.CounterReset, p.name, fmt.Sprintf("Reset since the earlier sample, so the increase is lost: %s.", joinFirst(t.reset, few)), "")

@@ -159,6 +159,11 @@ func (f *Fleet) Report() FleetReport {
 	}
 	sortFindings(r.Findings)
 	slices.SortStableFunc(r.Hosts, func(a, b HostResult) int { return hostlist.Compare(a.Host, b.Host) })
+	for i := 1; i < len(r.Hosts); i++ {
+		if earlier, later := &r.Hosts[i-1], &r.Hosts[i]; earlier.Host == later.Host {
+			earlier.Status, later.Status = worse(earlier.Status, Unknown), worse(later.Status, Unknown)
+		}
+	}
 	return r
 }
 

@@ -93,6 +93,7 @@ func TestChecks(t *testing.T) {
 			{"CRITICAL adapter-missing", nil, "devices: [{match: [mlx5_0, mlx5_7]}]"},
 			{"CRITICAL adapter-missing", nil, "devices: [{match: mlx5_0}, {match: 'ib*'}]"},
 			{"UNKNOWN missing-facts", nil, "devices: [{match: 'mlx5_0:2'}]"},
+			{"UNKNOWN missing-facts", nil, "devices: [{match: ['mlx5_0:1', 'mlx5_0:2']}]"},
 			{"UNKNOWN missing-facts", files("state", "state"), ""},
 			{"UNKNOWN missing-facts", files("rate", gone), "devices: [{rate_gbps: 400}]"},
 			{"SKIPPED", files("state", "1: DOWN"), "skip: link"},

@@ -2,8 +2,10 @@ package health
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
@@ -25,6 +27,7 @@ func (j *judge) link() {
 		j.add(Unknown, fabric.AdapterMissing, "", "The host has no RDMA adapter, and no manifest says whether it should.",
 			"Look for the adapters in lspci and dmesg, and check that their driver is loaded.")
 	}
+	j.lostAdapters()
 	for _, d := range j.devices {
 		if !slices.ContainsFunc(j.ports, func(p port) bool { return p.device.Device == d.Device }) {
 			j.missing(d.Name, "the adapter's ports", snapshotFix)
@@ -34,6 +37,24 @@ func (j *judge) link() {
 	for _, p := range j.ports {
 		j.portState(p)
 		j.portKind(p)
+	}
+}
+
+// lostAdapters reports those that an earlier sample of this boot had, where no manifest says which there should be.
+func (j *judge) lostAdapters() {
+	if len(j.Manifest.Devices) > 0 || j.host.Devices.IsUnknown() || j.host.DevicesPartial {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(j.past.Places)) {
+		guid, place := path.Split(key)
+		name, _, _ := strings.Cut(place, ":")
+		// A new name or a new GUID alone is the same slot.
+		if slices.ContainsFunc(j.host.Devices, func(d host.Device) bool { return d.Name == name || (guid != "" && stateKey(&d) == guid+d.Name) }) {
+			continue
+		}
+		j.after(key)
+		j.add(Critical, fabric.AdapterMissing, name, "The adapter was there earlier in this boot, and is gone.",
+			"Look for it in lspci and dmesg. If it was taken out on purpose, name the others in a manifest, or start with a new state.")
 	}
 }
 
@@ -52,6 +73,7 @@ func (j *judge) count(group *Group) {
 			lacking = append(lacking, name)
 		}
 	}
+	j.namedPorts(group)
 	want := max(group.Count, len(found)+len(lacking), 1)
 	switch {
 	case len(found) == want:
@@ -68,6 +90,17 @@ func (j *judge) count(group *Group) {
 			message += ": " + join(found)
 		}
 		j.add(Critical, fabric.AdapterMissing, strings.Join(group.Match, ","), message+".", "")
+	}
+}
+
+// namedPorts reports a port that a group names without wildcards, and that its adapter lacks.
+func (j *judge) namedPorts(group *Group) {
+	for _, pattern := range group.Match {
+		name, port, _ := strings.Cut(pattern, ":")
+		number, err := strconv.Atoi(port)
+		if err == nil && slices.ContainsFunc(j.host.Devices, func(d host.Device) bool { return d.Name == name && d.Port(number) == nil }) {
+			j.missing(pattern, "a port that the manifest names", "Check the port's number in the manifest, and with ibv_devinfo.")
+		}
 	}
 }
 

@@ -36,7 +36,7 @@ func (j *judge) smConfigured(p port) bool {
 	case p.isDown() && !p.State.Is(host.PortInit):
 	case p.State.Is(host.PortInit) && !slices.Contains(j.Manifest.Skip, Link):
 		j.result.Status = Critical // The link check has the finding.
-	case p.SMLID.Is(0) || p.LID.Is(0) || p.State.Is(host.PortInit):
+	case p.SMLID.Is(0) || !p.LID.Or(1).IsUnicast() || p.State.Is(host.PortInit):
 		j.add(Critical, fabric.NoSubnetManager, p.name, "The port lacks a LID or an SM LID: no subnet manager has configured it.", "")
 	case !p.SMLID.IsKnown() && p.readings.Master.IsUnknown():
 		j.missing(p.name, "the port's SM LID", snapshotFix)

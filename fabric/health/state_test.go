@@ -2,9 +2,11 @@ package health_test
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -80,6 +82,7 @@ func TestIncreases(t *testing.T) {
 		h.options.NeedEarlier = true
 		h.after(time.Hour, symbols, "0").is(c, "UNKNOWN counter-reset")
 		h.after(time.Hour, "/proc/sys/kernel/random/boot_id", "2").is(c, "UNKNOWN no-baseline")
+		h.after(time.Hour, symbols, gone).is(c, "UNKNOWN counter-unreadable")
 	})
 	t.Run("an unreadable value keeps the baseline", func(t *testing.T) {
 		h := newHistory(t).after(time.Minute, symbols, "?").is(c, "UNKNOWN counter-unreadable")
@@ -93,6 +96,18 @@ func TestIncreases(t *testing.T) {
 		h := newHistory(t, "../../device/aer_dev_fatal", "DLP 1").after(time.Minute).is(health.PCIe, "OK")
 		h.after(time.Minute, "../../device/aer_dev_fatal", "DLP 1\nTLP 1").is(health.PCIe, "WARNING pcie-errors")
 	})
+}
+
+func TestAnAdapterThatIsGoneStaysMissed(t *testing.T) {
+	h := newHistory(t)
+	h.tree = sysfstest.New(2)
+	h.after(time.Minute).is(health.Link, "OK")
+	whole := maps.Clone(h.tree.MapFS)
+	maps.DeleteFunc(h.tree.MapFS, func(path string, _ *fstest.MapFile) bool { return strings.Contains(path, "mlx5_1") })
+	h.after(time.Minute).is(health.Link, "CRITICAL adapter-missing")
+	h.after(time.Minute).is(health.Link, "CRITICAL adapter-missing")
+	h.tree.MapFS = whole
+	h.after(time.Minute).is(health.Link, "OK")
 }
 
 func TestStuckQueuePairs(t *testing.T) {

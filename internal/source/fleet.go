@@ -36,6 +36,8 @@ type Entry struct {
 	// Source is the file or folder, or "standard input". Line is 0 outside a stream.
 	Source string
 	Line   int
+	// Alias is the name in the line's prefix, if it has one.
+	Alias string
 	// Err starts with Origin.
 	Err error
 }
@@ -160,7 +162,7 @@ func (p *pipeline) fail(source string, line int, err error) {
 }
 
 func newEntry(source string, line int, name string, h *host.Host, err error) Entry {
-	e := Entry{Source: source, Line: line, Loaded: Loaded{Origin: source}}
+	e := Entry{Source: source, Line: line, Alias: name, Loaded: Loaded{Origin: source}}
 	if line > 0 {
 		e.Origin = fmt.Sprintf("%s:%d", source, line)
 	}

@@ -24,6 +24,8 @@ type splitter struct {
 	// unfinished holds, by prefix, the snapshots that wait for more lines.
 	unfinished      map[string]*document
 	unfinishedBytes int
+	// mute holds, by prefix, a line that had nothing else. It is nil for a prefix that has said more.
+	mute map[string]*document
 	// begun is set from the first snapshot on, and underRule after a line of dashes.
 	begun, underRule bool
 }
@@ -59,7 +61,7 @@ func (d *document) add(text []byte) bool {
 }
 
 func (s *splitter) split(content *bufio.Reader) {
-	s.unfinished = map[string]*document{}
+	s.unfinished, s.mute = map[string]*document{}, map[string]*document{}
 	var err error
 	for err == nil && s.ctx.Err() == nil {
 		var line []byte
@@ -76,8 +78,14 @@ func (s *splitter) split(content *bufio.Reader) {
 			err = fmt.Errorf("unfinished snapshots take more than the limit of %d MiB; the rest was not read", MaxUnfinishedBytes>>20)
 		}
 	}
-	for _, d := range slices.SortedFunc(maps.Values(s.unfinished), func(a, b *document) int { return cmp.Compare(a.line, b.line) }) {
+	byLine := func(a, b *document) int { return cmp.Compare(a.line, b.line) }
+	for _, d := range slices.SortedFunc(maps.Values(s.unfinished), byLine) {
 		s.decode(d)
+	}
+	maps.DeleteFunc(s.mute, func(_ string, d *document) bool { return d == nil })
+	for _, d := range slices.SortedFunc(maps.Values(s.mute), byLine) {
+		entry := newEntry(s.source, d.line, d.name, nil, errors.New("the line ends after its prefix"))
+		s.submit(0, func() []Entry { return []Entry{entry} })
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		s.fail(s.source, s.line, describeCut(withoutPath(err)))
@@ -113,7 +121,10 @@ var (
 	// chatter matches what a terminal, a mail or clush -b puts around output.
 	chatter = regexp.MustCompile("^\\s*(?:$|[$#%>] |#|```|[-=]{3,}\\s*$|\\[?[\\w.-]+@[\\w.-]+[^$#]*[$#](?: |$)|PS .*>|[$%]$|Warning: Permanently added)")
 	// trouble matches what is no mere title, even above the first snapshot.
-	trouble = regexp.MustCompile(`(?i)[{}]|":|\b(error|failed|denied|refused|not found|no such|timed out)\b`)
+	trouble = regexp.MustCompile(`(?i)[{}]|":|\b(error|failed|denied|refused|not found|no such|timed out|segmentation|core dumped|killed|aborted|terminated|illegal|cannot|unable|could not|panic|fatal|closed|no route)\b`)
+	// launcher matches what looks like a host's prefix and is a tool's own. complaint finds the host in what it says.
+	launcher  = regexp.MustCompile(`(?i)^(srun|salloc|sbatch|slurmstepd\S*|clush|pdsh(@.*)?|ssh|-?(ba)?sh|kubectl|reachwire|error|warning)$`)
+	complaint = regexp.MustCompile(`^(?:error: )?([\w.-]+): (?:tasks? \d|ssh exited|exited with)`)
 )
 
 const longestPrefix = 512
@@ -123,6 +134,18 @@ func (s *splitter) take(line []byte) {
 	if len(line) > 0 && line[0] != '{' {
 		if match := linePrefix.FindSubmatch(line[:min(len(line), longestPrefix)]); match != nil {
 			prefix, name, line = strings.TrimSpace(string(match[0])), string(match[1])+string(match[2]), line[len(match[0]):]
+		}
+	}
+	if launcher.MatchString(name) && !bytes.HasPrefix(line, []byte("{")) {
+		if name = ""; complaint.Match(line) {
+			name = string(complaint.FindSubmatch(line)[1])
+		}
+	}
+	if _, heard := s.mute[prefix]; prefix != "" && len(s.mute) < MaxFleetEntries {
+		if len(bytes.TrimSpace(line)) > 0 {
+			s.mute[prefix] = nil
+		} else if !heard && s.begun {
+			s.mute[prefix] = &document{line: s.line, name: name}
 		}
 	}
 	// A time stamp or a second prefix may stand before the brace.

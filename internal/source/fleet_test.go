@@ -71,12 +71,29 @@ func TestFleetStreams(t *testing.T) {
 		"cut and resent":  {"0: " + a[:30] + "\n0: " + b, "!:1 b@2"},
 		"run together":    {a[:30] + b + "\n" + a, "!:1 a@2"},
 		"a host's error":  {"c: bash: reachwire: command not found\na: " + a + "\nrubbish\n", "!:1 a@2 !:3"},
+		"a crash on top":  {"Segmentation fault (core dumped)\n" + a + "\n" + b, "!:1 a@2 b@3"},
+		"only a prefix":   {"a: " + a + "\na: \nc: \nb: " + b, "a@1 b@4 !:3"},
 		"empty":           {"\n", "!"},
 		"cut gzip":        {strings.TrimSuffix(gzipped(t, a+"\n"+b+"\n"), "\x00"), "a@1 b@2 !:3"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			require.Equal(t, c.want, strings.Join(readAll(t, strings.NewReader(c.text), Stdin), " "))
 		})
+	}
+}
+
+func TestALaunchersComplaintNamesItsHost(t *testing.T) {
+	for line, want := range map[string]string{
+		"srun: error: node9: task 9: Exited with exit code 1":  "node9",
+		"pdsh@head: node9: ssh exited with exit code 255":      "node9",
+		"clush: node9: exited with exit code 127":              "node9",
+		"node9: bash: reachwire: command not found":            "node9",
+		"slurmstepd: error: execve(): reachwire: No such file": "standard input:2",
+	} {
+		var last Entry
+		require.NoError(t, Fleet{Stdin: strings.NewReader(named("a") + "\n" + line)}.Read([]string{Stdin}, func(e Entry) error { last = e; return nil }))
+		require.Error(t, last.Err, line)
+		require.Equal(t, want, last.Label)
 	}
 }
 

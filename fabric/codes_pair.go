@@ -104,8 +104,8 @@ var pairCodes = []Entry{
 	},
 	{
 		Code:    PortDown,
-		Summary: "An RDMA port has no link.",
-		Cause:   "UCX uses only Active ports, and leaves others out without a message.",
+		Summary: "A port or a network interface has no link.",
+		Cause:   "UCX uses only Active ports and running interfaces, and leaves others out without a message.",
 		Fix:     "Check the cable and the switch port. On Ethernet, bring the interface up (ip link set DEV up).",
 	},
 	{

@@ -110,6 +110,16 @@ var twists = map[string]func(victim){
 	"few names":  func(v victim) { v.Name = host.Known(pick(v, "localhost", "a", "b", "c")) },
 	"pod":        becomePod,
 	"namespaces": func(v victim) { v.Process.NetNS, v.Process.PIDNS = namespace(v), namespace(v) },
+	"clone": func(v victim) {
+		v.BootID = host.Fact[string]{}
+		for i := range min(len(v.Devices), len(v.peer.Devices)) {
+			v.Devices[i].NodeGUID = v.peer.Devices[i].NodeGUID
+		}
+	},
+	"no carrier": func(v victim) { v.netdevs(func(n *host.Netdev) { n.Running = host.Known(false) }) },
+	"linkdown routes": func(v victim) {
+		v.netdevs(func(n *host.Netdev) { v.addRoute(host.Route{Dst: v.target(28), Dev: n.Name, LinkDown: true}) })
+	},
 	"peer's GUIDs": func(v victim) {
 		for i := range min(len(v.Devices), len(v.peer.Devices)) {
 			v.Devices[i].NodeGUID = v.peer.Devices[i].NodeGUID

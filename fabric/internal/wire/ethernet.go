@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
@@ -17,6 +18,13 @@ import (
 var quote = words.ShellQuote
 
 func betweenRoCEPorts(a, b End) Opinion {
+	for _, end := range []End{a, b} {
+		if netdev := end.deadNetdev(); netdev != nil {
+			cause := NoLink(netdev)
+			cause.Message = fmt.Sprintf("%v is listed as active, but %s", end, cause.Message)
+			return stops(cause)
+		}
+	}
 	own, theirs := a.IB.Address.RoCEVersion(), b.IB.Address.RoCEVersion()
 	switch {
 	case own != theirs && theirs != ibaddr.RoCEAny:
@@ -29,6 +37,35 @@ func betweenRoCEPorts(a, b End) Opinion {
 	return overRoutes(a, b)
 }
 
+// deadNetdev returns the interface of a RoCE end's GID if that is known to have no link.
+func (e End) deadNetdev() *host.Netdev {
+	if e.Machine == nil {
+		return nil
+	}
+	netdev := e.Machine.Netdev(e.Netdev)
+	if netdev == nil || !IsDown(netdev) {
+		return nil
+	}
+	// Tools may name one leg of a bond as the port's interface, and the other leg may be up.
+	if (netdev.Master.IsKnown() || strings.Contains(e.Port.Name, "bond")) && e.Machine.owner(e.IP) != netdev.Name {
+		return nil
+	}
+	return netdev
+}
+
+// IsDown reports whether an interface is known to have no link.
+func IsDown(netdev *host.Netdev) bool { return netdev.Up.Is(false) || netdev.Running.Is(false) }
+
+// NoLink says why an interface is down.
+func NoLink(netdev *host.Netdev) Note {
+	if netdev.Up.Is(true) {
+		return notef(fabric.PortDown, "the interface %s has no carrier", netdev.Name).
+			fixf("Check its cable and switch port:\n  ethtool %s", quote(netdev.Name))
+	}
+	return notef(fabric.PortDown, "the interface %s is down", netdev.Name).
+		fixf("Bring it up, and check its cable and switch port:\n  ip link set %s up", quote(netdev.Name))
+}
+
 func (e End) describeGID() string {
 	text := fmt.Sprintf("RoCE %v %v", e.IB.Address.RoCEVersion(), e.IP)
 	if e.Port != nil && e.GIDIndex != wireup.UnknownGIDIndex {
@@ -39,8 +76,11 @@ func (e End) describeGID() string {
 
 // insideSegment judges link-local GIDs, which no router forwards.
 func insideSegment(a, b End) Opinion {
-	if b.Machine == nil || a.Machine.sharesStackWith(b.Machine) {
+	if b.Machine == nil {
 		return carries
+	}
+	if a.Machine.sharesStackWith(b.Machine) {
+		return inOneMachine(a, b)
 	}
 	if a.IP.IsLinkLocalUnicast() != b.IP.IsLinkLocalUnicast() {
 		// The link-local end still needs a route to the other.
@@ -74,12 +114,15 @@ func (e End) lookUp(to End) lookup {
 	if e.Netdev == "" {
 		return lookup{outcome: routeUnknown}
 	}
-	return e.Machine.route(flow{e.IP, to.IP, e.Netdev})
+	return e.Machine.route(flow{from: e.IP, to: to.IP, netdev: e.Netdev})
 }
 
 // overRoutes asks both kernels for a route, since every transport needs answers.
 func overRoutes(a, b End) Opinion {
-	if a.Machine.sharesStackWith(b.Machine) || (b.Machine == nil && !b.Elsewhere && a.Machine.owner(b.IP) != "") {
+	if a.Machine.sharesStackWith(b.Machine) {
+		return inOneMachine(a, b)
+	}
+	if b.Machine == nil && !b.Elsewhere && a.Machine.owner(b.IP) != "" {
 		return carries
 	}
 	for _, ends := range [][2]End{{a, b}, {b, a}} {
@@ -96,19 +139,33 @@ func overRoutes(a, b End) Opinion {
 	lacks := func(l lookup) bool { return l.outcome == noRoute || l.outcome == unusedRoute }
 	switch {
 	case there.outcome == unusedRoute:
-		return stops(notUsed(a, b, there.route))
+		return stops(notUsed(a, b, there))
 	case back.outcome == unusedRoute:
-		return stops(notUsed(b, a, back.route))
+		return stops(notUsed(b, a, back))
+	case there.outcome == deadRoute:
+		return stops(linkDown(a, b, there))
+	case back.outcome == deadRoute:
+		return stops(linkDown(b, a, back))
 	case lacks(there):
 		return stops(unrouted(a, b, back))
 	case lacks(back):
 		return stops(unrouted(b, a, there))
 	case there.outcome == routeUnknown || back.outcome == routeUnknown:
 		return unknownf("the routes between %v and %v are not shown", a, b)
+	case there.outcome == maybeDead:
+		return Opinion{Cause: linkDown(a, b, there)}
+	case back.outcome == maybeDead:
+		return Opinion{Cause: linkDown(b, a, back)}
 	}
 	opinion := carries
-	if b.Machine != nil && !there.gateway.IsValid() && !back.gateway.IsValid() {
+	switch {
+	case b.Machine == nil:
+	case !there.gateway.IsValid() && !back.gateway.IsValid():
 		opinion = onOneLink(a, b)
+	case !there.gateway.IsValid():
+		opinion.suspectOneSidedLink(a, b, there, back)
+	case !back.gateway.IsValid():
+		opinion.suspectOneSidedLink(b, a, back, there)
 	}
 	if a.Transport.IsIB() && a.IB.Address.RoCEVersion() == ibaddr.RoCEv1 && (there.gateway.IsValid() || back.gateway.IsValid()) {
 		return stops(notef(fabric.LinkLocalGID, "%v and %v use RoCE v1, which cannot cross the router between %v and %v", a, b, a.IP, b.IP).
@@ -142,7 +199,40 @@ func (o *Opinion) suspectRoute(from, to End, found lookup) {
 
 func tableName(table host.Table) string { return cmp.Or(string(table), "main") }
 
-func notUsed(from, to End, route *host.Route) Note {
+// suspectOneSidedLink judges an end that asks for its peer by ARP, while the peer answers through a router.
+func (o *Opinion) suspectOneSidedLink(near, far End, there, back lookup) {
+	own, theirs := near.Machine.vlan(near.Netdev), far.Machine.vlan(far.Netdev)
+	if own.Or(0) == theirs.Or(0) {
+		return
+	}
+	describe := func(vlan host.Fact[int]) string {
+		if id, tagged := vlan.Get(); tagged {
+			return fmt.Sprintf("on VLAN %d", id)
+		}
+		return "without a VLAN tag"
+	}
+	o.suspect(notef(fabric.VLANMismatch, "%v, %s, takes %v to be on its link by the route %v, but %v is %s and routes back through %v. Across VLANs that works only if the router does proxy ARP",
+		near, describe(own), far.IP, there.route.Dst, far, describe(theirs), back.gateway).
+		fixf("Correct the prefix length on %s, or add a route through its router:\n  %s", near.Machine.Name, addRoute(near, far)))
+}
+
+func linkDown(from, to End, found lookup) Note {
+	hop, _ := hopOn(found.route, map[bool]string{true: from.Netdev}[from.Transport.IsIB()])
+	text := fmt.Sprintf("%v reaches %v by the route %v on %s, which is marked linkdown", from, to.IP, found.route.Dst, hop.Dev)
+	if found.outcome == maybeDead {
+		return notef(fabric.MissingFacts, "%s, and the input does not show whether ignore_routes_with_linkdown makes the kernel take another", text).
+			fixf("Bring %s up or remove its route. To see which route is used, on %s:\n  ip route get %v", hop.Dev, from.Machine.Name, to.IP)
+	}
+	return notef(fabric.PortDown, "%s", text).fixf("Check the cable and switch port, on %s:\n  ip link show %s", from.Machine.Name, quote(hop.Dev))
+}
+
+func notUsed(from, to End, found lookup) Note {
+	route := found.route
+	if reject := found.reject; reject != nil && reject.Table == route.Table {
+		return notef(fabric.RouteNotUsed, "%v has the route %v in table %s, but the %s route %v overrides it for %v",
+			from, route.Dst, tableName(route.Table), reject.Type, reject.Dst, to.IP).
+			fixf("Unless it is meant, remove it on %s:\n  ip route del %s %v table %s", from.Machine.Name, reject.Type, reject.Dst, quote(tableName(reject.Table)))
+	}
 	note := notef(fabric.RouteNotUsed, "%v has the route %v in table %s, but the kernel's rules, a VRF or a reject route keep traffic from %v to %v off it",
 		from, route.Dst, tableName(route.Table), from.IP, to.IP)
 	if route.Table == host.TableMain {

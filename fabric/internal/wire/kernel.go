@@ -20,6 +20,8 @@ type routing struct {
 type flow struct {
 	from, to netip.Addr
 	netdev   string
+	// liveOnly passes over routes without a link.
+	liveOnly bool
 }
 
 type routeOutcome uint8
@@ -30,12 +32,16 @@ const (
 	maybeRouted               // the route is in another table, and the rules are not known
 	unusedRoute               // no rule leads to the route, or one before it forbids the flow
 	routeUnknown              // the route may be among those that are not shown
+	deadRoute                 // the kernel uses the route, and it has no link
+	maybeDead                 // so it does unless told to pass over such routes, which is not known
 )
 
 type lookup struct {
 	outcome routeOutcome
 	route   *host.Route
 	gateway netip.Addr
+	// reject is the blackhole or the like that keeps the flow off an unused route.
+	reject *host.Route
 }
 
 var defaultRules = []host.Rule{{Table: host.TableLocal}, {L3MDev: true}, {Table: host.TableMain}, {Table: host.TableDefault}}
@@ -53,21 +59,51 @@ func (m *Machine) route(f flow) lookup {
 	r := m.routing(f.to)
 	found, sure := m.followRules(r, f)
 	if found.outcome == routed {
-		return found
+		return m.heedLink(found, f)
 	}
+	var unused *host.Route
 	for i := range r.routes {
 		route := &r.routes[i]
-		if gateway, leads := hopOn(route, f.netdev); leads && route.Type == host.RouteUnicast && route.Dst.Contains(f.to) {
-			if sure && (r.knowledge != wireup.SomeRoutes || found.outcome == unusedRoute) {
-				return lookup{unusedRoute, route, gateway}
-			}
-			return lookup{maybeRouted, route, gateway}
+		if _, leads := hopOn(route, f.netdev); !leads || route.Type != host.RouteUnicast || !route.Dst.Contains(f.to) {
+			continue
+		}
+		// No rule can lead past a reject route in the same table, and the usual rules have had their turn.
+		best := bestRoute(r.routes, route.Table, f)
+		barred := best.Type != host.RouteUnicast ||
+			(found.reject != nil && r.rules.IsUnknown() && (route.Table == host.TableMain || route.Table == host.TableDefault))
+		if !barred && (!sure || (r.knowledge == wireup.SomeRoutes && found.outcome != unusedRoute)) {
+			return m.heedLink(lookupOf(maybeRouted, best, f), f)
+		}
+		if unused == nil || route.Dst.Bits() > unused.Dst.Bits() {
+			unused = route
 		}
 	}
-	if r.knowledge == wireup.SomeRoutes {
+	forbidden := sure && found.outcome == unusedRoute && found.reject == nil
+	switch {
+	case r.knowledge == wireup.SomeRoutes && (unused == nil || !forbidden):
 		return lookup{outcome: routeUnknown}
+	case unused != nil:
+		return lookup{outcome: unusedRoute, route: unused, reject: found.reject}
 	}
 	return lookup{outcome: noRoute}
+}
+
+func lookupOf(outcome routeOutcome, route *host.Route, f flow) lookup {
+	hop, _ := hopOn(route, f.netdev)
+	return lookup{outcome: outcome, route: route, gateway: hop.Gateway}
+}
+
+// heedLink looks at a route's link. The kernel keeps to a route that has none, unless
+// ignore_routes_with_linkdown sends it on to another, and no input shows that setting.
+func (m *Machine) heedLink(found lookup, f flow) lookup {
+	if hop, _ := hopOn(found.route, f.netdev); !hop.LinkDown {
+		return found
+	}
+	found.outcome, f.liveOnly = deadRoute, true
+	if live, _ := m.followRules(m.routing(f.to), f); live.outcome == routed {
+		found.outcome = maybeDead
+	}
+	return found
 }
 
 // followRules also says whether it had every rule, and understood each.
@@ -99,10 +135,9 @@ func (m *Machine) followRules(r *routing, f flow) (found lookup, sure bool) {
 		switch best := bestRoute(r.routes, table, f); {
 		case best == nil, best.Type == host.RouteThrow, best.Dst.Bits() <= extra.suppress:
 		case isReject(best):
-			return lookup{outcome: unusedRoute}, sure
+			return lookup{outcome: unusedRoute, reject: best}, sure
 		default:
-			gateway, _ := hopOn(best, f.netdev)
-			return lookup{routed, best, gateway}, true
+			return lookupOf(routed, best, f), true
 		}
 	}
 	return lookup{}, sure
@@ -161,7 +196,7 @@ func bestRoute(routes []host.Route, table host.Table, f flow) *host.Route {
 		if route.Table != table || !route.Dst.Contains(f.to) {
 			continue
 		}
-		if _, leads := hopOn(route, f.netdev); !leads && !isReject(route) && route.Type != host.RouteThrow {
+		if hop, leads := hopOn(route, f.netdev); (!leads || (f.liveOnly && hop.LinkDown)) && !isReject(route) && route.Type != host.RouteThrow {
 			continue
 		}
 		if best == nil || route.Dst.Bits() > best.Dst.Bits() || (route.Dst.Bits() == best.Dst.Bits() && route.Metric < best.Metric) {
@@ -175,14 +210,17 @@ func isReject(route *host.Route) bool {
 	return route.Type == host.RouteUnreachable || route.Type == host.RouteBlackhole || route.Type == host.RouteProhibit
 }
 
-// hopOn returns the gateway of the route's next hop on a netdev, or on any if netdev is empty.
-func hopOn(route *host.Route, netdev string) (gateway netip.Addr, found bool) {
-	for _, hop := range route.NextHops {
-		if netdev == "" || hop.Dev == netdev {
-			return hop.Gateway, true
+// hopOn returns the route's next hop on a netdev, or on any if netdev is empty. It prefers one with a link.
+func hopOn(route *host.Route, netdev string) (hop host.NextHop, found bool) {
+	for _, next := range route.NextHops {
+		if (netdev == "" || next.Dev == netdev) && (!found || (hop.LinkDown && !next.LinkDown)) {
+			hop, found = next, true
 		}
 	}
-	return route.Gateway, route.Dev != "" && (netdev == "" || route.Dev == netdev)
+	if found {
+		return hop, true
+	}
+	return host.NextHop{Dev: route.Dev, Gateway: route.Gateway, LinkDown: route.LinkDown}, route.Dev != "" && (netdev == "" || route.Dev == netdev)
 }
 
 // subnetsOf returns the subnets that are on an interface's link, link-local ones apart.

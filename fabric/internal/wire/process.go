@@ -12,7 +12,7 @@ func betweenProcesses(a, b End) Opinion {
 	case verdict.Reason == reach.LoopbackUnrouted:
 		return carries
 	case verdict.Reason != reach.OK:
-		return Opinion{Answer: verdict.Answer(), Cause: Note{Code: fabric.CodeOf(verdict.Reason), Message: verdict.Why()}}
+		return Opinion{Answer: verdict.Answer(), Cause: Note{Code: fabric.CodeOf(verdict.Reason), Message: Why(verdict, a, b)}}
 	case b.Machine == nil:
 		return carries
 	case a.Machine.BootID != b.Machine.BootID || !a.Machine.BootID.IsKnown():

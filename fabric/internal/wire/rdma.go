@@ -101,7 +101,7 @@ func betweenPartitions(a, b End) Opinion {
 		return carries
 	}
 	if (a.Doubts|b.Doubts)&wireup.AssumedPKey != 0 {
-		return unknownf("the P_Keys of %v or %v are not shown, and the other's are not the usual ones", a, b)
+		return unknownf("the P_Keys of %v or %v are not all shown, and those that are do not let them talk", a, b)
 	}
 	return stops(cause)
 }
@@ -116,13 +116,12 @@ func insideSubnet(a, b End) Opinion {
 		return stops(notef(fabric.SeparateFabrics, "%v and %v share the prefix %v, but their subnet managers are at LIDs %d and %d",
 			a, b, a.IB.Address.GID.Prefix(), x, y))
 	}
-	if a.Machine.SameAs(b.Machine) && a.Port.Name == b.Port.Name {
-		return carries
+	guid := portGUID(a.Port)
+	oneGUID := guid != 0 && guid == portGUID(b.Port)
+	if (oneGUID || a.Port.Name == b.Port.Name) && a.Machine.SameAs(b.Machine) {
+		return inOneMachine(a, b)
 	}
-	if guid := portGUID(a.Port); guid != 0 && guid == portGUID(b.Port) {
-		if a.Machine.SameAs(b.Machine) {
-			return carries
-		}
+	if oneGUID {
 		return stops(notef(fabric.DuplicateAddress, "%v and %v have the same port GUID, %v", a, b, guid))
 	}
 	// Virtual ports share their adapter's LID.

@@ -36,7 +36,8 @@ func (n Note) fixf(format string, args ...any) Note {
 // An Opinion is the wire's answer on one path. It holds for both directions.
 type Opinion struct {
 	Answer reach.Answer
-	// Cause goes with a no or an unknown, and Suspicions with a yes.
+	// Cause goes with a no or an unknown, and Suspicions with a yes. The cause
+	// of an unknown has a Fix if the missing fact is one about the pair.
 	Cause      Note
 	Suspicions []Note
 }
@@ -114,7 +115,61 @@ func (m *Machine) sharesStackWith(other *Machine) bool {
 		return false
 	}
 	own, theirs := m.Process.NetNS, other.Process.NetNS
-	return own == theirs || !own.IsKnown() || !theirs.IsKnown()
+	return (own == theirs || !own.IsKnown() || !theirs.IsKnown()) && (!m.lacksAddressOf(other) || !other.lacksAddressOf(m))
+}
+
+// lacksAddressOf reports whether the other view has a routable address that this one is known not to have.
+func (m *Machine) lacksAddressOf(other *Machine) bool {
+	foreign := func(p netip.Prefix) bool { return p.Addr().IsGlobalUnicast() && m.owner(p.Addr()) == "" }
+	listed := !m.Netdevs.IsUnknown() && !m.NetdevsPartial
+	all4 := listed && !slices.ContainsFunc(m.Netdevs, func(n host.Netdev) bool { return n.IPv4.IsUnknown() })
+	all6 := listed && !slices.ContainsFunc(m.Netdevs, func(n host.Netdev) bool { return n.IPv6.IsUnknown() })
+	for i := range other.Netdevs {
+		if n := &other.Netdevs[i]; (all4 && slices.ContainsFunc(n.IPv4, foreign)) || (all6 && slices.ContainsFunc(n.IPv6, foreign)) {
+			return true
+		}
+	}
+	// Where not every interface is shown, one port can still be held against itself.
+	for _, device := range other.Devices {
+		twin := m.Device(device.Name)
+		for i := 0; twin != nil && i < min(len(device.Ports), len(twin.Ports)); i++ {
+			own, theirs := &twin.Ports[i], &device.Ports[i]
+			near, far := m.Netdev(own.Netdev.Or("")), other.Netdev(theirs.Netdev.Or(""))
+			lacksIP := near != nil && far != nil && !near.IPv4.IsUnknown() && slices.ContainsFunc(far.IPv4, foreign)
+			if own.Number == theirs.Number && (lacksIP || lacksGIDOf(own, theirs)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func lacksGIDOf(own, theirs *host.Port) bool {
+	return !own.GIDs.IsUnknown() && !own.GIDsPartial && slices.ContainsFunc(theirs.GIDs, func(entry host.GIDEntry) bool {
+		return entry.GID.IsIPv4() && !slices.ContainsFunc(own.GIDs, func(e host.GIDEntry) bool { return e.GID == entry.GID })
+	})
+}
+
+// inOneMachine judges ends that share a port or an address, and look like one
+// machine. Under two host names they may as well be clones, which cannot share either.
+func inOneMachine(a, b End) Opinion {
+	named := func(m *Machine) bool { return m.Host.Name.IsKnown() && !m.Host.Name.Is("localhost") }
+	own, theirs := a.Machine, b.Machine
+	if (own.BootID.IsKnown() && theirs.BootID.IsKnown()) || !named(own) || !named(theirs) || own.Host.Name == theirs.Host.Name {
+		return carries
+	}
+	return Opinion{Cause: notef(fabric.MissingFacts,
+		"%s and %s have one adapter GUID under two host names, and the input does not show their boot ids. Containers on one machine can talk that way, and cloned machines cannot",
+		own.Name, theirs.Name).fixf("Run reachwire snapshot on both, or add the output of:\n  cat /proc/sys/kernel/random/boot_id")}
+}
+
+// Why puts UCX's verdict into words. A system id is made up where the boot id is not known, and is left out.
+func Why(verdict reach.Verdict, a, b End) string {
+	madeUp := func(e End) bool { return e.Machine != nil && !e.Machine.BootID.IsKnown() }
+	if verdict.Reason == reach.DifferentHost && (madeUp(a) || madeUp(b)) {
+		return "the peer is taken to be on another host, since no boot id shows otherwise"
+	}
+	return verdict.Why()
 }
 
 // owner returns the interface that has an address, or "".

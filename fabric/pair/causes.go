@@ -154,7 +154,7 @@ func refusalNote(local, remote wire.End, ucx reach.Verdict, opinion wire.Opinion
 	if alike && (local.Port != nil || local.Transport == reach.TCP) {
 		return cause
 	}
-	note := wire.Note{Code: code, Message: fmt.Sprintf("UCX refuses the path from %v to %v: %s", local, remote, ucx.Why())}
+	note := wire.Note{Code: code, Message: fmt.Sprintf("UCX refuses the path from %v to %v: %s", local, remote, wire.Why(ucx, local, remote))}
 	if ucx.Reason == reach.NoRoute && opinion.Answer == reach.Reachable {
 		note.Message += " that UCX can see: it ignores multipath routes"
 	}
@@ -207,15 +207,19 @@ func (e *explainer) explainFallback(severity fabric.Severity) {
 
 // explainNoTransport covers a failure where RDMA is not required.
 func (e *explainer) explainNoTransport() {
+	// Between two machines shared memory is the cause only if UCX_TLS allows nothing else.
+	needsNetwork := !e.oneMachine() && !slices.ContainsFunc(e.sides(), func(s *Side) bool { return !s.worker.Allows(reach.TCP) && !s.worker.AllowsRDMA() })
 	for _, s := range e.sides() {
-		if s.failure != nil {
-			e.add(fabric.Error, s.name, s.emptySettingsNote())
+		if s.failure != nil || (needsNetwork && !s.mayHaveNetwork()) {
+			e.explainNoNetwork(s)
 		}
 	}
 	if len(e.list) > 0 {
 		return
 	}
-	useful := func(r *wireup.Resource) bool { return !r.Auxiliary && r.Transport != reach.Self && !r.IP.IsLoopback() }
+	useful := func(r *wireup.Resource) bool {
+		return !r.Auxiliary && r.Transport != reach.Self && !r.IP.IsLoopback() && (!needsNetwork || r.Transport.IsIB() || r.Transport == reach.TCP)
+	}
 	paths := slices.DeleteFunc(slices.Clone(e.paths), func(p path) bool { return !useful(p.local) || !useful(p.remote) })
 	switch {
 	case len(paths) == 0:
@@ -224,6 +228,40 @@ func (e *explainer) explainNoTransport() {
 	case !e.explainRefusals(paths, fabric.Error):
 		e.explainSelection(fabric.Error)
 	}
+}
+
+func (s *Side) mayHaveNetwork() bool {
+	return s.has(reach.TCP) || s.has(reach.RCVerbs) || s.mayHide(reach.TCP) || s.mayHide(reach.RCVerbs)
+}
+
+// explainNoNetwork says why a side has no resource that leads off the machine, if a device or a setting is to blame.
+func (e *explainer) explainNoNetwork(s *Side) {
+	down := s.downNetdevs()
+	meantPort := s.worker.AllowsRDMA() && slices.ContainsFunc(s.worker.Skipped, func(skip wireup.Skip) bool {
+		return skip.Port != nil && s.worker.AllowsDevice(skip.Device)
+	})
+	switch {
+	case len(down) > 0:
+		for _, netdev := range down {
+			e.add(fabric.Error, s.name+" "+netdev.Name, wire.NoLink(netdev))
+		}
+	case meantPort:
+		e.explainNoPort(s, fabric.Error)
+	case s.failure != nil || len(s.worker.UnknownDevices) > 0:
+		e.add(fabric.Error, s.name, s.emptySettingsNote())
+	}
+}
+
+// downNetdevs returns the interfaces without a link that UCX_NET_DEVICES names, or that tcp would otherwise use.
+func (s *Side) downNetdevs() (down []*host.Netdev) {
+	for i := range s.machine.Netdevs {
+		netdev := &s.machine.Netdevs[i]
+		usual := len(netdev.IPv4) > 0 && netdev.Name != "lo" && !isVirtualBridge(netdev.Name) && s.worker.AllowsDevice(netdev.Name)
+		if wire.IsDown(netdev) && s.worker.Allows(reach.TCP) && (usual || slices.Contains(s.worker.UnknownDevices, netdev.Name)) {
+			down = append(down, netdev)
+		}
+	}
+	return down
 }
 
 func (s *Side) emptySettingsNote() wire.Note {

@@ -26,6 +26,8 @@ var (
 	gapRoutes6 = gap{"its IPv6 routes", "ip -6 route show table all; ip -6 rule"}
 	gapGPUs    = gap{"its GPUs, and which have an rc_gda device", "ucx_info -d; nvidia-smi topo -m"}
 	gapMask    = gap{"the prefix length that UCX compares (set UCX_IB_ROCE_SUBNET_PREFIX_LEN)", "ip addr"}
+
+	gapOtherPKeys = gap{"the rest of its ports' P_Key tables", gapPKeys.command}
 )
 
 // gapsOf lists what is missing about a side's resources.
@@ -44,7 +46,8 @@ func (s *Side) gapsOf(resources []*wireup.Resource, peerDoubts wireup.Doubt) []g
 		rdma := r.Port != nil
 		note(rdma && r.Doubts&(wireup.DoubtActive|wireup.DoubtLinkLayer) != 0, gapState)
 		note(rdma && r.Doubts&wireup.DoubtAddress != 0, gapGIDs)
-		note(r.Doubts&wireup.DoubtPartition != 0 || r.Doubts&^peerDoubts&wireup.AssumedPKey != 0, gapPKeys)
+		note(hasSomePKeys(r), gapOtherPKeys)
+		note(!hasSomePKeys(r) && (r.Doubts&wireup.DoubtPartition != 0 || r.Doubts&^peerDoubts&wireup.AssumedPKey != 0), gapPKeys)
 		note(r.Doubts&^peerDoubts&wireup.AssumedPrefix != 0, gapPrefix)
 		note(!rdma && r.Doubts != 0, gapNetdevs)
 		note(r.IB.PrefixMayBeLonger, gapMask)
@@ -57,11 +60,20 @@ func (s *Side) gapsOf(resources []*wireup.Resource, peerDoubts wireup.Doubt) []g
 	return gaps
 }
 
+// hasSomePKeys reports whether a resource's P_Key is from a table that is shown in part, and so is not the assumed default.
+func hasSomePKeys(r *wireup.Resource) bool {
+	return r.Port != nil && r.Doubts&^r.Port.Doubts&wireup.AssumedPKey != 0
+}
+
 func (t *trial) gaps(s *Side) []gap {
 	relevant := slices.DeleteFunc(slices.Clone(s.resources), func(r *wireup.Resource) bool {
 		return (r.Port == nil && t.require != Any) || (r.Transport == reach.RCGDA && t.require != GDA)
 	})
-	gaps := s.gapsOf(relevant, t.other(s).allDoubts())
+	peerDoubts := t.other(s).allDoubts()
+	if slices.ContainsFunc(t.other(s).resources, hasSomePKeys) {
+		peerDoubts &^= wireup.AssumedPKey
+	}
+	gaps := s.gapsOf(relevant, peerDoubts)
 	if s.mayHide(reach.RCVerbs) {
 		gaps = append(gaps, gapDevices)
 	}
@@ -108,18 +120,33 @@ func (f *findings) addGaps(s *Side, gaps []gap) {
 	})
 }
 
+// addPairGaps names what the wire lacks about a pair, rather than about either side.
+func (f *findings) addPairGaps(subject string, lanes []lane) {
+	var notes []wire.Note
+	for _, l := range lanes {
+		if l.wire.Answer == reach.Unknown && l.wire.Cause.Fix != "" {
+			notes = append(notes, l.wire.Cause)
+		}
+	}
+	f.addGrouped(fabric.Warning, subject, notes)
+}
+
 // explainGaps names the missing facts behind an unknown, and the assumptions behind any answer.
 func (e *explainer) explainGaps() {
 	if e.verdict == reach.Unknown {
 		for _, s := range e.sides() {
 			e.addGaps(s, e.gaps(s))
 		}
+		e.addPairGaps(e.both(), e.best.lanes)
 		if !e.has(fabric.MissingFacts) {
 			e.add(fabric.Warning, e.both(), wire.Note{Code: fabric.MissingFacts, Message: "the input does not show enough of them", Fix: "Run reachwire snapshot on both."})
 		}
 	}
 	for _, s := range e.sides() {
 		e.addAssumptions(s, slices.DeleteFunc(slices.Clone(s.resources), func(r *wireup.Resource) bool { return r.Port == nil && e.require != Any }))
+		if e.verdict != reach.Unknown && slices.ContainsFunc(s.resources, hasSomePKeys) {
+			e.assume(s, "no P_Key that is not shown is a full member, which UCX would prefer", gapPKeys.command)
+		}
 		if s.machine.UCX.Env == nil {
 			e.assume(s, "UCX has no settings but those on the command line", "")
 		}
@@ -143,15 +170,21 @@ func (e *explainer) explainGaps() {
 	}
 	if e.b.worker == nil && e.verdict == reach.Reachable {
 		e.assume(e.b, "it accepts "+e.a.name+" and has a route back, which an address does not show", "")
+		if e.b.onePort && e.require == GDA {
+			e.assume(e.b, "it has rc_gda on that port, which a device address does not show", "")
+		}
 	}
 }
 
 func (f *findings) addAssumptions(s *Side, resources []*wireup.Resource) {
 	var doubts wireup.Doubt
 	for _, r := range resources {
-		if r.Port != nil && r.Port.LinkLayer == ibaddr.Ethernet {
+		switch {
+		case r.Port != nil && r.Port.LinkLayer == ibaddr.Ethernet:
 			doubts |= r.Doubts
-		} else {
+		case hasSomePKeys(r):
+			doubts |= r.Doubts &^ (wireup.AssumedGIDs | wireup.AssumedPKey)
+		default:
 			doubts |= r.Doubts &^ wireup.AssumedGIDs
 		}
 		if !r.IP.IsValid() || r.IP.IsLoopback() || r.Doubts&wireup.DoubtAddress != 0 {

@@ -43,6 +43,9 @@ func (t *trial) gpuPairs() []gpuPair {
 	for _, own := range t.a.gdaResources() {
 		for _, theirs := range gpusOfB {
 			pair := t.gpuReaches(t.a, t.b, own, theirs)
+			if t.b.onePort {
+				pair = t.gpuReachesPort(own, theirs)
+			}
 			if pair.answer != reach.Unreachable && t.b.worker != nil {
 				if back := t.gpuReaches(t.b, t.a, theirs, own); back.answer != reach.Reachable {
 					pair = back
@@ -53,6 +56,17 @@ func (t *trial) gpuPairs() []gpuPair {
 		}
 	}
 	return pairs
+}
+
+// gpuReachesPort takes the best of a GPU's adapters. The peer may have other ports for the rest.
+func (t *trial) gpuReachesPort(own, port []*wireup.Resource) (best gpuPair) {
+	for i := range own {
+		pair := t.gpuReaches(t.a, t.b, own[i:i+1], port)
+		if i == 0 || pair.answer == reach.Reachable || (pair.answer == reach.Unknown && best.answer == reach.Unreachable) {
+			best = pair
+		}
+	}
+	return best
 }
 
 // gpuReaches gives each of a GPU's adapters the first of the peer's that UCX
@@ -98,7 +112,7 @@ func (t *trial) gdaAnswer(pairs []gpuPair) reach.Answer {
 			return reach.Unreachable
 		}
 	}
-	if t.channelsDiffer() || (len(pairs) == 0 && answer == reach.Reachable) {
+	if t.channelsDiffer() || t.peerLacksGDA() || (len(pairs) == 0 && answer == reach.Reachable) {
 		return reach.Unreachable
 	}
 	for _, pair := range pairs {
@@ -109,6 +123,8 @@ func (t *trial) gdaAnswer(pairs []gpuPair) reach.Answer {
 	}
 	return answer
 }
+
+func (t *trial) peerLacksGDA() bool { return t.b.worker == nil && len(t.b.gdaResources()) == 0 }
 
 func (t *trial) channelsDiffer() bool {
 	return t.b.worker != nil && t.a.worker.GDAChannels() != t.b.worker.GDAChannels()
@@ -123,8 +139,17 @@ func (e *explainer) explainGDA() (broken int) {
 			severity = fabric.Error
 		}
 	}
+	if e.verdict != reach.Unreachable {
+		severity = fabric.Warning
+	}
 	for _, s := range e.sides() {
 		e.explainMissingGDA(s, severity)
+	}
+	if e.require == GDA && e.peerLacksGDA() {
+		e.add(severity, e.b.name, wire.Note{
+			Code: fabric.GDANotReady, Message: "its address offers no rc_gda transport",
+			Fix: "Start the peer with rc_gda in UCX_TLS and its devices in UCX_NET_DEVICES. To see what its host lacks, check against a snapshot of it.",
+		})
 	}
 	if len(pairs) > 0 && e.channelsDiffer() {
 		e.add(severity, e.both(), wire.Note{Code: fabric.GDAChannelMismatch, Message: fmt.Sprintf("rc_gda has %s on %s and %d on %s",

@@ -67,6 +67,8 @@ type Side struct {
 	machine *wire.Machine
 	// elsewhere says that such a peer is known to be on another machine.
 	elsewhere bool
+	// onePort says that the address is of one of its ports, and shows no others.
+	onePort bool
 	// failure says why UCX would not start.
 	failure   *wireup.InitError
 	resources []*wireup.Resource

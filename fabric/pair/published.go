@@ -81,6 +81,7 @@ func publishedResource(entry *address.Entry) *wireup.Resource {
 // CheckDevice checks one direction, towards the packed device address of one
 // InfiniBand or RoCE port. An address names no transport, so no lanes are chosen:
 // the verdict is yes if UCX accepts the port from one of A's, and the wire agrees.
+// With [GDA], every GPU of A must also reach the port over rc_gda.
 func CheckDevice(a *Side, packed []byte, options Options) (*Report, error) {
 	if options.WireOnly {
 		return nil, errWireNeedsHosts
@@ -89,13 +90,17 @@ func CheckDevice(a *Side, packed []byte, options Options) (*Report, error) {
 	if _, err := ibaddr.Parse(packed); err != nil && (len(packed) == 0 || len(packed) < ibaddr.Flags(packed[0]).Size()) {
 		return nil, err
 	}
-	b := &Side{name: peerName}
+	require := RDMA
+	if options.Require == GDA {
+		a, require = a.withDeviceFeature(), GDA
+	}
+	b := &Side{name: peerName, onePort: true}
 	for _, transport := range reach.Transports() {
 		if transport.IsIB() && transport != reach.GGAMlx5 {
 			b.resources = append(b.resources, publishedResource(&address.Entry{Transport: address.ChecksumOf(transport.String()), DeviceAddress: packed}))
 		}
 	}
-	t := &trial{a: a, b: b, options: options, require: RDMA, directions: []direction{{from: a, to: b}}}
+	t := &trial{a: a, b: b, options: options, require: require, directions: []direction{{from: a, to: b}}}
 	if a.failure != nil {
 		t.directions[0].err = a.failure
 	}
@@ -139,5 +144,15 @@ func (t *trial) decideByPaths() {
 	}
 	if rank[o.wire] > rank[t.verdict] {
 		t.verdict = o.wire
+	}
+	if t.require == GDA {
+		o.gpus = t.gpuPairs()
+		answer := t.gdaAnswer(o.gpus)
+		if answer == reach.Unreachable && t.a.mayHide(reach.RCVerbs) {
+			answer = reach.Unknown
+		}
+		if rank[answer] < rank[t.verdict] {
+			t.verdict = answer
+		}
 	}
 }

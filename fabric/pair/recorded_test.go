@@ -44,6 +44,7 @@ func requireCoherent(t require.TestingT, r *pair.Report, id string) {
 	for _, f := range r.Findings {
 		require.True(t, f.Subject != "" && f.Message != "" && f.Fix != "", "%s: %v", id, f)
 		require.NotContains(t, f.Message+f.Fix, "%!", id)
+		require.NotContains(t, f.Message, "no choice of lanes meets", "%s fails without a cause", id)
 	}
 }
 

@@ -120,6 +120,12 @@ func (t *trial) report() *Report {
 		e.explainLanes()
 	}
 	brokenGPUs := e.explainGDA()
+	if t.verdict == reach.Unreachable && !fabric.HasError(e.list) {
+		e.add(fabric.Error, e.both(), wire.Note{
+			Code: fabric.TransportNotAvailable, Message: fmt.Sprintf("no choice of lanes meets the requirement %v", t.require),
+			Fix: "reachwire lanes -v shows why each candidate was dropped.",
+		})
+	}
 	e.explainGaps()
 	for _, s := range t.sides() {
 		e.explainSettings(s)
@@ -153,7 +159,8 @@ func (e *explainer) publicPaths() []Path {
 			public.From = "b"
 		}
 		if public.UCX == reach.Unreachable || (public.UCX == reach.Unknown && public.Wire != reach.Unreachable) {
-			public.Code, public.Reason = fabric.CodeOf(p.ucx.Reason), p.ucx.Why()
+			local, remote := p.ends()
+			public.Code, public.Reason = fabric.CodeOf(p.ucx.Reason), wire.Why(p.ucx, local, remote)
 		} else if p.local.Transport == reach.RCGDA && public.Wire == reach.Unreachable {
 			public.Code = fabric.GDAUnchecked
 		}

@@ -155,7 +155,7 @@ func (e *explainer) explainManagementLanes(s *Side) {
 		}
 		var why string
 		switch {
-		case r.Transport == reach.TCP && slices.ContainsFunc([]string{"docker", "virbr", "cni", "veth", "br-"}, func(prefix string) bool { return strings.HasPrefix(r.Netdev, prefix) }):
+		case r.Transport == reach.TCP && isVirtualBridge(r.Netdev):
 			why = "a bridge for containers or virtual machines"
 		case r.Port != nil && s.hasDefaultRoute(r.Netdev) && slices.ContainsFunc(s.worker.Ports, func(p *wireup.Port) bool {
 			return p.Active && p.Facts.Rate.Or(0) >= 2*r.Port.Facts.Rate.Or(1e9) && !s.hasDefaultRoute(p.Netdev())
@@ -167,6 +167,10 @@ func (e *explainer) explainManagementLanes(s *Side) {
 		e.add(fabric.Warning, s.name+" "+r.Device, wire.Note{Code: fabric.ManagementNIC, Message: "UCX sends data over " + why})
 		return
 	}
+}
+
+func isVirtualBridge(netdev string) bool {
+	return slices.ContainsFunc([]string{"docker", "virbr", "cni", "veth", "br-"}, func(prefix string) bool { return strings.HasPrefix(netdev, prefix) })
 }
 
 func (s *Side) hasDefaultRoute(netdev string) bool {
@@ -186,7 +190,16 @@ func (e *explainer) explainSettings(s *Side) {
 	for _, setting := range s.worker.Ignored {
 		e.add(fabric.Warning, s.name, wire.Note{Code: fabric.SettingIgnored, Message: setting.Name + " " + setting.Why})
 	}
-	if unknown := slices.DeleteFunc(slices.Clone(s.worker.UnknownDevices), s.mayStillExist); len(unknown) > 0 && !e.has(fabric.DeviceNotFound) {
+	unknown := slices.Clone(s.worker.UnknownDevices)
+	for _, netdev := range s.downNetdevs() {
+		subject := s.name + " " + netdev.Name
+		reported := slices.ContainsFunc(e.list, func(f fabric.Finding) bool { return slices.Contains(strings.Split(f.Subject, "; "), subject) })
+		if slices.Contains(unknown, netdev.Name) && !reported {
+			e.add(fabric.Warning, subject, wire.NoLink(netdev))
+		}
+		unknown = slices.DeleteFunc(unknown, func(name string) bool { return name == netdev.Name })
+	}
+	if unknown = slices.DeleteFunc(unknown, s.mayStillExist); len(unknown) > 0 && !e.has(fabric.DeviceNotFound) {
 		e.add(fabric.Warning, s.name, wire.Note{Code: fabric.DeviceNotFound, Message: fmt.Sprintf("UCX_NET_DEVICES names %s, which UCX does not find%s", words.List(unknown), s.portChoices())})
 	}
 	if slices.ContainsFunc(s.worker.UnknownTransports, func(name string) bool { return !wireup.IsTransportName(name) }) {

@@ -58,8 +58,10 @@ func addressChoices(port *wireup.Port) []*wireup.Resource {
 			add(entry, ibaddr.NewRoCE(entry.GID, entry.Version.Or(ibaddr.RoCEv2)), map[bool]wireup.Doubt{false: wireup.DoubtAddress}[entry.Version.IsKnown()])
 			continue
 		}
+		// A program may also use a P_Key that is not shown.
+		more := map[bool]wireup.Doubt{true: wireup.AssumedPKey}[port.Facts.PKeysPartial]
 		for _, pkey := range port.PKeys {
-			add(entry, ibaddr.NewIB(port.Facts.LID.Or(0), entry.GID, port.Facts.GRHRequired.Is(true)).WithPKey(pkey), 0)
+			add(entry, ibaddr.NewIB(port.Facts.LID.Or(0), entry.GID, port.Facts.GRHRequired.Is(true)).WithPKey(pkey), more)
 		}
 	}
 	if isRoCE(port) && port.SomeGIDs && (len(entries) == 0 || gidRank(entries[0]) > 0) {
@@ -167,6 +169,9 @@ func (c *wireCheck) report() *Report {
 		c.addGrouped(fabric.Warning, s.name, arp.Suspicions)
 		c.addAssumptions(s, all[i])
 	}
+	if r.Verdict == reach.Unknown {
+		c.addPairGaps(both, c.links)
+	}
 	c.explainLinks(r.Verdict, rails, both)
 
 	r.Findings = c.sorted()
@@ -206,6 +211,13 @@ func (c *wireCheck) explainLinks(verdict reach.Answer, rails []lane, both string
 	var suspicions []wire.Note
 	for _, l := range rails {
 		suspicions = append(suspicions, l.wire.Suspicions...)
+		if own, theirs := l.local.Port, l.remote.Port; own.MTU != theirs.MTU && (own.Doubts|theirs.Doubts)&wireup.AssumedMTU == 0 {
+			local, remote := l.ends()
+			suspicions = append(suspicions, wire.Note{
+				Code: fabric.MTUMismatch, Fix: "Give both interfaces one MTU.",
+				Message: fmt.Sprintf("%v has MTU %v and %v has %v; large messages stall unless the program uses the smaller on both", local, own.MTU, remote, theirs.MTU),
+			})
+		}
 	}
 	c.addGrouped(fabric.Warning, both, suspicions)
 

@@ -187,7 +187,7 @@ func (r *reader) readPaste(name string, data []byte) error {
 	if r.keepDiagnostics(name, data) && errors.Is(err, paste.ErrNotUnderstood) {
 		return nil
 	}
-	if _, several := errors.AsType[*paste.SeveralHostsError](err); several {
+	if _, several := errors.AsType[*paste.SeveralHostsError](err); several || errors.Is(err, paste.ErrStrayPKey) {
 		return err
 	}
 	if err != nil {

@@ -31,6 +31,7 @@ func (p *parser) readAdapter(words []string) bool {
 			if whole {
 				p.enterDevice(s, words[1])
 				guess(p, &s.adapter.device.Accessible, true)
+				s.adapter.device.opened = s.lastLine
 			}
 		})
 	case (begins(words, "CA") || begins(words, "CA:")) && len(words) > 1 && isQuotedName(words[1]):
@@ -48,6 +49,7 @@ func (p *parser) readAdapter(words []string) bool {
 		begins(words, "0", "HCAs", "found:"):
 		p.restart(devinfo)
 		p.allDevices, p.verbsSure = true, true
+		p.denyAll(p.line.number)
 	default:
 		return p.readAdapterField(words)
 	}
@@ -308,6 +310,10 @@ func (p *parser) readGIDField(s *section, field string, value []string) bool {
 
 func (p *parser) closeAdapters(s *section) {
 	p.leavePort(s, false)
+	if s.unopened > 0 {
+		p.denyUnopened(s)
+		return
+	}
 	asked := s.narrowed() || s.tool == devinfo && s.command.option("-d", "--ib-dev") != "" ||
 		slices.ContainsFunc(s.command.args, func(arg string) bool { name, _, _ := strings.Cut(arg, ":"); return s.listed[name] })
 	if !s.whole() || s.adapter.unfinished || asked || len(s.names) == 0 {

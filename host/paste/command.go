@@ -49,7 +49,9 @@ type invocation struct {
 	ip      ipOptions
 	// filters are the later stages of the pipeline that can drop lines.
 	filters []filter
-	used    bool
+	// sorted says that a later stage changes the order of the lines.
+	sorted bool
+	used   bool
 }
 
 // A filter is one stage of a pipeline.
@@ -168,6 +170,9 @@ func parseWords(text string, unwrap bool) []*invocation {
 			for _, c := range current {
 				c.filters = append(c.filters, f)
 			}
+		}
+		for _, c := range current {
+			c.sorted = c.sorted || len(stage) > 0 && stage[0] == "sort"
 		}
 		stage = nil
 		if word != "|" {

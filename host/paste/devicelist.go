@@ -128,6 +128,9 @@ func (p *parser) closeDeviceList(s *section) {
 	if s.whole() && !s.narrowed() {
 		p.allDevices = true
 	}
+	if s.tool == devices && s.whole() && s.prompted && len(s.names) == 0 {
+		p.denyAll(s.lastLine)
+	}
 }
 
 // gidTableState is the place in the output of show_gids.

@@ -23,6 +23,10 @@ type facts struct {
 	// verbsOrder is all that verbs lists, if that is known. verbsSure says that a command line vouches for it.
 	verbsOrder []string
 	verbsSure  bool
+	denials    []denial
+	// build holds the options with which UCX was configured, as buildLine gives them.
+	build     []string
+	buildLine int
 
 	netdevs    map[string]*netdev
 	allNetdevs bool
@@ -40,6 +44,8 @@ type facts struct {
 type device struct {
 	host.Device
 	ports map[int]*port
+	// opened is the last line that shows that verbs opened it.
+	opened int
 }
 
 type port struct {
@@ -118,9 +124,14 @@ func (p *parser) finish() (Result, error) {
 	if len(p.heard) == 0 {
 		return Result{}, ErrNotUnderstood
 	}
+	if err := p.placeGlobs(); err != nil {
+		return Result{}, err
+	}
 	for _, apply := range p.guesses {
 		apply()
 	}
+	p.applyDenials()
+	p.applyBuild()
 	p.finishDevices()
 	p.finishNetdevs()
 	p.host.IPv4, p.host.IPv6 = p.finishRouting(inet), p.finishRouting(inet6)

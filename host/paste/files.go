@@ -17,6 +17,7 @@ type fileState struct {
 	// table collects the values of "cat DIRECTORY/*", whose names only their count tells.
 	table     []string
 	directory string
+	glob      *glob
 	// slots holds, by port, the lowest index seen in its pkeys and gids directories.
 	slots map[slotKey]int
 }
@@ -108,10 +109,21 @@ func (p *parser) readValue(words []string) bool {
 		return true
 	}
 	s := p.in(files)
+	if s != nil && s.files.glob != nil && s.files.glob.fits(words) {
+		p.addToGlob(s.files.glob, words)
+		return true
+	}
 	if c := p.waiting(files); c != nil && (s == nil || len(s.files.due) == 0 && s.files.directory == "") {
 		due, directory := p.plan(c)
 		if due == nil && directory == "" {
-			return false
+			g := p.newGlob(c)
+			if !g.fits(words) {
+				return false
+			}
+			s = p.restart(files)
+			s.files.glob, p.globs = g, append(p.globs, s)
+			p.addToGlob(g, words)
+			return true
 		}
 		if !newParser().setFile(append(due, directory+"/0")[0], words) {
 			return false
@@ -157,11 +169,10 @@ func (p *parser) operands(c *invocation) (names []string, own []filter) {
 // plan says which files the bare values of a command come from: those named, or all of one directory.
 func (p *parser) plan(c *invocation) (due []string, directory string) {
 	names, own := p.operands(c)
-	globbed := func(name string) bool { return strings.ContainsAny(name, "*?[$") }
-	if len(names) == 1 && strings.HasSuffix(names[0], "/pkeys/*") && !globbed(path.Dir(names[0])) {
+	if len(names) == 1 && strings.HasSuffix(names[0], "/pkeys/*") && !isGlobbed(path.Dir(names[0])) {
 		return nil, path.Dir(names[0])
 	}
-	if slices.ContainsFunc(names, globbed) || len(names) > 1 && (own != nil || c.scattered()) {
+	if slices.ContainsFunc(names, isGlobbed) || len(names) > 1 && (own != nil || c.scattered() || c.sorted) {
 		return nil, ""
 	}
 	return names, ""

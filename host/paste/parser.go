@@ -22,6 +22,10 @@ type parser struct {
 	gapAhead  bool
 	directory string
 	section   *section
+	// sections counts those begun, and globs holds those whose values wait for their files.
+	sections int
+	globs    []*section
+	netns    netnsState
 
 	speaker *speaker
 	heard   []*speaker
@@ -34,8 +38,12 @@ func newParser() *parser { return &parser{line: &line{}} }
 
 func (p *parser) readSpeaker(s *speaker, command []*invocation) {
 	p.speaker, p.vocabulary, p.commands, p.silent = s, nil, command, command
+	p.netns.shell, p.netns.current = "", ""
 	for i := 0; i < len(s.lines); i++ {
 		p.line = s.lines[i]
+		if p.skipForeign() {
+			continue
+		}
 		if !p.line.prompted && startsJSON(p.line.text) {
 			i += p.readJSON(s.lines[i:]) - 1
 		} else {
@@ -114,7 +122,7 @@ func (p *parser) readText(text string) bool {
 }
 
 func (p *parser) readOutput(words []string) bool {
-	return len(words) > 0 && (p.readAdapter(words) || p.readGIDTable(words) || p.readDeviceList(words) ||
+	return len(words) > 0 && (p.readVerbsFailure(words) || p.readAdapter(words) || p.readGIDTable(words) || p.readDeviceList(words) ||
 		p.readLink(words) || p.readIfconfig(words) || p.readRule(words) || p.readNeighbour(words) || p.readRoute(words) ||
 		p.readUCXInfo(words) || p.readSetting(words) || p.readGPU(words) || p.readFile(words) || p.readValue(words))
 }

@@ -26,6 +26,9 @@ const (
 // ErrNotUnderstood reports text that holds no output of a known tool.
 var ErrNotUnderstood = errors.New("no output of a known tool found")
 
+// ErrStrayPKey reports a P_Key other than the default whose port the text does not show.
+var ErrStrayPKey = errors.New("a P_Key that cannot be matched to a port")
+
 // A SeveralHostsError reports text that describes more than one host. [ParseMany] reads such text.
 type SeveralHostsError struct{ Names []string }
 
@@ -41,7 +44,7 @@ func (e *SeveralHostsError) Error() string {
 // A Result is what a text says about one host.
 type Result struct {
 	Host *host.Host
-	// Ignored holds the lines that were not understood.
+	// Ignored holds the lines that were not understood, and those from another network namespace.
 	Ignored []Line
 	// Conflicts holds the facts to which the text gives two values.
 	Conflicts []Conflict
@@ -67,17 +70,14 @@ func Parse(text []byte) (Result, error) { return ParseOutput("", text) }
 // command's spaces, as they do in the file names of a sosreport. If the command
 // names no known tool, ParseOutput is [Parse].
 func ParseOutput(command string, text []byte) (Result, error) {
-	if strings.Contains(command, "netns") {
+	if name, _ := netnsOf(strings.ReplaceAll(command, "_", " ")); name != "" || strings.Contains(command, "netns") {
 		return Result{}, ErrNotUnderstood // the view of another network namespace
 	}
 	speakers, err := scan(text)
 	if err != nil {
 		return Result{}, err
 	}
-	p := newParser()
-	for _, s := range speakers {
-		p.readSpeaker(s, commandOfFile(command))
-	}
+	p := readSpeakers(speakers, command)
 	result, err := p.finish()
 	if err != nil {
 		return Result{}, err
@@ -98,9 +98,10 @@ func ParseMany(text []byte) ([]Result, error) {
 	}
 	var results []Result
 	for _, s := range speakers {
-		p := newParser()
-		p.readSpeaker(s, nil)
-		result, err := p.finish()
+		result, err := readSpeakers([]*speaker{s}, "").finish()
+		if errors.Is(err, ErrStrayPKey) {
+			return nil, err
+		}
 		if err != nil {
 			continue
 		}

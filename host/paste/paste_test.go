@@ -243,3 +243,99 @@ func TestRefusals(t *testing.T) {
 	_, err = paste.Parse(bytes.Repeat([]byte("\n"), paste.MaxLines+1))
 	assert.ErrorContains(t, err, "more than 2000000 lines")
 }
+
+func adapters(names ...string) (text string) {
+	for _, name := range names {
+		text += "CA '" + name + "'\nPort 1:\nState: Active\nLink layer: InfiniBand\n"
+	}
+	return "$ ibstat\n" + text
+}
+
+func TestGlobs(t *testing.T) {
+	const cat = "$ cat /sys/class/infiniband/*/ports/*/"
+	one, two := adapters("mlx5_0"), adapters("mlx5_0", "mlx5_1")
+	some := strings.Replace(one, "ibstat", "ibstat mlx5_0", 1)
+	first, second := "pkey:0x8012}],pkeys_partial:true}]},{name:mlx5_1", "pkey:0x8007}],pkeys_partial:true}]}]"
+	checkReadings(t, []reading{
+		{"one port", one + cat + "pkeys/0\n0x8012\n", []string{"pkeys:[{index:0,pkey:0x8012}],pkeys_partial"}},
+		{"two ports", two + cat + "pkeys/0\n0x8012\n0x8007\n", []string{first, second}},
+		{"ports come later", cat + "pkeys/0\n0x8012\n0x8007\n" + two, []string{first, second}},
+		{"loop", two + "$ for d in /sys/class/infiniband/*; do cat $d/ports/1/pkeys/0; done\n0x8012\n0x8007\n", []string{first, second}},
+		{"variable", one + "$ cat /sys/class/infiniband/$DEV/ports/1/pkeys/0\n0x8012\n", []string{"pkey:0x8012"}},
+		{"more ports, all alike", some + cat + "pkeys/0\n0x8012\n0x8012\n", []string{"pkey:0x8012"}},
+		{"one table", one + cat + "pkeys/* | grep -v 0x0000\n0x7fff\n0x8012\n", []string{"{index:1,pkey:0x8012}]", "!pkeys_partial"}},
+		{"like tables", two + cat + "pkeys/*\n0x8012\n0x0000\n0x8012\n0x0000\n", []string{first}},
+		{"stray default", two + cat + "pkeys/0 | head -1\n0xffff\n", []string{"!pkeys"}},
+		{"stray, but shown again", one + cat + "pkeys/0\n0x8012\n0x8007\n$ cat " + pkeys + "0\n0x8012\n", []string{"pkey:0x8012"}},
+		{"two attributes", two + cat + "{lid,sm_lid}\n0x5\n0x6\n0x1\n0x2\n", []string{"lid:5,sm_lid:1", "lid:6,sm_lid:2"}},
+		{"interfaces", eth0 + "$ cat /sys/class/net/e*/speed\n25000\n", []string{"speed:25000"}},
+		{"too few", two + cat + "lid\n0x5\n", []string{"!lid"}},
+	})
+	assert.Len(t, parse(t, two+cat+"lid\n0x5\n").Ignored, 1)
+	for name, text := range map[string]string{
+		"no ports":       cat + "pkeys/0\n0x8012\n",
+		"more ports":     some + cat + "pkeys/0\n0xffff\n0x8012\n",
+		"filtered":       two + cat + "pkeys/0 | grep -v ffff\n0x8012\n",
+		"sorted":         two + cat + "pkeys/0 | sort\n0x8007\n0x8012\n",
+		"unlike tables":  two + cat + "pkeys/* | grep -v 0x0000\n0x7fff\n0x8012\n",
+		"locale's order": adapters("mlx5_1", "mlx5_10") + cat + "pkeys/0\n0x8012\n0x8007\n",
+	} {
+		_, err := paste.Parse([]byte(text))
+		assert.ErrorIs(t, err, paste.ErrStrayPKey, name)
+		_, err = paste.ParseMany([]byte(text))
+		assert.ErrorIs(t, err, paste.ErrStrayPKey, name)
+	}
+	_, err := paste.Parse([]byte(cat + "lid\n0x5\n"))
+	assert.ErrorIs(t, err, paste.ErrNotUnderstood)
+}
+
+func TestOtherNetworkNamespaces(t *testing.T) {
+	const own, other = "$ ip route\n" + route, "\n10.1.0.0/24 via 10.0.0.254 dev eth0\n"
+	for _, command := range []string{
+		"$ ip netns exec foo ip route", "# ip netns exec foo ip route", "$ sudo ip -4 -n foo r", "ip -netns foo route",
+		"$ ip net e foo sh -c 'ip route'", "$ nsenter -t 12 -n ip route", "$ ip netns exec foo bash\n$ ip route",
+	} {
+		for _, text := range []string{own + command + other, command + other + "$ exit\n" + own} {
+			result := parse(t, text)
+			assert.Equal(t, parse(t, own).Host, result.Host, text)
+			assert.Equal(t, strings.TrimSpace(other), result.Ignored[len(result.Ignored)-1].Text, text)
+		}
+		assert.Contains(t, brief(t, parse(t, adapters("mlx5_0")+command+other).Host), "10.1.0.0/24", "the only view: "+command)
+	}
+	checkReadings(t, []reading{
+		{"own interfaces", eth0 + "$ ip -n foo route" + other, []string{"!routes"}},
+		{"two others", "$ ip -n foo route\n" + route + "$ ip -n bar route" + other, []string{"10.0.0.0/24", "!10.1.0.0"}},
+		{"mount namespace", eth0 + "$ nsenter -t 12 -m ip route" + other, []string{"10.1.0.0/24"}},
+		{"numeric", eth0 + "$ ip route | sort -n" + other, []string{"10.1.0.0/24"}},
+	})
+	_, err := paste.ParseOutput("ip_-n_foo_route", []byte(route))
+	assert.ErrorIs(t, err, paste.ErrNotUnderstood)
+}
+
+func TestProofThatVerbsCannotWork(t *testing.T) {
+	const (
+		failed  = "Failed to open device\n"
+		noFiles = "$ ls /dev/infiniband\nls: cannot access '/dev/infiniband': No such file or directory\n"
+		build   = "$ ucx_info -v\n# Library version: 1.18.0\n# Configured with: --prefix=/usr "
+	)
+	two := adapters("mlx5_0", "mlx5_1")
+	both := []string{"mlx5_0,accessible:false", "mlx5_1,accessible:false"}
+	checkReadings(t, []reading{
+		{"none opens", two + "$ ibv_devinfo\n" + failed + failed, both},
+		{"no command", strings.TrimPrefix(two, "$ ibstat\n") + failed, both},
+		{"one opens", two + "$ ibv_devinfo\n" + failed + "hca_id: mlx5_1\nport: 1\nlink_layer: IB\n", []string{both[0], "mlx5_1,accessible:true"}},
+		{"one asked", two + "$ ibv_devinfo -d mlx5_1\n" + failed, []string{"mlx5_0,ports", both[1]}},
+		{"names filtered out", two + "$ ibv_devinfo | grep state\n" + failed, []string{"!accessible"}},
+		{"another program", two + "$ ./app\n" + failed, []string{"!accessible"}},
+		{"no device files", noFiles + two, both},
+		{"BusyBox", two + "ls: /dev/infiniband/: No such file or directory\n", both},
+		{"one file", two + "ls: cannot access '/dev/infiniband/uverbs7': No such file or directory\n", []string{"!accessible"}},
+		{"empty list", "$ ibv_devices\ndevice node GUID\n------ ------\n" + two, both},
+		{"lost later", port + noFiles, []string{"accessible:false"}},
+		{"mended later", noFiles + "$ ibv_devinfo\n" + port, []string{"accessible:true"}},
+		{"no verbs", build + "--without-verbs --with-cuda=no\n", []string{"modules:[rocm,ze,gaudi,cma,knem,xpmem]"}},
+		{"verbs after all", build + "--without-verbs --with-verbs=/usr --without-rdmacm\n", []string{"!modules"}},
+		{"verbs listed", build + "--without-verbs\n# Transport: rc_verbs\n# Device: mlx5_0:1\n", []string{"!modules"}},
+	})
+	assert.Equal(t, []paste.Conflict{{Line: 7, Fact: "mlx5_0 accessible", Earlier: "true", Later: "false"}}, parse(t, port+noFiles).Conflicts)
+}

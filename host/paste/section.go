@@ -21,6 +21,8 @@ type section struct {
 	// names holds the devices or interfaces that it lists, in order.
 	names  []string
 	listed map[string]bool
+	// unopened counts the devices that ibv_devinfo failed to open.
+	unopened int
 
 	adapter adapterState
 	gids    gidTableState
@@ -104,7 +106,8 @@ func (p *parser) restart(kind tool) *section {
 		}
 	}
 	p.section = &section{tool: kind, command: command, cut: p.gapAhead, lastLine: p.line.number}
-	p.gapAhead = false
+	p.gapAhead, p.netns.read[kind] = false, true
+	p.sections++
 	if !slices.Contains(p.heard[max(0, len(p.heard)-1):], p.speaker) {
 		p.heard = append(p.heard, p.speaker)
 	}

@@ -10,7 +10,7 @@ import (
 
 // setFile records the content of a file, and reports whether it is one that we know.
 func (p *parser) setFile(name string, value []string) bool {
-	if len(value) == 0 || strings.ContainsAny(name, "*?[$") {
+	if len(value) == 0 || isGlobbed(name) {
 		return false
 	}
 	if key, ok := strings.CutPrefix(name, "/proc/sys/"); ok {

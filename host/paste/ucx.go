@@ -35,6 +35,9 @@ func (p *parser) readUCXInfo(words []string) bool {
 	case ucxVersion().MatchString(text):
 		p.open(ucxInfo)
 		set(p, "UCX", "version", &p.host.UCX.Version, ucxVersion().FindStringSubmatch(text)[1])
+	case strings.EqualFold(name, "Configured with"):
+		p.open(ucxInfo)
+		p.build, p.buildLine = words, p.line.number
 	case name == "Memory domain":
 		s = p.open(ucxInfo)
 		s.ucx.listing, s.ucx.sawDomain = true, true

@@ -24,7 +24,7 @@ var logCodes = []Entry{
 	{
 		Code:    UnexplainedError,
 		Summary: "The log has errors that reachwire does not know.",
-		Cause:   "They come from UCX or NCCL but match none of the known messages about connections, so they do not count towards the verdict.",
+		Cause:   "They come from UCX or NCCL but match none of the known messages about connections, so the log cannot show that a connection was set up. One with which UCX aborted the process is an error.",
 		Fix:     "Read the lines quoted. UCX_LOG_LEVEL=diag or NCCL_DEBUG=INFO prints what led up to them.",
 	},
 	{

@@ -44,6 +44,11 @@ func (f *Fleet) suspectPairs(ranked []Peer) []suspectPair {
 				byPeer[to.name] = suspectPair{from, to, w.notUCX}
 			}
 		}
+		// Where no host has the name that the log prints, NCCL's local GID finds it.
+		sources, to := f.owners[canonical(b.source)], owners[0].member
+		if _, found := byPeer[to.name]; !found && len(sources) == 1 && sources[0].member != to {
+			byPeer[to.name] = suspectPair{sources[0].member, to, true}
+		}
 	}
 	var pairs []suspectPair
 	for _, peer := range ranked {

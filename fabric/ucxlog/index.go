@@ -19,6 +19,8 @@ const (
 	slotBits = 15
 )
 
+const backtrace = "==== backtrace "
+
 // landmarks holds the messages that can come on a line without "UCX" or "WARN".
 var landmarks = []string{
 	"retry count exceeded", "unhandled timeout", "transport retry counter", "ib_mlx5_log.c:1",
@@ -27,6 +29,7 @@ var landmarks = []string{
 	"non-zero status: ", "Failed to modify QP", "Process failed for slice", "No device found", "via NET/Socket/", "Connected all rings",
 	"Unable to create ah", "mem registration failed", "failed for transport: IBGDA", "Failed to register memory", "Failed to create QP",
 	"No available RNIC", "No suitable GID found", "GID is NULL, please", "IB_DISABLE set by", "mlx5dv_devx_obj_modify", "Failed to create UCP",
+	"endpoint reconfiguration", "no remote ep address", backtrace,
 }
 
 type candidate struct {

@@ -163,6 +163,11 @@ var (
 	}
 	backendFailed = &kind{fabric.UnexplainedError, remark, "NIXL reports that its backend failed.", "Run again with UCX_LOG_LEVEL=diag, and keep standard output, where UCX writes."}
 	unexplained   = &kind{fabric.UnexplainedError, remark, "The log has errors that reachwire does not know.", ""}
+	aborted       = &kind{fabric.UnexplainedError, harm, "UCX aborted the process, for a reason that reachwire does not know.", ""}
+	lanesDiffer   = &kind{
+		fabric.MissingFacts, fatal, "UCX gave up on a connection, since the lanes that the two sides chose do not match. The log does not say why.",
+		"Give both sides the same UCX version, UCX_TLS and UCX_NET_DEVICES.\n" + compareHosts,
+	}
 )
 
 // What the lanes show.

@@ -114,7 +114,9 @@ func (t *tally) merge(later *tally) {
 			if i == 0 {
 				times = later.errorsAt(from.address)
 			}
-			t.blame(from.address, renumbered(w), times)
+			if b, _ := t.blame(from.address, renumbered(w), times); b != nil && b.source == "" {
+				b.source = from.source
+			}
 		}
 	}
 	for name, value := range later.logged {

@@ -60,6 +60,9 @@ func (l *Log) Fleet() *Fleet {
 	f := &Fleet{log: l, wanted: map[string]bool{}, owners: map[string][]owner{}, witnesses: map[string]bool{}, hosts: map[string]*member{}}
 	for _, b := range l.blames {
 		f.wanted[canonical(b.text)] = true
+		if b.source != "" {
+			f.wanted[canonical(b.source)] = true
+		}
 	}
 	for _, name := range l.hosts.list {
 		f.witnesses[canonical(name)] = true

@@ -57,3 +57,16 @@ func TestHostsThatTheLogDoesNotName(t *testing.T) {
 	assert.Empty(t, report.Checks)
 	assert.Equal(t, []fabric.Code{fabric.NoRoute, fabric.MissingFacts}, codes(report))
 }
+
+func TestTheReporterIsFoundByItsGID(t *testing.T) {
+	cluster := hostgen.Cluster{Network: hostgen.FlatRoCE, Rails: 1}
+	gid := func(host int) any { return cluster.Host(host).Devices[0].Ports[0].GIDs[3].GID }
+	for _, format := range []string{
+		"Call to ibv_modify_qp failed with 110 Connection timed out, on dev mlx5_0:1, local GID index 3, local GID %v, remote GID %v\n",
+		"NET/IB: Got completion from peer 10.4.0.2<50854> with status=12 opcode=1 localGid %v remoteGids%v hca mlx5_0\n",
+	} {
+		report := explainWith(t, cluster, "pod-7:1:2 [0] NCCL WARN "+fmt.Sprintf(format, gid(1), gid(2)))
+		require.Len(t, report.Checks, 1, format)
+		assert.Equal(t, []string{"node00001", "node00002"}, []string{report.Checks[0].From, report.Checks[0].To})
+	}
+}

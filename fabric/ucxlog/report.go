@@ -50,6 +50,9 @@ func (l *Log) report(fleet *Fleet) *Report {
 	switch {
 	case failed:
 		r.Verdict = reach.Unreachable
+	case l.connected != noConnection && hasUnexplained(r):
+		// Lanes are printed before the connection is made, and any of those errors may have stopped it.
+		r.Verdict = reach.Unknown
 	case l.connected != noConnection || slices.ContainsFunc(causes, func(c weighed) bool { return c.kind == badCompletion || c.cause.kind == ncclSockets }):
 		r.Verdict = reach.Reachable
 	default:
@@ -62,6 +65,10 @@ func (l *Log) report(fleet *Fleet) *Report {
 	fabric.SortBySeverity(r.Findings)
 	r.Summary = l.summary(r)
 	return r
+}
+
+func hasUnexplained(r *Report) bool {
+	return slices.ContainsFunc(r.Findings, func(f fabric.Finding) bool { return f.Code == fabric.UnexplainedError })
 }
 
 // A weighed is a cause in the light of the others and of the settings.
@@ -86,7 +93,7 @@ func (l *Log) weigh(settings map[string]string) []weighed {
 	for _, c := range l.causes {
 		w := weighed{c, c.kind, fabric.Warning}
 		switch {
-		case explained && (c.kind == statusOnly || c.kind == backendFailed || c.kind == unexplained):
+		case explained && (c.kind == statusOnly || c.kind == backendFailed || c.kind == unexplained || c.kind == aborted):
 			continue
 		case c.kind == emptyGIDSlot && settings["UCX_IB_GID_INDEX"] == c.detail:
 			w.kind = pinnedGIDSlot
@@ -193,6 +200,10 @@ func (l *Log) summary(r *Report) string {
 		return "a connection failed, and the log cannot tell why"
 	case r.Verdict == reach.Unreachable:
 		return "a connection failed (" + causes + ")"
+	case r.Verdict == reach.Unknown && l.connected != noConnection && causes != "":
+		return "a connection was begun, but errors may have stopped it (" + causes + ")"
+	case r.Verdict == reach.Unknown && l.connected != noConnection:
+		return "a connection was begun, but errors that reachwire does not know may have stopped it"
 	case r.Verdict == reach.Unknown && causes != "":
 		return "the log shows no connection, but an error (" + causes + ")"
 	case r.Verdict == reach.Unknown:

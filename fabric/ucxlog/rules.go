@@ -15,6 +15,10 @@ var rules = []rule{
 	{"UCX  ERROR", nil},
 	{"UCX ERROR", nil},
 	{"NCCL WARN", nil},
+	{"UCX  FATAL", nil},
+	{"UCX FATAL", nil},
+	{"Fatal: ", nil},
+	{"Assertion ", nil},
 
 	{"transport to ", (*Log).readRefusal},
 	{"is unreachable [", (*Log).readRefusalDetail},
@@ -31,6 +35,9 @@ var rules = []rule{
 	{"GDAKI not supported", says(gdaNotReady, "")},
 	{"lane not found for element", says(noDeviceLane, "")},
 	{"select lane for local device", says(noDeviceLane, "failed to ")},
+	{"reconfiguration not supported", says(lanesDiffer, "endpoint ")},
+	{"remote ep address for lane", says(lanesDiffer, "no ")},
+	{"unpack address", says(badAddress, "failed to ")},
 
 	{"create_ah(", (*Log).readAddressHandle},
 	{"QP to RTR", (*Log).readReadyToReceive},

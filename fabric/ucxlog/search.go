@@ -1,6 +1,7 @@
 package ucxlog
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/reachwire/reachwire/internal/textline"
@@ -47,6 +48,9 @@ func (l *Log) search(thorough bool) {
 			// In UCX's own lines, all that matters comes after its name.
 			if from = inside; inside != skim.ucx {
 				from = lineStart(text, at, inside)
+				if inside != skim.warning && isBacktrace(text, inside) {
+					from = lineStart(text, at, max(at, from-lookahead))
+				}
 			}
 		}
 		at = len(text)
@@ -55,6 +59,11 @@ func (l *Log) search(thorough bool) {
 		}
 		l.searchClosely(phrases(), from, at)
 	}
+}
+
+// isBacktrace reports whether a landmark is the heading that follows a fatal error, whose own line has none.
+func isBacktrace(text string, inside int) bool {
+	return strings.Contains(text[max(0, inside-skimStride):min(len(text), inside+len(backtrace))], backtrace)
 }
 
 // isWaiting reports whether some message lacks its later lines.
@@ -80,7 +89,9 @@ func (l *Log) searchClosely(x *index, from, to int) {
 				continue
 			}
 			if c.rule.read == nil {
-				alarm = at
+				if alarm < 0 {
+					alarm = at
+				}
 				continue
 			}
 			m.head, m.text, m.tail = text[m.start:at], text[at:m.end], text[at+len(c.rule.phrase):m.end]
@@ -94,10 +105,32 @@ func (l *Log) searchClosely(x *index, from, to int) {
 }
 
 func (l *Log) addUnexplained(at int) {
-	if m := &l.line; at >= 0 {
-		m.head = l.chunk[m.start:at]
-		l.add(m, event{kind: unexplained, quote: l.chunk[at:m.end]})
+	if at < 0 {
+		return
 	}
+	m := &l.line
+	m.head = l.chunk[m.start:at]
+	e := event{kind: unexplained, quote: l.chunk[at:m.end]}
+	switch e.quote[0] {
+	case 'F', 'A':
+		// Other programs print these words too.
+		if !endsWithSourceLine(m.head) {
+			return
+		}
+		e.kind = aborted
+	case 'U':
+		if strings.HasPrefix(strings.TrimLeft(e.quote[len("UCX"):], " "), "FATAL") {
+			e.kind = aborted
+		}
+	}
+	l.add(m, e)
+}
+
+// endsWithSourceLine reports whether a text ends as the head of UCX's fatal errors does: "wireup.c:1384 ".
+func endsWithSourceLine(head string) bool {
+	head = strings.TrimRight(head, " ")
+	file := strings.TrimRight(head, "0123456789")
+	return file != head && slices.ContainsFunc([]string{".c:", ".h:", ".inl:", ".cc:"}, func(end string) bool { return strings.HasSuffix(file, end) })
 }
 
 // lineStart returns where the line around a place begins, but nothing before floor.

@@ -69,6 +69,8 @@ type blame struct {
 	// seen holds the first witnesses, all on different hosts.
 	seen   [maxWitnesses]witness
 	filled int
+	// source is the GID of one witness, where its message gave that.
+	source string
 }
 
 // A blameCount is kept apart from its blame, which few errors need to touch.
@@ -89,10 +91,11 @@ type witness struct {
 
 // These bound the examples that are kept.
 const (
-	maxDevices   = 16
-	maxWitnesses = 4
-	maxQuote     = 200
-	maxNames     = 1024
+	maxDevices     = 16
+	maxWitnesses   = 4
+	maxQuote       = 200
+	maxNames       = 1024
+	longestAddress = 128
 )
 
 type tally struct {
@@ -176,8 +179,15 @@ func (l *Log) addFrom(host string, offset int, e *event) {
 	c.devices.add(device)
 	e.peer.text = strings.TrimPrefix(e.peer.text, "::ffff:")
 	by := witness{int32(number), uint16(device), e.notUCX}
-	if e.peer.text != "" && l.blame(e.peer, by, 1) && c.peer == "" {
+	if e.peer.text == "" {
+		return
+	}
+	witnessed, ok := l.blame(e.peer, by, 1)
+	if ok && c.peer == "" {
 		c.peer, c.witness = strings.Clone(e.peer.text), by
+	}
+	if witnessed != nil && witnessed.source == "" && e.notUCX {
+		witnessed.source = strings.Clone(localGID(e.quote))
 	}
 }
 
@@ -217,13 +227,13 @@ func (a address) digest() digest {
 }
 
 // blame counts so many errors against a peer, and reports whether there was room for it.
-func (t *tally) blame(peer address, by witness, errors int) bool {
-	const longestAddress = 128
+// It returns the blame if the witness is new to it.
+func (t *tally) blame(peer address, by witness, errors int) (witnessed *blame, ok bool) {
 	key := peer.digest()
 	count := t.counts.get(key)
 	if count == nil {
 		if len(t.blames) >= maxPeers || len(peer.text)+len(peer.device) > longestAddress {
-			return false
+			return nil, false
 		}
 		t.blames = append(t.blames, &blame{address: address{strings.Clone(peer.text), strings.Clone(peer.device)}})
 		t.counts.put(key, blameCount{wanting: uint32(len(t.blames))})
@@ -231,15 +241,15 @@ func (t *tally) blame(peer address, by witness, errors int) bool {
 	}
 	count.errors = uint32(min(uint64(count.errors)+uint64(errors), math.MaxInt32))
 	if count.wanting == 0 {
-		return true
+		return nil, true
 	}
 	if b := t.blames[count.wanting-1]; !slices.ContainsFunc(b.witnesses(), func(w witness) bool { return w.host == by.host }) {
-		b.seen[b.filled] = by
+		witnessed, b.seen[b.filled] = b, by
 		if b.filled++; b.filled == maxWitnesses {
 			count.wanting = 0
 		}
 	}
-	return true
+	return witnessed, true
 }
 
 func (t *tally) errorsAt(peer address) int { return int(t.counts.get(peer.digest()).errors) }

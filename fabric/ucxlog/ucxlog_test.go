@@ -67,8 +67,12 @@ const (
 	nccl      = "n1:146600:146782 [5] transport/net_ib.cc:2244 NCCL WARN "
 	mooncake  = "E0603 20:16:59.104586 27322 worker_pool.cpp:271] "
 	otherID   = "sysv/memory - different host id local 3184470926153307741 vs 7720518843092216055"
+	abort     = "[n1:44:0:44]      wireup.c:1384 "
+	stack     = "\n==== backtrace (tid:     44) ====\n"
 	tableHead = "[1772040131.352113] [n1:412  :0]   "
 )
+
+var chosen = ucx("INFO", "ctx inter-node cfg#1 tag(rc_mlx5/mlx5_0:1)")
 
 var messages = []struct{ log, want string }{
 	{rc("link layers differ IB (local) vs RoCE (remote)"), "unreachable link-layer-mismatch"},
@@ -123,6 +127,15 @@ var messages = []struct{ log, want string }{
 	{ucx("ERROR", "ibv_reg_mr(address=0x1, length=2, access=0xf) failed: Cannot allocate memory"), "unknown registration-failed missing-facts?"},
 	{"[n1:08841] pml_ucx.c:424  Error: ucp_ep_create(proc=1) failed: Destination is unreachable\n", "unreachable missing-facts"},
 	{ucx("ERROR", "the flux capacitor is empty"), "unknown unexplained-error? missing-facts?"},
+	{chosen + ucx("ERROR", "rdma_resolve_addr(dst=10.1.0.12:13337) failed: No such device"), "unknown unexplained-error?"},
+	{chosen + "agent.cpp:12] NIXL_ERR_BACKEND\n", "unknown unexplained-error?"},
+	{chosen + ucx("ERROR", "failed to unpack address, invalid bandwidth 0.00"), "unreachable malformed-address"},
+	{chosen + ucx("ERROR", "ep 0x7f: no remote ep address for lane[1]->remote_lane[1]"), "unreachable missing-facts"},
+	{chosen + ucx("ERROR", "old: am_lane 0") + abort + "Fatal: endpoint reconfiguration not supported yet\n", "unreachable missing-facts"},
+	{chosen + abort + "Fatal: the flux capacitor is empty" + stack, "unknown unexplained-error"},
+	{chosen + abort + "Assertion `ep != NULL' failed" + stack, "unknown unexplained-error"},
+	{ucx("FATAL", "the flux capacitor is empty"), "unknown unexplained-error missing-facts?"},
+	{chosen + "Fatal: no checkpoint\napp: app.c:12: main: Assertion `n' failed." + stack, "reachable"},
 
 	{ucx("INFO", "ctx inter-node cfg#1 tag(rc_mlx5/mlx5_0:1 tcp/eth0)  ka(tcp/eth0)"), "reachable"},
 	{ucx("INFO", "ctx inter-node cfg#1 am(tcp/eth0)  ka(ud_mlx5/mlx5_0:1)"), "reachable tcp-fallback"},

@@ -79,6 +79,19 @@ func (l *Log) readModifyQP(m *message) bool {
 	return l.addPathError(m, m.tail, e)
 }
 
+// localGID returns the GID by which a message of NCCL names its own port, or "".
+func localGID(text string) string {
+	// "local GID index 3" comes before the GID itself.
+	for _, key := range []string{"local GID ", "localGid "} {
+		if i := strings.LastIndex(text, key); i >= 0 {
+			if gid := firstWord(text[i+len(key):]); strings.Contains(gid, ":") && len(gid) <= longestAddress {
+				return gid
+			}
+		}
+	}
+	return ""
+}
+
 // readDevxFailure reads the firmware's refusal to take a queue pair to RTR, which is its command 0x503.
 func (l *Log) readDevxFailure(m *message) bool {
 	quote, _ := l.since(m, "mlx5dv_")

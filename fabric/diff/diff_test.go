@@ -10,6 +10,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric/diff"
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/internal/hostgen"
 )
 
@@ -38,6 +39,8 @@ func TestChanges(t *testing.T) {
 			h.Devices[0].Firmware = host.Known("29")
 			h.Devices[0].Ports[0].GIDs[3].Index = 4
 		}, []string{fmt.Sprintf("true mlx5_0:1 GID %v v2: index 3 > index 4", ip), "false mlx5_0 firmware: 28.43.1014 > 29"}},
+		"MTUs": {func(h *host.Host) { h.Netdev("eth0").MTU, h.Netdev("rail0").MTU = host.Known(1400), host.Known(1400) },
+			[]string{"true rail0 MTU: 9000 > 1400", "false eth0 MTU: 1500 > 1400"}},
 		"an adapter is gone": {func(h *host.Host) { h.Devices = h.Devices[:1] }, []string{"true mlx5_1 adapter: present > -"}},
 		"a route is added": {func(h *host.Host) {
 			h.IPv4.Routes = append(h.IPv4.Routes, host.Route{Dst: netip.MustParsePrefix("10.9.0.0/16"), Table: "7", Dev: "rail0"})
@@ -65,4 +68,13 @@ func TestAFactThatIsNotShownHasNotChanged(t *testing.T) {
 	result := diff.Compare(before, after)
 	require.Empty(t, result.Changes)
 	require.Equal(t, []string{"mlx5_0:1 P_Keys", "host RDMA devices"}, result.NotCompared)
+}
+
+func TestAnotherLIDIsHarmless(t *testing.T) {
+	before := hostgen.Cluster{Rails: 1}.Host(0)
+	after := before.Clone()
+	after.Devices[0].Ports[0].LID = host.Known[ibaddr.LID](77)
+	result := diff.Compare(before, after)
+	require.Len(t, result.Changes, 1)
+	assert.False(t, result.Matters())
 }

@@ -22,9 +22,18 @@ const (
 	onGIDIndex = "a pinned UCX_IB_GID_INDEX or NCCL_IB_GID_INDEX may now name another GID"
 	onMTU      = "unequal MTUs can stall large messages"
 	onRules    = "changes UCX's rules or choices"
+	onSpeed    = "changes which lanes UCX rates best"
 	onLocal    = "changes which processes share memory"
 	onGPUs     = "changes what GPUs can do over RDMA"
 )
+
+// when returns the effect if it holds. A change matters if either of its values has an effect.
+func when(holds bool, effect string) string {
+	if holds {
+		return effect
+	}
+	return harmless
+}
 
 // A section adds the facts of one subject.
 type section struct {
@@ -87,16 +96,18 @@ func inventoryOf(h *host.Host) *inventory {
 func addAdapter(s section, d *host.Device) {
 	note(s, "accessible", d.Accessible, onPorts)
 	note(s, "PCI device id", d.PCI.DeviceID, onPorts)
+	note(s, "part id", d.PartID, onPorts)
+	note(s, "node type", d.NodeType, onPorts)
 	note(s, "SRQ", d.SRQ, onPorts)
 	note(s, "DC", d.DC, onPorts)
 	note(s, "DEVX", d.DEVX, onPorts)
 	note(s, "tag matching", d.TagMatching, harmless)
-	note(s, "LAG", d.LAG, harmless)
+	note(s, "LAG", d.LAG, onSpeed)
 	note(s, "firmware", d.Firmware, harmless)
 	note(s, "GUID", d.NodeGUID, harmless)
 	note(s, "PCI address", d.PCI.Address, harmless)
-	note(s, "PCIe GT/s", d.PCI.LinkSpeed, harmless)
-	note(s, "PCIe width", d.PCI.LinkWidth, harmless)
+	note(s, "PCIe GT/s", d.PCI.LinkSpeed, onSpeed)
+	note(s, "PCIe width", d.PCI.LinkWidth, onSpeed)
 	note(s, "NUMA node", d.PCI.NUMANode, harmless)
 	port := s.list("ports", !d.Ports.IsUnknown())
 	for i := range d.Ports {
@@ -109,24 +120,26 @@ func addPort(s section, p *host.Port) {
 	note(s, "link layer", p.LinkLayer, onPeers)
 	note(s, "subnet manager's LID", p.SMLID, onPeers)
 	note(s, "MTU", p.ActiveMTU, onMTU)
-	note(s, "physical state", p.PhysState, harmless)
-	note(s, "LID", p.LID, harmless)
+	note(s, "physical state", p.PhysState, when(!p.PhysState.Is(host.PhysLinkUp), onPorts))
+	// Any LID is as good as another, once the subnet manager has assigned it.
+	note(s, "LID", p.LID, when(!p.LinkLayer.Is(ibaddr.Ethernet) && !p.LID.Or(0).IsUnicast(), onPeers))
+	note(s, "GRH required", p.GRHRequired, onPeers)
 	note(s, "LMC", p.LMC, harmless)
-	note(s, "Gb/s", p.Rate, harmless)
-	note(s, "interface", p.Netdev, harmless)
+	note(s, "Gb/s", p.Rate, onSpeed)
+	note(s, "lane speed", p.Speed, onSpeed)
+	note(s, "width", p.Width, onSpeed)
+	note(s, "interface", p.Netdev, when(!p.LinkLayer.Is(ibaddr.InfiniBand) || p.State.IsUnknown(), onPeers))
 
 	gid := s.list("GIDs", !p.GIDs.IsUnknown() && !p.GIDsPartial)
 	prefix := p.SubnetPrefix
 	for _, entry := range p.GIDs {
-		index := "index " + strconv.Itoa(entry.Index)
-		switch {
-		case !p.LinkLayer.Is(ibaddr.Ethernet) && !entry.Netdev.IsKnown() && entry.Index == 0:
+		if !p.LinkLayer.Is(ibaddr.Ethernet) && !entry.Netdev.IsKnown() && entry.Index == 0 {
 			prefix = host.Known(entry.GID.Prefix())
-		case entry.Version.IsKnown():
-			gid(key{name: fmt.Sprintf("GID %v %v", entry.GID.IP(), entry.Version.Or(0))}, index, onGIDIndex)
-		default:
-			gid(key{name: fmt.Sprint("GID ", entry.GID.IP())}, index, onGIDIndex)
+			gid(key{name: "GID 0"}, "present", onPorts)
+			continue
 		}
+		name := fmt.Sprint("GID ", entry.GID.IP()) + phrase(" ", entry.Version.IsKnown(), entry.Version.Or(0))
+		note(gid(key{name: name}, "index "+strconv.Itoa(entry.Index), onGIDIndex), "interface of "+name, entry.Netdev, onPeers)
 	}
 	note(s, "subnet prefix", prefix, onPeers)
 	pkey := s.list("P_Keys", !p.PKeys.IsUnknown() && !p.PKeysPartial)
@@ -135,25 +148,41 @@ func addPort(s section, p *host.Port) {
 	}
 }
 
+// roceNetdevs returns the interfaces from which RoCE ports take their GIDs, state and MTU.
+func roceNetdevs(h *host.Host) map[string]bool {
+	names := map[string]bool{}
+	for _, port := range wireup.Ports(h) {
+		if port.LinkLayer == ibaddr.Ethernet {
+			names[port.Netdev()] = true
+			for _, entry := range port.GIDs {
+				names[entry.Netdev.Or("")] = true
+			}
+		}
+	}
+	return names
+}
+
 func addNetwork(s section, h *host.Host) {
+	roce := roceNetdevs(h)
 	netdev := s.list("interfaces", !h.Netdevs.IsUnknown() && !h.NetdevsPartial)
 	for _, n := range h.Netdevs {
-		// An interface without a routable address, such as a container's veth, is nothing to UCX.
-		effect := harmless
-		if slices.ContainsFunc(slices.Concat(n.IPv4, n.IPv6), isRoutable) {
-			effect = onPeers
-		}
+		// An interface with no port and no routable address, such as a container's veth, is nothing to UCX.
+		used := roce[n.Name] || n.VRFTable.IsKnown() || slices.ContainsFunc(slices.Concat(n.IPv4, n.IPv6), isRoutable)
+		effect := when(used, onPeers)
 		own := netdev(key{n.Name, "interface"}, "present", effect)
+		note(own, "up", n.Up, effect)
+		note(own, "kind", n.Kind, effect)
+		note(own, "VRF table", n.VRFTable, effect)
 		note(own, "running", n.Running, effect)
 		note(own, "VLAN", n.VLAN, effect)
 		note(own, "master", n.Master, effect)
-		note(own, "MTU", n.MTU, harmless)
-		note(own, "Mb/s", n.Speed, harmless)
+		note(own, "MTU", n.MTU, when(roce[n.Name], onMTU))
+		note(own, "Mb/s", n.Speed, when(used, onSpeed))
 		note(own, "MAC address", n.MAC, harmless)
 		for i, addresses := range []host.List[netip.Prefix]{n.IPv4, n.IPv6} {
 			address := own.list(families[i]+" addresses", !addresses.IsUnknown())
 			for _, a := range addresses {
-				address(key{name: "address " + a.String()}, "present", map[bool]string{true: onPeers}[isRoutable(a)])
+				address(key{name: "address " + a.String()}, "present", when(isRoutable(a), onPeers))
 			}
 		}
 	}
@@ -191,6 +220,7 @@ func addRouting(s section, routing host.Routing) {
 		for _, hop := range append([]host.NextHop{{Dev: r.Dev, Gateway: r.Gateway, LinkDown: r.LinkDown}}, r.NextHops...) {
 			path += phrase(" via ", hop.Gateway.IsValid(), hop.Gateway) + phrase(" dev ", hop.Dev != "", hop.Dev) + phrase(" ", hop.LinkDown, "linkdown")
 		}
+		path += phrase(" src ", r.Source.IsValid(), r.Source) + phrase(" metric ", r.Metric != 0, r.Metric)
 		route := inMain
 		if r.Table != host.TableMain {
 			route = elsewhere
@@ -218,7 +248,7 @@ func addUCX(s section, ucx *host.UCX) {
 	addSettings := func(list, suffix string, complete bool, settings map[string]string) {
 		setting := s.list(list, complete)
 		for _, name := range slices.Sorted(maps.Keys(settings)) {
-			setting(key{name: name + suffix}, settings[name], map[bool]string{true: onRules}[wireup.BearsOnWireup(name)])
+			setting(key{name: name + suffix}, settings[name], when(wireup.BearsOnWireup(name), onRules))
 		}
 	}
 	addSettings("settings", "", ucx.Env != nil, ucx.Env)

@@ -29,6 +29,10 @@ func (p *parser) newGlob(c *invocation) *glob {
 	names, own := p.operands(c)
 	g := &glob{vague: own != nil}
 	for _, name := range names {
+		// No file that we know lies deeper, and each level multiplies the matches.
+		if strings.Count(name, "infiniband/")+strings.Count(name, "net/") > 2 || strings.Count(name, "ports/") > 1 {
+			continue
+		}
 		g.vague = g.vague || strings.Contains(name, "$")
 		g.patterns = append(g.patterns, variable().ReplaceAllString(name, "*"))
 	}

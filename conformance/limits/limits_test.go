@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -137,7 +138,7 @@ var cases = []struct {
 	{"hostlist range", "matrix --expect gpu[1-99999999]" + gpu01, "65,?536", text("")},
 	{"hostlist names", "matrix --expect a[1-9999]b[1-9999]" + gpu01, "1,?048,?576", text("")},
 	{"fleet line", "matrix -", "64 MiB", endless(snapshot+`"x":"`, letters)},
-	{"fleet broken lines", "matrix -", "100,?000", endless(snapshot+`"hostname":"a"}`+"\n", snapshot+"\"hostname\":#}\n")},
+	{"fleet broken lines", "matrix -v -", "limit of 100,?000 lines", endless(snapshot+`"hostname":"a"}`+"\n", "rubbish #\n")},
 	{"fleet hosts", "matrix -", "250,?000", endless("", snapshot+`"hostname":"h#"}`+"\n")},
 	{"fleet hosts for health", "health - " + gpu01, "250,?000", endless("", snapshot+`"hostname":"h#"}`+"\n")},
 	{"fleet expansion", "matrix -", "1,?000|MiB", gzipped(gzipped(endless(snapshot+`"hostname":"a"}`, strings.Repeat(" ", 4095)+"\n")))},
@@ -186,7 +187,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 			require.NotContains(t, said, "goroutine ")
 			require.NotContains(t, said, "out of memory")
 			require.Contains(t, []int{2, 3}, state.ExitCode(), said)
-			require.Regexp(t, c.cause, said)
+			require.True(t, regexp.MustCompile(c.cause).Match(printed), said)
 		})
 	}
 }

@@ -81,12 +81,14 @@ func (f *Facts) noteIgnored(settings []wireup.IgnoredSetting) {
 
 // assumedOfPorts words the assumptions on which a yes can rest.
 var assumedOfPorts = []struct {
-	doubt wireup.Doubt
-	what  string
+	// doubt is the resource's, and ofPort tells a P_Key table that is missing from one that is shown in part.
+	doubt, ofPort wireup.Doubt
+	what          string
 }{
-	{wireup.AssumedPKey, "the default P_Key"},
-	{wireup.AssumedPrefix, "the default subnet prefix"},
-	{wireup.AssumedGIDs, "a RoCE v2 GID for the netdev's IPv4 address"},
+	{wireup.AssumedPKey, wireup.AssumedPKey, "the default P_Key"},
+	{wireup.AssumedPKey, 0, "that no P_Key which is not shown is a full member"},
+	{wireup.AssumedPrefix, 0, "the default subnet prefix"},
+	{wireup.AssumedGIDs, 0, "a RoCE v2 GID for the netdev's IPv4 address"},
 }
 
 func (f *Facts) noteAssumptions() {
@@ -96,7 +98,7 @@ func (f *Facts) noteAssumptions() {
 	for _, assumed := range assumedOfPorts {
 		var ports []string
 		for _, r := range f.worker.Resources {
-			if r.Doubts&assumed.doubt != 0 && r.Port != nil && !slices.Contains(ports, r.Port.Name) {
+			if r.Doubts&assumed.doubt != 0 && r.Port != nil && r.Port.Doubts&assumed.doubt&wireup.AssumedPKey == assumed.ofPort && !slices.Contains(ports, r.Port.Name) {
 				ports = append(ports, r.Port.Name)
 			}
 		}

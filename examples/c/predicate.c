@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { GID_INDEX = 1, PATH_MTU = 2, PKEY = 4, ETHERNET = 8, SUBNET16 = 16, INTERFACE_ID = 32, SUBNET64 = 64 };
+enum { GID_INDEX = 1, PATH_MTU = 2, PKEY = 4, ETHERNET = 8, SUBNET16 = 16, SUBNET64 = 32, INTERFACE_ID = 64 };
 
 /* Returns NULL if the peer is reachable, or else why it is not. */
 static const char *why_unreachable(const uint8_t *address, size_t length)

@@ -13,9 +13,9 @@ all: $(BUILD)/reachwire $(BUILDS)
 $(BUILD)/reachwire:
 	CGO_ENABLED=0 $(GO) build -o $@ ./cmd/reachwire
 
-# Needs only Go and a C compiler. lint runs vet, which here would go through every dependency.
+# Needs only Go and a C compiler. A first run is mostly compiling, which GOGC shortens. vet is left to lint.
 test: $(TESTS)
-	$(GO) test -vet=off ./...
+	GOGC=400 $(GO) test -vet=off ./...
 
 race:
 	$(GO) test -vet=off -race ./...

@@ -175,6 +175,8 @@ int reachwire_open(const reachwire_config_t *config, reachwire_view_t *view, cha
         *view = 0;
     if (!status)
         status = CORE(message, message_size, open, &ours, view, message, message_size);
+    if (!status && ours.source == REACHWIRE_FROM_MACHINE)
+        front_shed();
     return end_message(status, message, message_size);
 }
 

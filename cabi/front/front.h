@@ -17,6 +17,9 @@ int front_start(char *message, size_t message_size);
 /* Starts the Go runtime: load_shared.c or load_static.c. Returns NULL, with a cause, if it cannot. */
 const struct reachwire_core *front_load(char *cause, size_t cause_size);
 
+/* Unmaps what the core seldom reads again. */
+void front_shed(void);
+
 #pragma GCC visibility pop
 
 #endif

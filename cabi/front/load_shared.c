@@ -5,29 +5,38 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "front.h"
 
 static const char core_name[] = "/libreachwire-core.so." REACHWIRE_VERSION;
 
-/*
- * Unmaps the core's first segment, which holds the relocations that only loading reads. They stay
- * in the page cache, but a batch system would count them as resident once for every rank.
- */
-static int unmap_relocations(struct dl_phdr_info *object, size_t size, void *path)
+static char path[PATH_MAX + sizeof core_name];
+
+static int unmap_tables(struct dl_phdr_info *object, size_t size, void *unused)
 {
-    (void)size;
+    const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+
+    (void)size, (void)unused;
     if (strcmp(object->dlpi_name, path) != 0)
         return 0;
     for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
-        if (segment->p_type == PT_LOAD && segment->p_flags == PF_R && segment->p_vaddr == 0)
-            madvise((void *)object->dlpi_addr, segment->p_filesz, MADV_DONTNEED);
+        if (segment->p_type == PT_LOAD && segment->p_flags == PF_R) {
+            const uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+
+            madvise((void *)(start - start % page), segment->p_filesz, MADV_DONTNEED);
+        }
     return 1;
 }
 
+/*
+ * The core's read-only segments hold relocations and tables, most of which only loading and reading the machine
+ * need. They stay in the page cache, but a batch system would count them as resident once for every rank.
+ */
+void front_shed(void) { dl_iterate_phdr(unmap_tables, NULL); }
+
 const struct reachwire_core *front_load(char *cause, size_t cause_size)
 {
-    char path[PATH_MAX + sizeof core_name];
     const struct reachwire_core *core = NULL;
     void *self, *library;
     Dl_info unused;
@@ -44,6 +53,6 @@ const struct reachwire_core *front_load(char *cause, size_t cause_size)
         snprintf(cause, cause_size, "%s", dlerror());
         return NULL;
     }
-    dl_iterate_phdr(unmap_relocations, path);
+    front_shed();
     return core;
 }

@@ -29,3 +29,6 @@ const struct reachwire_core *front_load(char *cause, size_t cause_size)
     front_go_constructor(saved_argc, saved_argv, saved_envp);
     return &reachwire_core;
 }
+
+/* Linked statically, the core's pages lie among the host's own. */
+void front_shed(void) {}

@@ -75,7 +75,9 @@ def node(plan: Json, name: str, n: int) -> Json:
             port["netdevs"] = [dev["name"]]
             host["netdevs"].append(dev)
         if model == "ConnectX-3" and rail["layer"] == "ib":
-            hca["ports"].append({"speed": speed, "state": plan["second_port"]})
+            # UCX publishes one address for both ports, so on a healthy host they share subnet and partition.
+            alike = ib_port(plan["ib"], i + 64 * (plan["ib"] == "flid"), n)
+            hca["ports"].append({"speed": speed, "state": plan["second_port"], **alike})
         host["hcas"].append(hca)
     return host
 

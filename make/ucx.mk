@@ -14,6 +14,9 @@ bench-ucx: $(BUILD)/reachwire
 conformance-ucx:
 	conformance/ucxlab/fresh 80
 
+# The short runs have a fixed seed, so that CI is repeatable.
+conformance-ucx-short conformance-corruptions-short: export SEED ?= 2
+
 conformance-ucx-short:
 	conformance/ucxlab/fresh 8
 

@@ -132,14 +132,10 @@ func (j *judge) counterGaps(p port, t *tally) {
 	if j.NeedEarlier {
 		gap = Unknown
 	}
-	var lost []string
-	for stored := range j.before(p.key).Counters {
-		if name := strings.TrimPrefix(stored, "hw/"); j.NeedEarlier && t.judged > 0 && !p.has(name) {
-			lost = append(lost, name)
+	if j.NeedEarlier && t.judged > 0 {
+		if lost := j.lostCounters(p); lost != nil {
+			j.add(Unknown, fabric.CounterUnreadable, p.name, fmt.Sprintf("The baseline has %s, and this sample does not.", joinFirst(lost, few)), snapshotFix)
 		}
-	}
-	if slices.Sort(lost); lost != nil {
-		j.add(Unknown, fabric.CounterUnreadable, p.name, fmt.Sprintf("The baseline has %s, and this sample does not.", joinFirst(lost, few)), snapshotFix)
 	}
 	if len(t.reset) > 0 {
 		j.add(gap, fabric.CounterReset, p.name, fmt.Sprintf("Reset since the earlier sample, so the increase is lost: %s.", joinFirst(t.reset, few)), "")
@@ -155,4 +151,15 @@ func (j *judge) counterGaps(p port, t *tally) {
 	default:
 		j.detail("lifetime counts, for want of an earlier sample")
 	}
+}
+
+// lostCounters returns those that the earlier sample had and the port lacks, in order.
+func (j *judge) lostCounters(p port) (lost []string) {
+	for stored := range j.before(p.key).Counters {
+		if name := strings.TrimPrefix(stored, "hw/"); !p.has(name) {
+			lost = append(lost, name)
+		}
+	}
+	slices.Sort(lost)
+	return lost
 }

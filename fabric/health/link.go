@@ -49,7 +49,8 @@ func (j *judge) lostAdapters() {
 		guid, place := path.Split(key)
 		name, _, _ := strings.Cut(place, ":")
 		// A new name or a new GUID alone is the same slot.
-		if slices.ContainsFunc(j.host.Devices, func(d host.Device) bool { return d.Name == name || (guid != "" && stateKey(&d) == guid+d.Name) }) {
+		renamed := func(d host.Device) bool { return guid != "" && stateKey(&d) == guid+d.Name }
+		if j.host.Device(name) != nil || slices.ContainsFunc(j.host.Devices, renamed) {
 			continue
 		}
 		j.after(key)

@@ -15,7 +15,7 @@ import (
 
 	"github.com/reachwire/reachwire/cabi/internal/view"
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/host/live"
+	"github.com/reachwire/reachwire/internal/read/live"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )

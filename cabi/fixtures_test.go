@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/internal/hostgen"
+	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 	"github.com/reachwire/reachwire/wireup"
 )
 

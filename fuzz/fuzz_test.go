@@ -11,7 +11,7 @@ import (
 
 	"github.com/reachwire/reachwire/fuzz"
 	"github.com/reachwire/reachwire/ibaddr"
-	"github.com/reachwire/reachwire/internal/hostgen"
+	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 	"github.com/reachwire/reachwire/wireup"
 	"github.com/reachwire/reachwire/wireup/address"
 )

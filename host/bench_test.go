@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/internal/hostgen"
+	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 )
 
 // BenchmarkDecode reads the snapshot of an 8-rail host, beside encoding/json reading it into any.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/reachwire/reachwire/internal/proptest"
+	"github.com/reachwire/reachwire/internal/testkit/proptest"
 )
 
 func TestMerge(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reachwire/reachwire/ibaddr"
-	"github.com/reachwire/reachwire/internal/proptest"
-	"github.com/reachwire/reachwire/internal/recorded"
+	"github.com/reachwire/reachwire/internal/testkit/proptest"
+	"github.com/reachwire/reachwire/internal/testkit/recorded"
 )
 
 func unhex(t testing.TB, text string) []byte {

@@ -8,7 +8,7 @@ bench-matrix: $(BUILD)/reachwire
 	$(GO) run ./conformance/fleet/bench $<
 
 conformance-fleet-full:
-	$(GO) test -tags conformance -count=1 -timeout 30m -run 'FullSize|Alone' ./fabric/fleet
+	$(GO) test -tags conformance -count=1 -timeout 30m -run 'FullSize|Alone' ./internal/ops/fleet
 
 conformance-fleet-slurm: $(BUILD)/reachwire
 	REACHWIRE=$(abspath $<) conformance/fleet/slurm

@@ -9,7 +9,7 @@ import (
 
 	"github.com/reachwire/reachwire/fuzz/fuzztest"
 	"github.com/reachwire/reachwire/ibaddr"
-	"github.com/reachwire/reachwire/internal/proptest"
+	"github.com/reachwire/reachwire/internal/testkit/proptest"
 	"github.com/reachwire/reachwire/reach"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/internal/recorded"
+	"github.com/reachwire/reachwire/internal/testkit/recorded"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup/address"
 )

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/internal/proptest"
+	"github.com/reachwire/reachwire/internal/testkit/proptest"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 	"github.com/reachwire/reachwire/wireup/wireuptest"

@@ -10,7 +10,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/hexarg"
-	"github.com/reachwire/reachwire/internal/source"
+	"github.com/reachwire/reachwire/internal/read/source"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )

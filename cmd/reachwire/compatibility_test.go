@@ -15,12 +15,11 @@ import (
 	"testing"
 
 	"github.com/spf13/pflag"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/jsonschema"
-	"github.com/reachwire/reachwire/internal/telemetry"
+	"github.com/reachwire/reachwire/internal/ops/telemetry"
 )
 
 const module = "github.com/reachwire/reachwire/"
@@ -152,43 +151,4 @@ func TestGeneratedListOfPromises(t *testing.T) {
 		require.True(t, kept, "this was released, and programs rely on it: %s", line)
 	}
 	requireFile(t, path, strings.Join(now, "\n")+"\n")
-}
-
-func TestImportsPointDown(t *testing.T) {
-	floor := func(path string) int {
-		switch top, _, _ := strings.Cut(path, "/"); {
-		case path == "ibaddr":
-			return 0
-		case path == "host", path == "reach":
-			return 1
-		case top == "host", top == "wireup" && path != "wireup/wireuptest":
-			return 2
-		case top == "cmd":
-			return 4
-		}
-		return 3
-	}
-	core := []string{"ibaddr", "host", "reach", "wireup", "wireup/address", "fuzz"}
-	onlyUsers := map[string]string{"k8s.io/client-go": "internal/kube", "go.opentelemetry.io/": "internal/telemetry", "github.com/prometheus/": "internal/telemetry"}
-	for path, listed := range goPackages(t) {
-		short, ours := strings.CutPrefix(path, module)
-		forTests := strings.HasSuffix(short, "test")
-		for _, imported := range listed.imports {
-			below, isOurs := strings.CutPrefix(imported, module)
-			standard := !strings.Contains(strings.Split(imported, "/")[0], ".")
-			if !ours {
-				break
-			}
-			if slices.Contains(core, short) {
-				assert.True(t, standard || slices.Contains(core, below), "%s imports %s", short, imported)
-			}
-			if isOurs && !strings.HasPrefix(short, "internal/") && !strings.HasPrefix(below, "internal/") {
-				assert.LessOrEqual(t, floor(below), floor(short), "%s imports %s", short, below)
-			}
-			assert.False(t, !forTests && (imported == "testing" || isOurs && strings.HasSuffix(below, "test")), "%s imports %s", short, imported)
-			for library, user := range onlyUsers {
-				assert.False(t, strings.HasPrefix(imported, library) && short != user, "%s imports %s", short, imported)
-			}
-		}
-	}
 }

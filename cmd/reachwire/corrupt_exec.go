@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/reachwire/reachwire/fuzz"
-	"github.com/reachwire/reachwire/internal/term"
+	"github.com/reachwire/reachwire/internal/ops/term"
 	"github.com/reachwire/reachwire/internal/words"
 )
 

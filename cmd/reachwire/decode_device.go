@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/reachwire/reachwire/ibaddr"
-	"github.com/reachwire/reachwire/internal/term"
+	"github.com/reachwire/reachwire/internal/ops/term"
 )
 
 // A decodedDevice is an InfiniBand or RoCE address. GID and PKey are always

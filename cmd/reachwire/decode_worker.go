@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/reachwire/reachwire/ibaddr"
-	"github.com/reachwire/reachwire/internal/term"
+	"github.com/reachwire/reachwire/internal/ops/term"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 	"github.com/reachwire/reachwire/wireup/address"

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/fabric"
-	"github.com/reachwire/reachwire/fabric/ucxlog"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/lazy"
-	"github.com/reachwire/reachwire/internal/source"
-	"github.com/reachwire/reachwire/internal/term"
+	"github.com/reachwire/reachwire/internal/ops/joblog"
+	"github.com/reachwire/reachwire/internal/ops/term"
+	"github.com/reachwire/reachwire/internal/read/source"
 	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/reach"
 )
@@ -108,7 +108,7 @@ func explainNearCodes(word string) string {
 }
 
 func (a *app) explainLogs(names, sources []string, settings map[string]string) error {
-	log := &ucxlog.Log{Env: settings}
+	log := &joblog.Log{Env: settings}
 	for _, name := range names {
 		if err := a.explainRead(log, name, len(names) > 1); err != nil {
 			return err
@@ -137,7 +137,7 @@ func (a *app) explainLogs(names, sources []string, settings map[string]string) e
 	return nil
 }
 
-func (a *app) explainRead(log *ucxlog.Log, name string, several bool) error {
+func (a *app) explainRead(log *joblog.Log, name string, several bool) error {
 	input, origin := a.stdin, "standard input"
 	if name != source.Stdin {
 		file, err := os.Open(name)
@@ -160,7 +160,7 @@ func (a *app) explainRead(log *ucxlog.Log, name string, several bool) error {
 	return nil
 }
 
-func (a *app) explainReport(log *ucxlog.Log, sources []string) (*ucxlog.Report, error) {
+func (a *app) explainReport(log *joblog.Log, sources []string) (*joblog.Report, error) {
 	if sources == nil {
 		return log.Report(), nil
 	}
@@ -184,7 +184,7 @@ func (a *app) explainReport(log *ucxlog.Log, sources []string) (*ucxlog.Report, 
 	return fleet.Report(), nil
 }
 
-func (a *app) explainPrint(report *ucxlog.Report) {
+func (a *app) explainPrint(report *joblog.Report) {
 	tone := term.Good
 	if fabric.HasError(report.Findings) {
 		tone = term.Bad
@@ -220,7 +220,7 @@ func (a *app) explainPrint(report *ucxlog.Report) {
 	}
 }
 
-func (a *app) explainPrintPeers(peers []ucxlog.Peer) {
+func (a *app) explainPrintPeers(peers []joblog.Peer) {
 	var rows [][]term.Cell
 	for _, p := range peers {
 		from := hostlist.Compress(p.From)

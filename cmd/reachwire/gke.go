@@ -13,7 +13,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric/gke"
 	"github.com/reachwire/reachwire/internal/kube"
-	"github.com/reachwire/reachwire/internal/term"
+	"github.com/reachwire/reachwire/internal/ops/term"
 )
 
 func init() { register(newGKECommand) }

@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reachwire/reachwire/fabric/health"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/atomicfile"
-	"github.com/reachwire/reachwire/internal/readings"
-	"github.com/reachwire/reachwire/internal/source"
+	"github.com/reachwire/reachwire/internal/ops/health"
+	"github.com/reachwire/reachwire/internal/read/readings"
+	"github.com/reachwire/reachwire/internal/read/source"
 )
 
 func init() { register(newHealthCommand) }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reachwire/reachwire/fabric/health"
 	"github.com/reachwire/reachwire/internal/hostlist"
-	"github.com/reachwire/reachwire/internal/source"
+	"github.com/reachwire/reachwire/internal/ops/health"
+	"github.com/reachwire/reachwire/internal/read/source"
 )
 
 // A healthBaseline holds the state of each host before a burn-in, by its label.

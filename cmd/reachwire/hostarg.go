@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reachwire/reachwire/internal/source"
+	"github.com/reachwire/reachwire/internal/read/source"
 )
 
 // hostHelp says what a HOST is, for the help of the commands that take one.

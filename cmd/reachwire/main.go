@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reachwire/reachwire/internal/term"
+	"github.com/reachwire/reachwire/internal/ops/term"
 )
 
 // An exitCode ends the command with that status. As an error it prints nothing.

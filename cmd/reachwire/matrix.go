@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/fabric"
-	"github.com/reachwire/reachwire/fabric/fleet"
 	"github.com/reachwire/reachwire/internal/atomicfile"
 	"github.com/reachwire/reachwire/internal/hostlist"
-	"github.com/reachwire/reachwire/internal/source"
-	"github.com/reachwire/reachwire/internal/term"
+	"github.com/reachwire/reachwire/internal/ops/fleet"
+	"github.com/reachwire/reachwire/internal/ops/term"
+	"github.com/reachwire/reachwire/internal/read/source"
 	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/reach"
 )

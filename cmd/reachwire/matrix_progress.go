@@ -6,7 +6,7 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/reachwire/reachwire/internal/term"
+	"github.com/reachwire/reachwire/internal/ops/term"
 )
 
 // A matrixProgress shows a bar on a terminal, once a run has turned out to be long.

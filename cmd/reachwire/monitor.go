@@ -13,13 +13,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reachwire/reachwire/fabric/health"
-	"github.com/reachwire/reachwire/internal/monitor"
-	"github.com/reachwire/reachwire/internal/readings"
-	"github.com/reachwire/reachwire/internal/source"
+	"github.com/reachwire/reachwire/internal/ops/health"
+	"github.com/reachwire/reachwire/internal/ops/monitor"
+	"github.com/reachwire/reachwire/internal/ops/telemetry"
+	"github.com/reachwire/reachwire/internal/ops/term"
+	"github.com/reachwire/reachwire/internal/read/readings"
+	"github.com/reachwire/reachwire/internal/read/source"
 	"github.com/reachwire/reachwire/internal/sysread"
-	"github.com/reachwire/reachwire/internal/telemetry"
-	"github.com/reachwire/reachwire/internal/term"
 )
 
 func init() { register(newMonitorCommand) }

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/reachwire/reachwire/fabric/health"
-	"github.com/reachwire/reachwire/internal/telemetry"
-	"github.com/reachwire/reachwire/internal/term"
+	"github.com/reachwire/reachwire/internal/ops/health"
+	"github.com/reachwire/reachwire/internal/ops/telemetry"
+	"github.com/reachwire/reachwire/internal/ops/term"
 )
 
 // monitorWatch redraws the terminal for each sample.

@@ -15,15 +15,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reachwire/reachwire/fabric"
-	"github.com/reachwire/reachwire/fabric/diff"
-	"github.com/reachwire/reachwire/fabric/fleet"
 	"github.com/reachwire/reachwire/fabric/gke"
 	"github.com/reachwire/reachwire/fabric/pair"
-	"github.com/reachwire/reachwire/fabric/ucxlog"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/internal/jsonschema"
-	"github.com/reachwire/reachwire/internal/telemetry"
+	"github.com/reachwire/reachwire/internal/ops/diff"
+	"github.com/reachwire/reachwire/internal/ops/fleet"
+	"github.com/reachwire/reachwire/internal/ops/joblog"
+	"github.com/reachwire/reachwire/internal/ops/telemetry"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -35,7 +35,7 @@ type snapshot struct {
 // outputs has the type of each JSON output, by the name of its schema.
 var outputs = map[string]any{
 	"snapshot": snapshot{}, "decode": decodeResult{}, "check": pair.Report{}, "lanes": lanesResult{},
-	"explain": ucxlog.Report{}, "explain-code": fabric.Entry{}, "diff": diff.Result{}, "health": healthResult{},
+	"explain": joblog.Report{}, "explain-code": fabric.Entry{}, "diff": diff.Result{}, "health": healthResult{},
 	"monitor": telemetry.Line{}, "topology": topologyResult{}, "gke": gke.Report{}, "version": versionResult{},
 	"matrix": fleet.Report{}, "corrupt": corruptResult{},
 }

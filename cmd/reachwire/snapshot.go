@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/host/live"
-	"github.com/reachwire/reachwire/host/redact"
 	"github.com/reachwire/reachwire/internal/atomicfile"
-	"github.com/reachwire/reachwire/internal/source"
+	"github.com/reachwire/reachwire/internal/ops/redact"
+	"github.com/reachwire/reachwire/internal/read/live"
+	"github.com/reachwire/reachwire/internal/read/source"
 )
 
 func init() { register(newSnapshotCommand) }

@@ -15,7 +15,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/topology"
 	"github.com/reachwire/reachwire/internal/atomicfile"
-	"github.com/reachwire/reachwire/internal/term"
+	"github.com/reachwire/reachwire/internal/ops/term"
 )
 
 func init() { register(newTopologyCommand) }

@@ -18,11 +18,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reachwire/reachwire/fabric/fleet"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/atomicfile"
-	"github.com/reachwire/reachwire/internal/fleetgen"
-	"github.com/reachwire/reachwire/internal/hostgen"
+	"github.com/reachwire/reachwire/internal/ops/fleet"
+	"github.com/reachwire/reachwire/internal/testkit/fleetgen"
+	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 )
 
 type browser struct {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/gke"
-	"github.com/reachwire/reachwire/internal/gketest"
+	"github.com/reachwire/reachwire/internal/testkit/gketest"
 )
 
 // TestAPIServer's steps share one server, and the last one ends it.

@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reachwire/reachwire/fabric/gke"
-	"github.com/reachwire/reachwire/internal/gketest"
 	"github.com/reachwire/reachwire/internal/kube"
+	"github.com/reachwire/reachwire/internal/testkit/gketest"
 )
 
 // patience is long enough for a machine that is busy with other work.

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/reachwire/reachwire/internal/scangen"
+	"github.com/reachwire/reachwire/internal/testkit/scangen"
 )
 
 // awkward has mixed switches, mixed depth, odd padding, and IDs that would break a line.

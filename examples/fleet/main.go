@@ -11,9 +11,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/reachwire/reachwire/internal/fleetgen"
-	"github.com/reachwire/reachwire/internal/hostgen"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/testkit/fleetgen"
+	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 )
 
 var networks = map[string]hostgen.Network{

@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reachwire/reachwire/fabric/gke"
-	"github.com/reachwire/reachwire/internal/gketest"
-	"github.com/reachwire/reachwire/internal/proptest"
+	"github.com/reachwire/reachwire/internal/testkit/gketest"
+	"github.com/reachwire/reachwire/internal/testkit/proptest"
 )
 
 func check(t require.TestingT, dump, manifest string, options gke.Options) gke.Report {

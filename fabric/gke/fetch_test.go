@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reachwire/reachwire/fabric/gke"
-	"github.com/reachwire/reachwire/internal/gketest"
+	"github.com/reachwire/reachwire/internal/testkit/gketest"
 )
 
 // fetch lists a server that answers with status for one resource, from the given page on.

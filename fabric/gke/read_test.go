@@ -10,7 +10,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/gke"
-	"github.com/reachwire/reachwire/internal/gketest"
+	"github.com/reachwire/reachwire/internal/testkit/gketest"
 )
 
 func pod(annotations string) string {

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
-	"github.com/reachwire/reachwire/fabric/internal/wire"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/reachwire/reachwire/fabric"
-	"github.com/reachwire/reachwire/fabric/internal/wire"
+	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"

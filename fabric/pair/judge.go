@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/reachwire/reachwire/fabric/internal/wire"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )

@@ -14,8 +14,8 @@ import (
 	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/host/capture"
-	"github.com/reachwire/reachwire/host/paste"
-	"github.com/reachwire/reachwire/internal/recorded"
+	"github.com/reachwire/reachwire/internal/read/paste"
+	"github.com/reachwire/reachwire/internal/testkit/recorded"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )

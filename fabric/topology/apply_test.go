@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reachwire/reachwire/internal/kube"
-	"github.com/reachwire/reachwire/internal/proptest"
+	"github.com/reachwire/reachwire/internal/testkit/proptest"
 )
 
 // A fakeServer keeps nodes and NFD objects. conformance/topology uses a real one.

@@ -3,7 +3,7 @@ package topology
 import (
 	"testing"
 
-	"github.com/reachwire/reachwire/internal/scangen"
+	"github.com/reachwire/reachwire/internal/testkit/scangen"
 )
 
 func BenchmarkScanToTree(b *testing.B) {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/reachwire/reachwire/internal/proptest"
+	"github.com/reachwire/reachwire/internal/testkit/proptest"
 )
 
 // This file reads block files as Slurm does. It shares no code with the writer,

@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reachwire/reachwire/fabric"
-	"github.com/reachwire/reachwire/internal/proptest"
-	"github.com/reachwire/reachwire/internal/scangen"
+	"github.com/reachwire/reachwire/internal/testkit/proptest"
+	"github.com/reachwire/reachwire/internal/testkit/scangen"
 )
 
 // twoRacks has gpu00001 to gpu00004 on leaf1-0 to leaf1-3, and four more on leaf2-*.

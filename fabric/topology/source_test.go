@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/reachwire/reachwire/fabric"
-	"github.com/reachwire/reachwire/internal/scangen"
+	"github.com/reachwire/reachwire/internal/testkit/scangen"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 
 	"github.com/ulikunitz/xz"
 
-	"github.com/reachwire/reachwire/host/internal/tree"
+	"github.com/reachwire/reachwire/internal/read/tree"
 )
 
 const tarBlock = 512

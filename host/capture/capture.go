@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/host/internal/tree"
+	"github.com/reachwire/reachwire/internal/read/tree"
 )
 
 // The limits on a capture.

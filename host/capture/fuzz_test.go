@@ -9,7 +9,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/host/capture"
-	"github.com/reachwire/reachwire/internal/sysfstest"
+	"github.com/reachwire/reachwire/internal/testkit/sysfstest"
 )
 
 // FuzzSystemFile replaces one file of sysfs, procfs or /etc, so that each one's reader gets the input whole.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/internal/readings"
+	"github.com/reachwire/reachwire/internal/read/readings"
 )
 
 // Diagnostics are the outputs of sminfo, mlnx_qos and the like in one file. They

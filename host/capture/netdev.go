@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/host/internal/tree"
+	"github.com/reachwire/reachwire/internal/read/tree"
 )
 
 // linkTypes holds ip's names for the kernel's ARPHRD numbers.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/host/internal/tree"
+	"github.com/reachwire/reachwire/internal/read/tree"
 )
 
 var pciAddress = pattern(`^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)

@@ -9,9 +9,9 @@ import (
 	"syscall"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/host/internal/tree"
 	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/read/tree"
 )
 
 func readDevices(root tree.Node, sampled bool) host.List[host.Device] {

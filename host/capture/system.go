@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/host/internal/sysctl"
-	"github.com/reachwire/reachwire/host/internal/tree"
-	"github.com/reachwire/reachwire/host/internal/ucxconf"
-	"github.com/reachwire/reachwire/internal/readings"
+	"github.com/reachwire/reachwire/internal/read/readings"
+	"github.com/reachwire/reachwire/internal/read/sysctl"
+	"github.com/reachwire/reachwire/internal/read/tree"
+	"github.com/reachwire/reachwire/internal/read/ucxconf"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/host/internal/sysctl"
-	"github.com/reachwire/reachwire/host/internal/tree"
-	"github.com/reachwire/reachwire/host/paste"
+	"github.com/reachwire/reachwire/internal/read/paste"
+	"github.com/reachwire/reachwire/internal/read/sysctl"
+	"github.com/reachwire/reachwire/internal/read/tree"
 )
 
 const sosCommands, sosSysctls = "sos_commands", "sysctl_-a"

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/reachwire/reachwire/internal/proptest"
+	"github.com/reachwire/reachwire/internal/testkit/proptest"
 )
 
 func TestCompress(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/reachwire/reachwire/internal/proptest"
-	"github.com/reachwire/reachwire/internal/recorded"
+	"github.com/reachwire/reachwire/internal/testkit/proptest"
+	"github.com/reachwire/reachwire/internal/testkit/recorded"
 	"github.com/reachwire/reachwire/wireup/address"
 )
 

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/reachwire/reachwire/conformance/internal/cost"
-	"github.com/reachwire/reachwire/internal/fleetgen"
-	"github.com/reachwire/reachwire/internal/hostgen"
+	"github.com/reachwire/reachwire/internal/testkit/fleetgen"
+	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/reachwire/reachwire/conformance/internal/cost"
-	"github.com/reachwire/reachwire/internal/gketest"
+	"github.com/reachwire/reachwire/internal/testkit/gketest"
 )
 
 const (

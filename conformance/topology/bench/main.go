@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/reachwire/reachwire/internal/scangen"
+	"github.com/reachwire/reachwire/internal/testkit/scangen"
 )
 
 const (

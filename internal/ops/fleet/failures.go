@@ -1,0 +1,207 @@
+package fleet
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
+	"github.com/reachwire/reachwire/reach"
+)
+
+// opponent returns a host with which a host fails, one of the core if there is a core, or -1.
+func (q *inquiry) opponent(h int32, byCell [][]int32) int32 {
+	best, verdict := int32(-1), reach.Reachable
+	consider := func(other int32) {
+		if v := q.mutual(q.Cell[h], q.Cell[other]); other != h && worse(verdict, v) != verdict {
+			best, verdict = other, v
+		}
+	}
+	if q.typical >= 0 {
+		consider(q.typical)
+	}
+	for i := 0; i < len(byCell) && verdict != reach.Unreachable; i++ {
+		consider(byCell[i][0])
+		consider(byCell[i][len(byCell[i])-1])
+	}
+	return best
+}
+
+// A fault is a host, another that shows what is wrong with it, and the pair's finding.
+type fault struct {
+	host, other int32
+	cause       fabric.Finding
+	// seenAtOther says that the finding points at the other host. A host with a stray
+	// address and one without routes get the same code, but each has its own cure.
+	seenAtOther bool
+}
+
+func (q *inquiry) faultOf(h, other int32) fault {
+	cause := rootCause(q.diagnose(h, other, pair.Diagnose))
+	aboutRoutes := cause.Code == fabric.OneWayRoute || cause.Code == fabric.RouteNotUsed
+	return fault{h, other, cause, q.isOnlyAbout(cause, other) || (aboutRoutes && strings.HasPrefix(cause.Message, q.members[other].shown+" "))}
+}
+
+func (q *inquiry) isOnlyAbout(f fabric.Finding, h int32) bool {
+	return strings.HasPrefix(f.Subject+" ", q.members[h].shown+" ") && !strings.Contains(f.Subject, " and ")
+}
+
+// breakTies sees to it that, of two hosts that fail only with each other, the one with the cause is left out.
+func (q *inquiry) breakTies(without []bool) {
+	const mostTies = 64
+	if len(q.members)-len(q.core) > mostTies {
+		return
+	}
+	for h := range int32(len(q.members)) {
+		if q.inCore[h] || without[h] {
+			continue
+		}
+		foes := slices.DeleteFunc(slices.Clone(q.core), func(other int32) bool { return q.mutual(q.Cell[h], q.Cell[other]) == reach.Reachable })
+		if len(foes) != 1 || slices.ContainsFunc(q.islands, func(island []int32) bool { return slices.Contains(island, h) }) || !q.faultOf(h, foes[0]).seenAtOther {
+			continue
+		}
+		q.core[slices.Index(q.core, foes[0])], q.inCore[h], q.inCore[foes[0]] = h, true, false
+		slices.Sort(q.core)
+	}
+}
+
+// leads returns the differences that may be behind a failure.
+func (q *inquiry) leads(h int32) []difference {
+	return slices.DeleteFunc(slices.Clone(q.differencesOf(h)), func(d difference) bool {
+		return d.code != "" && d.code != fabric.MTUMismatch && (d.harm == harmless || d.code == fabric.OddSpeed)
+	})
+}
+
+// byCause groups faults so that each group has one finding.
+func (q *inquiry) byCause(faults []fault) [][]fault {
+	type cause struct {
+		code        fabric.Code
+		severity    fabric.Severity
+		seenAtOther bool
+		lead        sort
+	}
+	return groupBy(faults, func(f fault) cause {
+		c := cause{code: f.cause.Code, severity: f.cause.Severity, seenAtOther: f.seenAtOther}
+		if leads := q.leads(f.host); len(leads) > 0 {
+			c.lead = leads[0].sort
+		}
+		return c
+	})
+}
+
+func hostsOf(faults []fault) []int32 {
+	hosts := make([]int32, len(faults))
+	for i, f := range faults {
+		hosts[i] = f.host
+	}
+	return hosts
+}
+
+// rootCause returns the finding that a pair's verdict rests on.
+func rootCause(report *pair.Report) fabric.Finding {
+	wanted := func(f fabric.Finding) bool { return f.Severity == fabric.Error && f.Code != fabric.TCPFallback }
+	fallback := fabric.Finding{Code: fabric.TCPFallback, Severity: fabric.Error, Message: report.Summary}
+	if report.Verdict != reach.Unreachable {
+		wanted = func(f fabric.Finding) bool { return f.Code == fabric.MissingFacts }
+		fallback.Code, fallback.Severity = fabric.MissingFacts, fabric.Warning
+	}
+	i := slices.IndexFunc(report.Findings, wanted)
+	if i < 0 {
+		i = slices.IndexFunc(report.Findings, func(f fabric.Finding) bool { return f.Code == fallback.Code })
+	}
+	if i < 0 {
+		return fallback
+	}
+	cause := report.Findings[i]
+	cause.Severity = fallback.Severity
+	return cause
+}
+
+// blameFailures explains why each host outside the core is not in it.
+func (q *inquiry) blameFailures(duplicated []bool) {
+	var measures []int32
+	for h := range int32(len(q.members)) {
+		if q.inCore[h] || (len(q.core) == 0 && !duplicated[h]) {
+			measures = append(measures, h)
+		}
+	}
+	byCell := groupBy(measures, func(h int32) int32 { return q.Cell[h] })
+	var faults []fault
+	examples := map[grid.Key]fault{}
+	for h := range int32(len(q.members)) {
+		if q.inCore[h] {
+			continue
+		}
+		other := q.opponent(h, byCell)
+		if other < 0 {
+			// It fails only with the hosts that share a duplicate with it.
+			continue
+		}
+		key := q.Key(other, h)
+		f, known := examples[key]
+		if !known {
+			f = q.faultOf(h, other)
+			examples[key] = f
+		}
+		f.host, f.other = h, other
+		faults = append(faults, f)
+	}
+	groups := q.byCause(faults)
+	slices.SortStableFunc(groups, func(a, b []fault) int { return len(b) - len(a) })
+	for i, alike := range groups {
+		// The search for settings is the slow part, and few read past the first findings.
+		const mostSearches = 12
+		explain := pair.Diagnose
+		if i < mostSearches {
+			explain = pair.Check
+		}
+		report := q.diagnose(alike[0].host, alike[0].other, explain)
+		q.remedies = append(q.remedies, report.FixEnv)
+		harm := doubtful
+		if report.Verdict == reach.Unreachable {
+			harm = breaks
+		}
+		q.blameFaults(alike, harm, rootCause(report))
+	}
+}
+
+// blameFaults leads with how the hosts differ from the rest, and goes on with the first one's pair.
+func (q *inquiry) blameFaults(alike []fault, h harm, cause fabric.Finding) {
+	first, hosts := alike[0], hostsOf(alike)
+	var lines []string
+	if leads := q.leads(first.host); len(leads) > 0 {
+		lead := q.merged(hosts, func(host int32) difference { return q.leads(host)[0] })
+		for _, host := range hosts {
+			q.told[host] = lead.sort
+		}
+		if lines = append(lines, sentence(lead.String())); lead.code == fabric.RailsSwapped {
+			cause.Code, cause.Fix = lead.code, ""
+		}
+	}
+	switch {
+	case !first.seenAtOther || !q.inCore[first.other]:
+	case cause.Code == fabric.OneWayRoute:
+		cause.Fix = "Look first at the addresses here, since every other host would need a route.\n" + cause.Fix
+	default:
+		lines = append(lines, "The cause is on the hosts that these fail with. Those are more, and work together, so they count as usable.")
+	}
+	example := "For example, "
+	if len(alike) == 1 {
+		example = "With " + q.members[first.other].shown + ": "
+	}
+	if !strings.Contains(cause.Message, q.members[first.host].shown) && cause.Subject != "" {
+		example += cause.Subject + ": "
+	}
+	lines = append(lines, example+strings.TrimSuffix(cause.Message, ".")+".")
+	q.blame(hosts, h, cause.Code, strings.Join(lines, "\n"), cause.Fix)
+}
+
+// sentence capitalises a phrase, unless it starts with a port's name.
+func sentence(phrase string) string {
+	if word, _, _ := strings.Cut(phrase, " "); !strings.Contains(word, ":") {
+		phrase = string(unicode.ToUpper(rune(phrase[0]))) + phrase[1:]
+	}
+	return phrase + "."
+}

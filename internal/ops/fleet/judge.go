@@ -1,0 +1,197 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
+	"github.com/reachwire/reachwire/internal/ops/fleet/internal/outline"
+	"github.com/reachwire/reachwire/reach"
+	"github.com/reachwire/reachwire/wireup"
+)
+
+// A bench holds what does not depend on the question, so that several can be asked.
+type bench struct {
+	members []*member
+	points  []outline.Mark
+	ties    []grid.Tie
+	breadth int
+}
+
+func newBench(members []*member, breadth int) *bench {
+	b := &bench{members: members, breadth: breadth}
+	var sorting sync.WaitGroup
+	sorting.Go(func() { b.points = sortedMarks(len(members), func(i int) []outline.Mark { return members[i].points }) })
+	claims := sortedMarks(len(members), func(i int) []outline.Mark { return members[i].claims })
+	sorting.Wait()
+	b.ties = grid.Ties(claims, b.points, len(members))
+	return b
+}
+
+func sortedMarks(hosts int, marksOf func(int) []outline.Mark) []outline.Mark {
+	total := 0
+	for i := range hosts {
+		total += len(marksOf(i))
+	}
+	all := make([]outline.Mark, 0, total)
+	for i := range hosts {
+		for _, mark := range marksOf(i) {
+			mark.Host = int32(i)
+			all = append(all, mark)
+		}
+	}
+	slices.SortFunc(all, func(a, b outline.Mark) int {
+		if order := outline.Compare(a, b); order != 0 {
+			return order
+		}
+		return int(a.Host - b.Host)
+	})
+	return all
+}
+
+// A judgement holds every pair's verdict under one set of options.
+type judgement struct {
+	*bench
+	*grid.Grid
+	options Options
+
+	mutex sync.Mutex
+	sides map[seat]func() *pair.Side
+}
+
+// A seat is a host as A or as B. Their process ids differ, and may decide ties between lanes.
+type seat struct {
+	host int32
+	pid  uint32
+}
+
+const pidOfA, pidOfB = 1, 2
+
+func (b *bench) judge(options Options) (*judgement, error) {
+	if options.Pair.Require == pair.GDA && !options.Pair.WireOnly {
+		// Package pair would open both hosts again for it, for each verdict.
+		options.UCX.Features = max(options.UCX.Features, wireup.FeatureTag) | wireup.FeatureDevice
+	}
+	j := &judgement{bench: b, options: options, sides: map[seat]func() *pair.Side{}}
+	shapes, claims, err := j.settle()
+	if err != nil {
+		return nil, err
+	}
+	j.Grid, err = grid.Solve(grid.Problem{
+		Shapes: shapes, Ties: slices.Concat(b.ties, grid.Ties(claims, b.points, len(b.members))),
+		Breadth: b.breadth, Progress: options.Progress,
+		Judge: func(a, b int32) reach.Answer {
+			return pair.Verdict(j.side(seat{a, pidOfA}), j.side(seat{b, pidOfB}), options.Pair)
+		},
+	})
+	return j, err
+}
+
+func (j *judgement) ucxOptions(pid uint32) wireup.Options {
+	options := j.options.UCX
+	options.PID = pid
+	return options
+}
+
+// open returns a host's worker, which has no resources if UCX would not start.
+func (j *judgement) open(i int32) (*wireup.Worker, error) {
+	worker, err := wireup.Open(j.members[i].host(), j.ucxOptions(pidOfA))
+	if worker == nil {
+		return nil, fmt.Errorf("%s: %w", j.members[i].shown, err)
+	}
+	return worker, nil
+}
+
+// settle refines the shapes, and adds claims, where the settings look at addresses or names.
+func (j *judgement) settle() ([]int32, []outline.Mark, error) {
+	shape, shapes := grid.Partition(shapesOf(j.members))
+	selective, errs := make([]bool, len(shapes)), make([]error, len(shapes))
+	grid.Each(len(shapes), func(_ *struct{}, i int32) {
+		var worker *wireup.Worker
+		if worker, errs[i] = j.open(shapes[i][0]); worker != nil {
+			selective[i] = outline.SelectsByMarks(worker, j.members[shapes[i][0]].renamed) && !j.options.Pair.WireOnly
+		}
+	})
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		return nil, nil, errs[i]
+	}
+	type settled struct {
+		shape int32
+		more  string
+	}
+	refined, claims := make([]settled, len(j.members)), make([][]outline.Mark, len(j.members))
+	grid.Each(len(j.members), func(_ *struct{}, i int32) {
+		if refined[i].shape = shape[i]; selective[shape[i]] {
+			worker, _ := j.open(i) // Its shape has been opened.
+			more, own := outline.Settled(worker)
+			refined[i].more, claims[i] = string(more), own
+		}
+	})
+	numbers, _ := grid.Partition(refined)
+	return numbers, sortedMarks(len(claims), func(i int) []outline.Mark { return claims[i] }), nil
+}
+
+// side opens a host for package pair, and keeps the latest ones open.
+func (j *judgement) side(s seat) *pair.Side {
+	const mostSides = 1024
+	j.mutex.Lock()
+	open := j.sides[s]
+	if open == nil {
+		open = sync.OnceValue(func() *pair.Side {
+			m := j.members[s.host]
+			side, _ := pair.NewSide(m.shown, m.host(), j.ucxOptions(s.pid)) // Its shape has been opened.
+			return side
+		})
+		for other := range j.sides {
+			if len(j.sides) < mostSides {
+				break
+			}
+			delete(j.sides, other)
+		}
+		j.sides[s] = open
+	}
+	j.mutex.Unlock()
+	return open()
+}
+
+// worse returns the verdict that is further from a yes.
+func worse(a, b reach.Answer) reach.Answer {
+	if a == reach.Reachable || b == reach.Unreachable {
+		return b
+	}
+	return a
+}
+
+// mutual returns the worse of the two directions' verdicts on two cells.
+func (j *judgement) mutual(a, b int32) reach.Answer { return worse(j.Between(a, b), j.Between(b, a)) }
+
+// worst returns the worst verdict on any pair.
+func (j *judgement) worst() reach.Answer {
+	verdict := reach.Reachable
+	for from, members := range j.Cells {
+		for to := range j.Cells {
+			if from != to || len(members) > 1 {
+				verdict = worse(verdict, j.Between(int32(from), int32(to)))
+			}
+		}
+	}
+	return verdict
+}
+
+// diagnose explains a pair, in the direction in which it does worse.
+func (j *judgement) diagnose(a, b int32, explain func(a, b *pair.Side, options pair.Options) *pair.Report) *pair.Report {
+	if there := j.Verdict(a, b); worse(there, j.Verdict(b, a)) != there {
+		a, b = b, a
+	}
+	return explain(j.side(seat{a, pidOfA}), j.side(seat{b, pidOfB}), j.options.Pair)
+}
+
+func (j *judgement) names(hosts []int32) []string {
+	names := make([]string, len(hosts))
+	for i, h := range hosts {
+		names[i] = j.members[h].shown
+	}
+	return names
+}

@@ -1,0 +1,169 @@
+// Package joblog explains a job's log: it finds the messages of UCX 1.10 to 1.22
+// and the verbs errors of NCCL, NVSHMEM and Mooncake, whatever a launcher put
+// around them, and folds their repeats into causes. It streams, in bounded memory.
+package joblog
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"html"
+	"io"
+	"maps"
+	"strings"
+	"unsafe"
+
+	"github.com/reachwire/reachwire/internal/textline"
+)
+
+// The limits. Past them a log is still read to its end, and its errors are still counted.
+const (
+	// maxLine is the length at which a line is read as several.
+	maxLine = 256 << 10
+	// maxHosts is how many hosts are told apart, and maxPeers how many peers' addresses.
+	maxHosts = 50_000
+	maxPeers = 100_000
+	// maxCauses is how many causes are told apart by their values. Further ones are told apart by kind.
+	maxCauses = 64
+)
+
+// tidiedBytes is how much of a log is cleaned line by line before it is searched.
+// That covers a paste, whose damage can lie inside the very words we look for.
+const tidiedBytes = 1 << 20
+
+// A Log gathers what one job printed. The zero Log is ready for use.
+type Log struct {
+	// Env holds the job's UCX_* settings where the log does not print them.
+	Env map[string]string
+
+	tally
+	// chunk is the text being searched, and line the message being read in it.
+	chunk string
+	line  message
+	// failures waits for the second line of each completion error.
+	failures []failure
+	// interNode holds the processes that are printing a protocol table for another host.
+	interNode map[string]bool
+}
+
+// Read reads a log to its end: plain or gzip, UTF-8 or UTF-16. It may be called
+// for several files of one job; name says which in the report, and may be empty.
+// A large plain file is read by up to three threads.
+func (l *Log) Read(name string, r io.Reader) error {
+	l.file, l.fileLines = name, 0
+	if text, parts := splittable(r); parts > 1 {
+		return l.readParts(text, parts)
+	}
+	r, err := unpack(r)
+	if err != nil {
+		return err
+	}
+	defer l.settleFailures(0)
+	return l.read(textline.NewReader(r), tidiedBytes)
+}
+
+// read reads plain text, and tidies so many bytes at its start.
+func (l *Log) read(r io.Reader, tidied int) (err error) {
+	buffer := make([]byte, maxLine)
+	held, total := 0, 0
+	for err == nil {
+		var n int
+		n, err = fill(r, buffer[held:])
+		held += n
+		end := held
+		if i := bytes.LastIndexByte(buffer[:held], '\n'); err == nil && i >= 0 {
+			end = i + 1
+		}
+		// A copy would double the time. Whatever outlives the chunk is cloned.
+		l.chunk = unsafe.String(&buffer[0], end)
+		total += end
+		if total <= tidied {
+			l.chunk = tidy(l.chunk)
+		}
+		l.search(total <= tidied)
+		l.detachFailures()
+		lines := strings.Count(l.chunk, "\n")
+		if err != nil && end > 0 && buffer[end-1] != '\n' {
+			lines++
+		}
+		l.fileLines, l.lines = l.fileLines+lines, l.lines+lines
+		held = copy(buffer, buffer[end:held])
+	}
+	if !errors.Is(err, io.EOF) {
+		return fmt.Errorf("after line %d: %w", l.fileLines, err)
+	}
+	return nil
+}
+
+// fill is io.ReadFull that keeps the end of a file apart from the end of a cut gzip stream.
+func fill(r io.Reader, buffer []byte) (n int, err error) {
+	for n < len(buffer) && err == nil {
+		var more int
+		more, err = r.Read(buffer[n:])
+		n += more
+	}
+	return n, err
+}
+
+var otherFormats = map[string]string{
+	"\xfd7zXZ\x00": "xz; pipe it through xzcat", "\x28\xb5\x2f\xfd": "zstd; pipe it through zstdcat",
+	"BZh91AY": "bzip2; pipe it through bzcat", "PK\x03\x04": "zip; pipe it through unzip -p", "\x7fELF": "a program or a core dump",
+}
+
+func unpack(r io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReader(r)
+	head, _ := buffered.Peek(8) // the next Read meets the same error
+	for magic, format := range otherFormats {
+		if bytes.HasPrefix(head, []byte(magic)) {
+			return nil, errors.New("it is not text or gzip but " + format)
+		}
+	}
+	if !bytes.HasPrefix(head, []byte{0x1f, 0x8b}) {
+		return buffered, nil
+	}
+	return gzip.NewReader(buffered)
+}
+
+var markup = strings.NewReplacer(`\_`, "_", `\*`, "*", `\[`, "[", `\]`, "]", `\<`, "<", `\>`, ">", `\|`, "|", "**", "", "`", "", `\u003c`, "<", `\u003e`, ">")
+
+// tidy cleans each line and keeps their number.
+func tidy(text string) string {
+	var tidied strings.Builder
+	tidied.Grow(len(text))
+	for line := range strings.Lines(text) {
+		line, ended := strings.CutSuffix(line, "\n")
+		for i, part := range strings.Split(strings.TrimRight(line, "\r"), "\r") {
+			if i > 0 {
+				tidied.WriteByte('\r')
+			}
+			if strings.ContainsAny(part, "&\\*`") {
+				part = markup.Replace(html.UnescapeString(part))
+			}
+			writeWords(&tidied, textline.Clean(part))
+		}
+		if ended {
+			tidied.WriteByte('\n')
+		}
+	}
+	return tidied.String()
+}
+
+// writeWords writes a clean line with one space between its words.
+func writeWords(to *strings.Builder, line string) {
+	line = strings.Trim(line, " ")
+	for gap := strings.Index(line, "  "); gap >= 0; gap = strings.Index(line, "  ") {
+		to.WriteString(line[:gap+1])
+		line = strings.TrimLeft(line[gap:], " ")
+	}
+	to.WriteString(line)
+}
+
+// settings returns the job's settings: those that the log shows, and Env over them.
+func (l *Log) settings() map[string]string {
+	settings := map[string]string{}
+	maps.Copy(settings, l.logged)
+	maps.Copy(settings, l.Env)
+	return settings
+}

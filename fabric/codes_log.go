@@ -1,11 +1,17 @@
 package fabric
 
-// The codes that only a log can show. A log also gives those of a pair of hosts.
+// The codes of what a job's libraries report. A log also gives those of a pair of hosts.
 const (
-	CompletionError    Code = "completion-error"
-	RegistrationFailed Code = "registration-failed"
-	UnexplainedError   Code = "unexplained-error"
-	SuspectPeer        Code = "suspect-peer"
+	CompletionError     Code = "completion-error"
+	RegistrationFailed  Code = "registration-failed"
+	UnexplainedError    Code = "unexplained-error"
+	SuspectPeer         Code = "suspect-peer"
+	NoGPUTransport      Code = "no-gpu-transport"
+	EmulatedRMA         Code = "emulated-rma"
+	VerbsLibraryMissing Code = "verbs-library-missing"
+	SharedMemoryFull    Code = "shared-memory-full"
+	ResourceExhausted   Code = "resource-exhausted"
+	AdapterFault        Code = "adapter-fault"
 )
 
 var logCodes = []Entry{
@@ -32,5 +38,41 @@ var logCodes = []Entry{
 		Summary: "Most errors, from several hosts, point at one peer.",
 		Cause:   "When a host, a port or a process fails, the errors appear on the hosts that were talking to it, and often none on the host itself.",
 		Fix:     "Read that host's own output, and run reachwire health on it.",
+	},
+	{
+		Code:    NoGPUTransport,
+		Summary: "UCX has no transport for GPU memory.",
+		Cause:   "UCX needs cuda_copy (on AMD, rocm_copy) to tell a GPU buffer from host memory. UCX_TLS may leave it out, or the build may lack it. A transfer then fails, crashes or is copied through the host.",
+		Fix:     "Add cuda_copy and cuda_ipc to UCX_TLS, or unset it. If ucx_info -d does not list cuda_copy, use a UCX that was built with CUDA.",
+	},
+	{
+		Code:    EmulatedRMA,
+		Summary: "UCX emulates remote reads or writes with messages.",
+		Cause:   "No lane can read or write the peer's memory directly, so both CPUs copy the data in pieces. The transport may lack RMA, or the adapter may be unable to register that kind of memory.",
+		Fix:     "Allow an RDMA transport with RMA in UCX_TLS (rc or dc; on EFA, srd of a recent UCX). For GPU memory, also check GPUDirect.",
+	},
+	{
+		Code:    VerbsLibraryMissing,
+		Summary: "libibverbs, or its provider for the adapter, is missing or does not fit the kernel.",
+		Cause:   "A program then sees no RDMA device, although the kernel has one, and most fall back to TCP. Container images often lack these libraries.",
+		Fix:     "Where the job runs, install libibverbs1 and ibverbs-providers (RPM: libibverbs), or the vendor's provider that matches the host's driver. ibv_devinfo must then list the adapter.",
+	},
+	{
+		Code:    SharedMemoryFull,
+		Summary: "/dev/shm, or another store of shared memory, is too small.",
+		Cause:   "The ranks of one host talk through shared memory. A container gets 64 MiB of it by default, and jobs that crashed leave their segments behind.",
+		Fix:     "Check df /dev/shm inside the job, and enlarge it (docker: --shm-size or --ipc=host; Kubernetes: an emptyDir with medium Memory on /dev/shm).",
+	},
+	{
+		Code:    ResourceExhausted,
+		Summary: "The adapter or the process ran out of something that each connection needs.",
+		Cause:   "Each process takes doorbell (UAR) pages of the adapter, and each connection takes file descriptors, ports or queue pairs.",
+		Fix:     "Raise the limit that the finding names, or run fewer processes on each host.",
+	},
+	{
+		Code:    AdapterFault,
+		Summary: "An adapter or its firmware reported a fault.",
+		Cause:   "After a fatal error the driver resets the adapter, which ends all of its connections.",
+		Fix:     "Read dmesg on that host, and run reachwire health there. If it happens again, update the firmware or replace the adapter.",
 	},
 }

@@ -18,6 +18,13 @@ type Device struct {
 	PCI       PCI          `json:"pci,omitzero"`
 	// Accessible says whether the process can read and write its /dev/infiniband/uverbsN.
 	Accessible Fact[bool] `json:"accessible,omitzero"`
+	// NoVerbs says that the kernel has no uverbsN for it, although it has for others.
+	// Such a device, as the smi device of a multi-plane adapter, serves management alone.
+	NoVerbs bool `json:"no_verbs,omitzero"`
+	// ManagesSwitch says that its vital product data marks it SW_MNG: it manages the machine's NVSwitches.
+	ManagesSwitch bool `json:"manages_switch,omitzero"`
+	// Switchdev says that its embedded switch is in switchdev mode. It then has a port for each possible vport.
+	Switchdev bool `json:"switchdev,omitzero"`
 
 	// Sysfs shows none of these capabilities.
 	SRQ          Fact[bool]   `json:"srq,omitzero"`
@@ -69,6 +76,8 @@ type Port struct {
 	GIDsPartial  bool            `json:"gids_partial,omitzero"`
 	PKeys        List[PKeyEntry] `json:"pkeys,omitzero"`
 	PKeysPartial bool            `json:"pkeys_partial,omitzero"`
+	// NoGIDTable says that the GID table has no slots at all, as on mlx5 with RoCE turned off.
+	NoGIDTable bool `json:"no_gid_table,omitzero"`
 }
 
 // GID returns the entry at that index of the GID table, or nil.
@@ -85,7 +94,8 @@ func (p *Port) GID(index int) *GIDEntry {
 type GIDEntry struct {
 	Index int        `json:"index"`
 	GID   ibaddr.GID `json:"gid"`
-	// Version and Netdev mean something on Ethernet only.
+	// Version and Netdev mean something on Ethernet only. The kernel names the
+	// interface even if it is in another network namespace.
 	Version Fact[ibaddr.RoCEVersion] `json:"version,omitzero"`
 	Netdev  Fact[string]             `json:"netdev,omitzero"`
 }

@@ -1,5 +1,6 @@
 // Package host describes what a machine has, as plain values: RDMA devices,
-// network interfaces, routes, GPUs and UCX settings. It interprets none of them.
+// network interfaces, routes, GPUs and the settings of UCX and NCCL. It
+// interprets none of them.
 //
 // Every fact is known, known to be absent, or unknown; see [Fact] and [List]. A
 // list with a Partial flag beside it may lack members, as when its source was
@@ -37,7 +38,14 @@ type Host struct {
 	GPUs      List[GPU] `json:"gpus,omitzero" merge:"keep"`
 	GPUDirect GPUDirect `json:"gpudirect,omitzero"`
 
-	UCX UCX `json:"ucx,omitzero"`
+	// Bridges holds the PCIe bridges that have Access Control Services.
+	Bridges        List[Bridge]    `json:"bridges,omitzero"`
+	BridgesPartial bool            `json:"bridges_partial,omitzero"`
+	IOMMU          Fact[IOMMUMode] `json:"iommu,omitzero"`
+
+	UCX  UCX  `json:"ucx,omitzero"`
+	NCCL NCCL `json:"nccl,omitzero"`
+	CUDA CUDA `json:"cuda,omitzero"`
 
 	// Redaction identifies the key under which names and addresses were replaced.
 	// Two hosts can be compared only if theirs are equal.
@@ -66,6 +74,10 @@ type Process struct {
 	UID    Fact[uint32]      `json:"uid,omitzero"`
 	// Affinity holds the CPUs on which it may run.
 	Affinity Fact[CPUList] `json:"affinity,omitzero"`
+	// Memlock is its soft limit on locked memory, in bytes. It is absent if there is no limit.
+	Memlock Fact[uint64] `json:"memlock,omitzero"`
+	// MemlockExempt says whether it has CAP_IPC_LOCK in the machine's own user namespace, which lifts that limit.
+	MemlockExempt Fact[bool] `json:"memlock_exempt,omitzero"`
 }
 
 // A CPUList is a set of CPUs in the kernel's notation: 0-7,16.
@@ -85,25 +97,6 @@ type NUMANode struct {
 	CPUs Fact[CPUList] `json:"cpus,omitzero"`
 	// Distances has one entry for each node, in the order of their ids.
 	Distances List[int] `json:"distances,omitzero" merge:"whole"`
-}
-
-// A PCI is a PCI function. Its Address is absent if the device has none.
-type PCI struct {
-	// Address is domain:bus:slot.function, as in 0000:18:00.0.
-	Address Fact[string] `json:"address,omitzero"`
-	// Path is its place below /sys/devices: pci0000:17/0000:17:01.0/0000:18:00.0.
-	Path     Fact[string] `json:"path,omitzero"`
-	VendorID Fact[uint16] `json:"vendor_id,omitzero"`
-	DeviceID Fact[uint16] `json:"device_id,omitzero"`
-	Driver   Fact[string] `json:"driver,omitzero"`
-	// NUMANode is absent where the kernel says -1.
-	NUMANode        Fact[int]  `json:"numa_node,omitzero"`
-	VirtualFunction Fact[bool] `json:"virtual_function,omitzero"`
-	// Link speeds are in GT/s, and widths in lanes.
-	LinkSpeed    Fact[float64] `json:"link_speed,omitzero"`
-	LinkWidth    Fact[int]     `json:"link_width,omitzero"`
-	MaxLinkSpeed Fact[float64] `json:"max_link_speed,omitzero"`
-	MaxLinkWidth Fact[int]     `json:"max_link_width,omitzero"`
 }
 
 // Device returns the RDMA device of that name, or nil.

@@ -26,7 +26,12 @@ type Netdev struct {
 	VLAN      Fact[int]    `json:"vlan,omitzero"`
 	VRFTable  Fact[Table]  `json:"vrf_table,omitzero"`
 	BondPorts Fact[int]    `json:"bond_ports,omitzero"`
-	PCI       PCI          `json:"pci,omitzero"`
+	// BondMode is a bond's mode as the kernel names it: 802.3ad, active-backup, balance-xor.
+	BondMode Fact[string] `json:"bond_mode,omitzero"`
+	// BondLinkUp says of a bond's member whether the bond finds its link up.
+	BondLinkUp Fact[bool] `json:"bond_link_up,omitzero"`
+
+	PCI PCI `json:"pci,omitzero"`
 
 	// IPv4 and IPv6 hold its addresses with their prefix lengths, in the kernel's order.
 	IPv4 List[netip.Prefix] `json:"ipv4,omitzero"`
@@ -38,7 +43,8 @@ type Routing struct {
 	Routes   List[Route] `json:"routes,omitzero"`
 	Coverage Coverage    `json:"coverage,omitzero"`
 	// Rules are in the order of their priorities.
-	Rules List[Rule] `json:"rules,omitzero"`
+	Rules        List[Rule] `json:"rules,omitzero"`
+	RulesPartial bool       `json:"rules_partial,omitzero"`
 }
 
 // A Coverage says how much of the kernel's routes a list holds.

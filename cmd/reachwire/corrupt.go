@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -17,8 +15,8 @@ import (
 
 	"github.com/reachwire/reachwire/fuzz"
 	"github.com/reachwire/reachwire/ibaddr"
-	"github.com/reachwire/reachwire/internal/atomicfile"
 	"github.com/reachwire/reachwire/internal/hexarg"
+	"github.com/reachwire/reachwire/internal/ops/filekind"
 	"github.com/reachwire/reachwire/internal/ops/term"
 	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/wireup/address"
@@ -56,7 +54,8 @@ type corruptCommand struct {
 	seed                  uint64
 	random                int
 	only, skip, local     []string
-	unrouted, folder      string
+	unrouted              string
+	folder                *outputFile
 	program               predicateProgram
 }
 
@@ -96,9 +95,10 @@ Exit status: 0 done, 1 the command of --exec breaks the contract, 2 bad input.`,
 	flags.IntVar(&c.random, "random", 100, "add `N` random variants to the systematic ones")
 	flags.StringSliceVar(&c.only, "only", nil, "make only this `LIST` of corruptions")
 	flags.StringSliceVar(&c.skip, "skip", nil, "leave out this `LIST` of corruptions")
+	mayBeEmpty(command, "skip")
 	flags.StringArrayVar(&c.local, "local", nil, "address in `HEX` of a port of the judging side\n(default: like the peer, and a full member)")
 	flags.StringVar(&c.unrouted, "unrouted", "", "`IP` to which the judging RoCE port has no route\n(default: 192.0.2.1 or 2001:db8::1)")
-	flags.StringVar(&c.folder, "out", "", "write a corpus for libFuzzer or AFL to `DIR`")
+	c.folder = outputFlag(command, "out", "", filekind.Other, "write a corpus for libFuzzer or AFL to `DIR`")
 	flags.StringVar(&c.program.command, "exec", "", "test the predicate that shell command `CMD` runs")
 	flags.BoolVar(&c.program.hex, "hex", false, "give CMD a line of hex in place of the bytes")
 	flags.DurationVar(&c.program.timeout, "timeout", 5*time.Second, "`TIME` after which CMD hangs")
@@ -140,17 +140,15 @@ func (c *corruptCommand) run(command *cobra.Command, args []string) error {
 	switch {
 	case c.program.command != "":
 		return c.testProgram(command.Context(), withHealthy)
-	case c.folder != "":
+	case c.folder.path != "":
 		return c.writeCorpus(withHealthy)
 	}
 	return c.list(corrupter.Variants(c.random))
 }
 
 func (c *corruptCommand) options(command *cobra.Command) (options fuzz.Options, err error) {
-	for _, name := range []string{"exec", "out"} {
-		if flag := command.Flags().Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
-			return options, fmt.Errorf("--%s is empty", name)
-		}
+	if c.folder.path == "-" {
+		return options, errors.New("--out takes the name of a folder")
 	}
 	for _, name := range []string{"hex", "timeout", "require-reason"} {
 		if command.Flags().Changed(name) && c.program.command == "" {
@@ -276,14 +274,11 @@ func hexOrNothing(packed []byte) string {
 }
 
 func (c *corruptCommand) writeCorpus(variants iter.Seq[fuzz.Variant]) error {
-	if err := os.MkdirAll(c.folder, 0o777); err != nil {
-		return fmt.Errorf("--out: %w", err)
-	}
 	written := 0
 	for v := range variants {
 		result := newCorruptResult(v)
-		result.File = filepath.Join(c.folder, fmt.Sprintf("%05d-%v-%v", written, v.Corruption, v.Outcome))
-		err := atomicfile.WriteBytes(result.File, v.Address)
+		var err error
+		result.File, err = c.folder.writeInside(fmt.Sprintf("%05d-%v-%v", written, v.Corruption, v.Outcome), v.Address)
 		if err == nil && c.json {
 			err = json.NewEncoder(c.stdout).Encode(result)
 		}
@@ -293,7 +288,7 @@ func (c *corruptCommand) writeCorpus(variants iter.Seq[fuzz.Variant]) error {
 		written++
 	}
 	if !c.json {
-		c.out.Answer(term.Good, "written", fmt.Sprintf("the healthy address and %s, in %s", words.Count(written-1, "variant"), c.folder))
+		c.out.Answer(term.Good, "written", fmt.Sprintf("the healthy address and %s, in %s", words.Count(written-1, "variant"), c.folder.path))
 	}
 	return nil
 }

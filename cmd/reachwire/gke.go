@@ -45,7 +45,7 @@ or usage; 3 could not check.`,
   reachwire gke --from cluster.json --runtime jobset.yaml`,
 		Args: wantArgs(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := flags.validate(command); err != nil {
+			if err := flags.validate(); err != nil {
 				return usageError(command, err)
 			}
 			report, err := flags.check(command.Context(), a)
@@ -65,12 +65,7 @@ or usage; 3 could not check.`,
 	return command
 }
 
-func (f gkeFlags) validate(command *cobra.Command) error {
-	for _, name := range []string{"expect", "shapes", "kubeconfig", "context"} {
-		if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
-			return fmt.Errorf("--%s is empty", name)
-		}
-	}
+func (f gkeFlags) validate() error {
 	inputs := slices.Concat(f.dumps, f.runtimes, []string{f.shapes})
 	switch first := slices.Index(inputs, "-"); {
 	case first >= 0 && slices.Contains(inputs[first+1:], "-"):

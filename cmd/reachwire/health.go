@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/internal/atomicfile"
+	"github.com/reachwire/reachwire/internal/ops/filekind"
 	"github.com/reachwire/reachwire/internal/ops/health"
 	"github.com/reachwire/reachwire/internal/read/readings"
 	"github.com/reachwire/reachwire/internal/read/source"
@@ -32,6 +32,7 @@ type healthChoice struct {
 func (c *healthChoice) addFlags(command *cobra.Command) {
 	command.Flags().StringVarP(&c.manifestPath, "manifest", "m", "", "judge by the expectations in this YAML `FILE`")
 	command.Flags().StringSliceVar(&c.skip, "skip", nil, "switch off these `CHECKS`")
+	mayBeEmpty(command, "skip")
 	command.Flags().StringSliceVar(&c.only, "only", nil, "switch off all but these `CHECKS`")
 }
 
@@ -79,10 +80,11 @@ func healthQueries(manifest *health.Manifest) readings.Queries {
 type healthCommand struct {
 	*app
 	healthChoice
-	statePath, csvPath, failOn string
-	window                     time.Duration
-	baselines, toolOutputs     []string
-	init, tools                bool
+	state, csv             *outputFile
+	failOn                 string
+	window                 time.Duration
+	baselines, toolOutputs []string
+	init, tools            bool
 }
 
 func newHealthCommand(a *app) *cobra.Command {
@@ -105,33 +107,37 @@ Exit status: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN, bad input or usage.`,
   reachwire health --manifest gpu.yaml --state /var/lib/reachwire/health.json
   reachwire health after.jsonl --baseline before.jsonl -m gpu.yaml --csv all.csv`,
 		Annotations: map[string]string{nagiosAnnotation: "true"},
-		RunE: func(command *cobra.Command, args []string) error {
-			err := h.run(command, args)
-			// A monitoring system shows only the first line of standard output.
-			if _, isStatus := errors.AsType[exitCode](err); err != nil && !isStatus && !a.json && !h.init && h.csvPath != "-" {
-				a.out.Linef("%s - reachwire health could not run; standard error says why", health.Unknown)
-			}
-			return err
+		PersistentPreRunE: func(command *cobra.Command, args []string) error {
+			return h.withStatusLine(a.checkCommandLine(command, args))
 		},
+		RunE: func(command *cobra.Command, args []string) error { return h.withStatusLine(h.run(command, args)) },
 	}
 	h.addFlags(command)
 	flags := command.Flags()
 	flags.BoolVar(&h.init, "init", false, "print a manifest that expects what this host has")
-	flags.StringVar(&h.statePath, "state", "", "judge increases since the run that wrote `FILE`")
+	h.state = outputFlag(command, "state", "", filekind.State, "judge increases since the run that wrote `FILE`")
 	flags.DurationVar(&h.window, "window", 0, "judge increases between two samples `TIME` apart")
 	flags.StringArrayVar(&h.baselines, "baseline", nil, "judge increases since the snapshots in `SOURCE`")
 	flags.BoolVar(&h.tools, "tools", false, "run sminfo, saquery, mlnx_qos, ... here, as root")
 	flags.StringArrayVar(&h.toolOutputs, "tool-output", nil, "read those tools' saved output from `FILE`")
-	flags.StringVar(&h.csvPath, "csv", "", "write a row for each host to `FILE`, or - for stdout")
+	h.csv = outputFlag(command, "csv", "", filekind.HealthTable, "write a row for each host to `FILE`, or - for stdout")
 	flags.StringVar(&h.failOn, "fail-on", "", "exit 0 below this `STATUS`: warning or critical")
 	return command
+}
+
+// withStatusLine tells a monitoring system of a failure. It shows only the first line of standard output.
+func (h *healthCommand) withStatusLine(err error) error {
+	if err != nil && !errors.As(err, new(exitCode)) && !h.json && !h.init && h.csv.path != "-" {
+		h.out.Linef("%s - reachwire health could not run; standard error says why", health.Unknown)
+	}
+	return err
 }
 
 func (h *healthCommand) run(command *cobra.Command, sources []string) error {
 	if len(sources) == 0 {
 		sources = []string{source.Local}
 	}
-	oneHost := h.init || h.statePath != "" || h.window != 0 || h.tools || len(h.toolOutputs) > 0
+	oneHost := h.init || h.state.path != "" || h.window != 0 || h.tools || len(h.toolOutputs) > 0
 	if err := h.checkFlags(sources, oneHost); err != nil {
 		return usageError(command, err)
 	}
@@ -154,17 +160,19 @@ func (h *healthCommand) checkFlags(sources []string, oneHost bool) error {
 		return fmt.Errorf("--fail-on is %q; it can be unknown, warning or critical", h.failOn)
 	case oneHost && len(sources) > 1:
 		return errors.New("--init, --state, --window, --tools and --tool-output take one host; for many, use --baseline")
+	case h.state.path == "-":
+		return errors.New("--state takes the name of a file")
 	case h.window < 0:
 		return errors.New("--window cannot be negative")
 	case h.window > 0 && !healthCanChange(sources[0]):
 		return errors.New("--window reads this machine or a folder twice; to compare two snapshots, use --baseline")
 	case slices.ContainsFunc(h.baselines, func(baseline string) bool { return isAmong(baseline, sources) }):
 		return errors.New("--baseline names the source itself, which would hide every error: give the earlier snapshots")
-	case len(h.baselines) > 0 && (h.statePath != "" || h.window > 0):
+	case len(h.baselines) > 0 && (h.state.path != "" || h.window > 0):
 		return errors.New("--baseline stands in place of --state and --window")
-	case h.init && (h.manifestPath != "" || h.statePath != "" || h.window > 0 || len(h.baselines) > 0 || h.csvPath != "" || h.json):
+	case h.init && (h.manifestPath != "" || h.state.path != "" || h.window > 0 || len(h.baselines) > 0 || h.csv.path != "" || h.json):
 		return errors.New("--init only prints a manifest: reachwire health --init > FILE")
-	case h.csvPath == "-" && h.json:
+	case h.csv.path == "-" && h.json:
 		return errors.New("--csv - and --json both want standard output")
 	}
 	return nil
@@ -269,10 +277,10 @@ func (h *healthCommand) judgeOne(ctx context.Context, arg string, manifest *heal
 }
 
 func (h *healthCommand) loadState() (*health.State, error) {
-	if h.statePath == "" {
+	if h.state.path == "" {
 		return nil, nil
 	}
-	data, err := healthReadFile(h.statePath, health.MaxStateSize)
+	data, err := healthReadFile(h.state.path, health.MaxStateSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -283,21 +291,18 @@ func (h *healthCommand) loadState() (*health.State, error) {
 	if err == nil {
 		return state, nil
 	}
-	if _, notSnapshot := host.Decode(data); notSnapshot == nil || h.statePath == h.manifestPath {
-		return nil, fmt.Errorf("%s is not a state file, and --state would overwrite it\nTo compare with a snapshot, use --baseline", h.statePath)
-	}
-	h.warnf("%s: %v; starting a new baseline", h.statePath, err)
+	h.warnf("%s: %v; starting a new baseline", h.state.path, err)
 	return nil, nil
 }
 
 // saveState only warns: a full disk is no reason to lose the verdict too.
 func (h *healthCommand) saveState(state *health.State) {
-	if h.statePath == "" {
+	if h.state.path == "" {
 		return
 	}
 	data, err := state.Encode()
 	if err == nil {
-		err = atomicfile.WriteBytes(h.statePath, data)
+		err = h.state.write(bytesOf(data))
 	}
 	if err != nil {
 		h.warnf("%v; the next run has no new baseline", err)

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
-	"github.com/reachwire/reachwire/internal/atomicfile"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/ops/health"
 	"github.com/reachwire/reachwire/internal/ops/term"
@@ -74,7 +73,7 @@ func (h *healthCommand) print(result healthResult, perfdata string, table func()
 	rows := func(w io.Writer) error { return healthWriteCSV(w, result.Hosts) }
 	var err error
 	switch {
-	case h.csvPath == "-":
+	case h.csv.path == "-":
 		err = rows(h.stdout)
 	case h.json:
 		err = h.printJSON(result)
@@ -88,8 +87,8 @@ func (h *healthCommand) print(result healthResult, perfdata string, table func()
 		}
 		h.out.Findings(findings)
 	}
-	if err == nil && h.csvPath != "" && h.csvPath != "-" {
-		if err = atomicfile.Write(h.csvPath, rows); err != nil {
+	if err == nil && h.csv.isFile() {
+		if err = h.csv.write(rows); err != nil {
 			h.warnf("%v", err)
 			return exitUnknown
 		}

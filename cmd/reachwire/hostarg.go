@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/reachwire/reachwire/internal/read/source"
@@ -69,13 +67,4 @@ func hostCount(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
-}
-
-// isAmong reports whether a path is the same file as one of the others.
-func isAmong(path string, others []string) bool {
-	file, err := os.Stat(path)
-	return err == nil && slices.ContainsFunc(others, func(other string) bool {
-		info, err := os.Stat(other)
-		return err == nil && os.SameFile(file, info)
-	})
 }

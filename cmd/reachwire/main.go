@@ -33,6 +33,7 @@ func main() { os.Exit(int(run(os.Args[1:]))) }
 
 func run(args []string) (status exitCode) {
 	app := newApp(os.Stdin, os.Stdout, os.Stderr)
+	app.args = args
 	root := newRootCommand(app)
 	root.SetArgs(args)
 	failure := exitBadInput

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/fabric"
-	"github.com/reachwire/reachwire/internal/atomicfile"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/ops/filekind"
 	"github.com/reachwire/reachwire/internal/ops/fleet"
 	"github.com/reachwire/reachwire/internal/ops/term"
 	"github.com/reachwire/reachwire/internal/read/source"
@@ -23,9 +23,10 @@ func init() { register(newMatrixCommand) }
 
 type matrixCommand struct {
 	*app
-	ucx                 *ucxFlags
-	question            *questionFlags
-	print, html, expect string
+	ucx           *ucxFlags
+	question      *questionFlags
+	html          *outputFile
+	print, expect string
 }
 
 func newMatrixCommand(a *app) *cobra.Command {
@@ -55,15 +56,12 @@ broken line or an absent host is never reachable.`,
 			if err != nil {
 				return usageError(command, err)
 			}
-			if isAmong(m.html, sources) {
-				return usageError(command, fmt.Errorf("--html would overwrite the source %s", m.html))
-			}
 			return m.run(sources, options)
 		},
 	}
 	m.ucx, m.question = addUCXFlags(command), addQuestionFlags(command)
 	command.Flags().StringVar(&m.print, "print", "", "print only the hostlist `WHAT`: exclude or usable")
-	command.Flags().StringVar(&m.html, "html", "", "also write the report to `FILE`, as one web page")
+	m.html = outputFlag(command, "html", "", filekind.Page, "also write the report to `FILE`, as one web page")
 	command.Flags().StringVar(&m.expect, "expect", "", "report the hosts of `HOSTLIST` that have no snapshot")
 	return command
 }
@@ -74,10 +72,8 @@ func (m *matrixCommand) options(command *cobra.Command) (options fleet.Options, 
 		return options, fmt.Errorf("--print takes exclude or usable, not %q", m.print)
 	case m.print != "" && m.json:
 		return options, errors.New("--print does not go with --json, which has both lists")
-	case given("html") && (m.html == "" || m.html == "-"):
+	case m.html.path == "-":
 		return options, errors.New("--html takes the name of a file")
-	case given("expect") && strings.TrimSpace(m.expect) == "":
-		return options, errors.New("--expect is empty")
 	case given("expect"):
 		if options.Expect, err = hostlist.Expand(m.expect); err != nil {
 			return options, fmt.Errorf("--expect: %w", err)
@@ -103,8 +99,8 @@ func (m *matrixCommand) run(sources []string, options fleet.Options) error {
 		return err
 	}
 	progress.clear()
-	if m.html != "" {
-		if err := atomicfile.Write(m.html, report.WriteHTML); err != nil {
+	if m.html.isFile() {
+		if err := m.html.write(report.WriteHTML); err != nil {
 			return err
 		}
 	}

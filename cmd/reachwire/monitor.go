@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reachwire/reachwire/internal/ops/filekind"
 	"github.com/reachwire/reachwire/internal/ops/health"
 	"github.com/reachwire/reachwire/internal/ops/monitor"
 	"github.com/reachwire/reachwire/internal/ops/telemetry"
@@ -33,10 +34,11 @@ const (
 type monitorCommand struct {
 	*app
 	healthChoice
-	interval, toolsEvery          time.Duration
-	count                         uint
-	listen, otlp, linesPath, name string
-	watch                         bool
+	interval, toolsEvery time.Duration
+	count                uint
+	listen, otlp, name   string
+	lines                *outputFile
+	watch                bool
 }
 
 func newMonitorCommand(a *app) *cobra.Command {
@@ -64,7 +66,7 @@ OTEL_* variables apply; flags override them.`,
 	flags.UintVar(&m.count, "count", 0, "stop after `N` samples")
 	flags.StringVar(&m.listen, "listen", "", "serve /metrics at `[HOST:]PORT`; HOST is 127.0.0.1")
 	flags.StringVar(&m.otlp, "otlp", "", "send OTLP to the collector at `URL`")
-	flags.StringVar(&m.linesPath, "jsonl", "", "append JSON lines to `FILE`")
+	m.lines = outputFlag(command, "jsonl", "", filekind.Samples, "append JSON lines to `FILE`")
 	flags.BoolVar(&m.watch, "watch", false, "show a live table on the terminal")
 	flags.DurationVar(&m.toolsEvery, "tools-every", 0, "run the tools of health --tools each `TIME`")
 	flags.StringVar(&m.name, "host-name", "", "report under this `NAME`, as in a pod")
@@ -74,7 +76,7 @@ OTEL_* variables apply; flags override them.`,
 func (m *monitorCommand) settings(command *cobra.Command) (telemetry.Settings, error) {
 	s, err := telemetry.SettingsFrom(os.Getenv)
 	s.Listen, s.OTLPEndpoint, s.OTLP = cmp.Or(m.listen, s.Listen), m.otlp, s.OTLP || m.otlp != ""
-	s.Console = s.Console || m.json || m.linesPath == "-" || (s.Listen == "" && !s.OTLP && m.linesPath == "" && !m.watch)
+	s.Console = s.Console || m.json || m.lines.path == "-" || (s.Listen == "" && !s.OTLP && m.lines.path == "" && !m.watch)
 	if m.watch {
 		s.Interval = cmp.Or(s.Interval, time.Second)
 	}
@@ -192,8 +194,8 @@ func (m *monitorCommand) openSinks(settings telemetry.Settings) (sinks []telemet
 		}
 		sinks = append(sinks, collector)
 	}
-	if m.linesPath != "" && m.linesPath != "-" {
-		file, err := telemetry.AppendLines(m.linesPath, warn)
+	if m.lines.isFile() {
+		file, err := telemetry.AppendLines(m.lines.path, warn)
 		if err != nil {
 			return sinks, err
 		}

@@ -13,6 +13,7 @@ import (
 
 // An app holds the streams and flags that all commands share.
 type app struct {
+	args           []string
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	out            *term.Printer
@@ -55,8 +56,9 @@ packet, and needs no root, UCX or RDMA hardware where it runs.
 Exit status: 0 yes, 1 no, 2 bad input or usage, 3 could not tell.`,
 		Example: `  ssh gpu02 reachwire snapshot > gpu02.json
   reachwire check local gpu02.json`,
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		PersistentPreRunE: a.checkCommandLine,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
 	}
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/internal/atomicfile"
+	"github.com/reachwire/reachwire/internal/ops/filekind"
 	"github.com/reachwire/reachwire/internal/ops/redact"
 	"github.com/reachwire/reachwire/internal/read/live"
 	"github.com/reachwire/reachwire/internal/read/source"
@@ -21,10 +21,11 @@ import (
 func init() { register(newSnapshotCommand) }
 
 type snapshotFlags struct {
-	output, name, pod, node string
-	pid                     int
-	redact, wait            bool
-	redactKey               string
+	output          *outputFile
+	name, pod, node string
+	pid             int
+	redact, wait    bool
+	redactKey       string
 }
 
 func newSnapshotCommand(a *app) *cobra.Command {
@@ -39,17 +40,14 @@ Of the environment it holds only the UCX_* variables. HOST defaults to local.
 ` + hostHelp,
 		Example: `  ssh gpu02 reachwire snapshot > gpu02.json
   reachwire snapshot --pid 4711 -o rank0.json
-  reachwire snapshot --redact-key @secret gpu02.json > public.json
+  reachwire snapshot --redact gpu02.json > public.json
   reachwire snapshot sosreport-gpu02.tar.xz | jq .devices`,
 		Args: wantArgs(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("pid") && flags.pid < 1 {
 				return usageError(cmd, fmt.Errorf("--pid %d is not a process id", flags.pid))
 			}
-			if cmd.Flags().Changed("redact-key") && flags.redactKey == "" {
-				return usageError(cmd, errors.New("--redact-key is empty"))
-			}
-			if cmd.Flags().Changed("name") && (flags.name == "" || flags.pod != "" || flags.node != "") {
+			if flags.name != "" && (flags.pod != "" || flags.node != "") {
 				return usageError(cmd, errors.New("--name takes a node's name, and goes with neither --pod nor --node"))
 			}
 			if err := a.snapshot(append(args, source.Local)[0], flags); err != nil || !flags.wait {
@@ -61,14 +59,14 @@ Of the environment it holds only the UCX_* variables. HOST defaults to local.
 			return nil
 		},
 	}
-	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE`, whole or not at all")
+	flags.output = outputFlag(cmd, "output", "o", filekind.Snapshot, "write to `FILE`, whole or not at all")
 	cmd.Flags().IntVar(&flags.pid, "pid", 0, "take the settings, affinity and namespaces of process `N`")
 	cmd.Flags().StringVar(&flags.name, "name", "", "record that this is the node `NAME`, and no pod")
 	cmd.Flags().BoolVar(&flags.wait, "wait", false, "then wait to be stopped, as a DaemonSet's container must")
 	cmd.Flags().StringVar(&flags.pod, "pod", "", "record that this is the pod `NAMESPACE/NAME`")
 	cmd.Flags().StringVar(&flags.node, "node", "", "record that the pod runs on `NODE`")
 	cmd.Flags().BoolVar(&flags.redact, "redact", false, "replace names, GUIDs and addresses, keeping every verdict")
-	cmd.Flags().StringVar(&flags.redactKey, "redact-key", "", "redact under a secret `KEY` (or @FILE), the same for all hosts")
+	cmd.Flags().StringVar(&flags.redactKey, "redact-key", "", "redact under `KEY` (or @FILE), not the one kept for you")
 	return cmd
 }
 
@@ -89,10 +87,10 @@ func (a *app) snapshot(arg string, flags snapshotFlags) error {
 		}
 	}
 	write := func(w io.Writer) error { return host.Encode(w, h) }
-	if flags.output == "" || flags.output == "-" {
+	if !flags.output.isFile() {
 		return write(a.stdout)
 	}
-	return atomicfile.Write(flags.output, write)
+	return flags.output.write(write)
 }
 
 func (a *app) snapshotHost(arg string, pid int) (*host.Host, error) {
@@ -130,19 +128,19 @@ func snapshotNamePod(h *host.Host, name, node string) error {
 	return nil
 }
 
-func (a *app) snapshotRedact(h *host.Host, key string) (*host.Host, error) {
+func (a *app) snapshotRedact(h *host.Host, key string) (_ *host.Host, err error) {
 	if file, ok := strings.CutPrefix(key, "@"); ok {
-		content, err := os.ReadFile(file)
-		if err != nil {
+		if key, err = redact.ReadKey(file); err != nil {
 			return nil, fmt.Errorf("--redact-key: %w", err)
 		}
-		if key = strings.TrimSpace(string(content)); key == "" {
-			return nil, fmt.Errorf("--redact-key: %s is empty", file)
+	} else if key == "" {
+		var created bool
+		if key, created, err = redact.UserKey(); err != nil {
+			return nil, fmt.Errorf("--redact cannot keep a key for you: %w\nSet XDG_CONFIG_HOME to a folder that you can write, or give --redact-key", err)
 		}
-	}
-	if key == "" {
-		a.warnf("the default key is public: anyone can recover the addresses and test\n" +
-			"guesses at the names. Give every host the same secret --redact-key instead.")
+		if file, _ := redact.KeyFile(); created {
+			a.warnf("made a secret key: %s\nHosts can be compared only if they were redacted under one key.", file)
+		}
 	}
 	redactor, err := redact.New(key)
 	if err != nil {

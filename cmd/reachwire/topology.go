@@ -14,7 +14,6 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/topology"
-	"github.com/reachwire/reachwire/internal/atomicfile"
 	"github.com/reachwire/reachwire/internal/ops/term"
 )
 
@@ -221,10 +220,10 @@ func (result *topologyResult) add(findings []fabric.Finding) {
 
 // toOutput calls emit with standard output, or with the file of -o in its place.
 func (r *topologyRun) toOutput(emit func(*app) error) error {
-	if r.flags.output == "" || r.flags.output == "-" {
+	if !r.flags.output.isFile() {
 		return emit(r.app)
 	}
-	return atomicfile.Write(r.flags.output, func(file io.Writer) error {
+	return r.flags.output.write(func(file io.Writer) error {
 		redirected := newApp(r.stdin, file, r.stderr)
 		redirected.verbose = r.verbose
 		return errors.Join(emit(redirected), redirected.out.Err())

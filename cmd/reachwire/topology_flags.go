@@ -12,6 +12,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric/topology"
 	"github.com/reachwire/reachwire/internal/kube"
+	"github.com/reachwire/reachwire/internal/ops/filekind"
 )
 
 type topologyFormat string
@@ -46,15 +47,16 @@ var topologyFlagFormats = []struct {
 }
 
 type topologyFlags struct {
-	format                             topologyFormat
-	output, expect, nameMap, namespace string
-	options                            topology.Options
-	blocks                             topology.BlockOptions
-	partitions                         []topology.Partition
-	keys                               topology.Keys
-	retire                             []string
-	apply, dryRun                      bool
-	kube                               *kube.Options
+	format                     topologyFormat
+	output                     *outputFile
+	expect, nameMap, namespace string
+	options                    topology.Options
+	blocks                     topology.BlockOptions
+	partitions                 []topology.Partition
+	keys                       topology.Keys
+	retire                     []string
+	apply, dryRun              bool
+	kube                       *kube.Options
 
 	// These are texts for parse to turn into the above.
 	hostPattern, blockSizes               string
@@ -65,7 +67,13 @@ func (f *topologyFlags) add(command *cobra.Command) {
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVarP((*string)(&f.format), "format", "f", string(topologySummary), "`F` is slurm-tree, slurm-block, slurm-yaml, labels, nfd, json or svg")
-	flags.StringVarP(&f.output, "output", "o", "", "write to `FILE`, whole or not at all")
+	f.output = outputFlag(command, "output", "o", filekind.SchedulerFile, "write to `FILE`, whole or not at all")
+	f.output.kind = func() filekind.Kind {
+		if asJSON, _ := flags.GetBool("json"); asJSON || f.format == topologyJSON {
+			return filekind.TopologyJSON
+		}
+		return filekind.SchedulerFile
+	}
 	flags.StringVar(&f.expect, "expect", "", "exit 1 if hosts of this `INVENTORY` are absent or miscabled")
 
 	flags.StringArrayVar(&f.options.Hosts, "hosts", nil, "`SELECTION` of hosts: hostlists, globs or a /regexp/; a leading ^ excludes")
@@ -102,7 +110,7 @@ func (f *topologyFlags) parse(command *cobra.Command) (err error) {
 	}
 	f.apply = f.apply || f.dryRun
 	f.options.IgnoreOwnLabels = f.apply
-	if f.apply && f.output != "" {
+	if f.apply && f.output.path != "" {
 		return errors.New("--apply and --dry-run write no file; leave out -o")
 	}
 	if f.hostPattern != "" {

@@ -1,5 +1,5 @@
 // Package fabric defines the Finding that every reachwire command reports, and
-// the table of finding codes. Its subpackages each answer one operator's question.
+// the table of finding codes.
 package fabric
 
 import (
@@ -32,6 +32,27 @@ type Finding struct {
 	Message string `json:"message"`
 	// Fix says what to change, or which command supplies a missing fact.
 	Fix string `json:"fix"`
+
+	// Hosts and Devices are those concerned. Programs read these, and never the text.
+	Hosts   []string `json:"hosts,omitempty"`
+	Devices []Device `json:"devices,omitempty"`
+	// Culprit is the host on which something must change, if the facts show which.
+	Culprit string `json:"culprit,omitempty"`
+	// Values are those that differ.
+	Values []Value `json:"values,omitempty"`
+}
+
+// A Device is a port, an adapter, an interface or a GPU of a host.
+type Device struct {
+	Host string `json:"host"`
+	Name string `json:"device"`
+}
+
+// A Value is one fact of a device: its pkey is 0x8012.
+type Value struct {
+	Device
+	Fact  string `json:"fact"`
+	Value string `json:"value"`
 }
 
 // SortBySeverity puts errors first, then warnings, and otherwise keeps the order.

@@ -1,7 +1,6 @@
 package wireup
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
@@ -60,17 +59,6 @@ func cardOf(adapter *host.Device) card {
 func isProbablyMlx5(adapter *host.Device) bool {
 	return strings.HasPrefix(adapter.PCI.Driver.Or(adapter.Name), "mlx5") || strings.HasPrefix(adapter.Name, "ibp")
 }
-
-func isMlx4(adapter *host.Device) bool {
-	id, _ := partID(adapter)
-	return slices.Contains([]uint32{4099, 4100, 4103, 4104}, id) || strings.HasPrefix(adapter.Name, "mlx4")
-}
-
-func isEFA(adapter *host.Device) bool {
-	return adapter.PCI.Driver.Is("efa") || strings.HasPrefix(adapter.Name, "efa") || strings.HasPrefix(adapter.Name, "rdmap")
-}
-
-func isIWARP(adapter *host.Device) bool { return strings.EqualFold(adapter.NodeType.Or(""), "RNIC") }
 
 // hasDC assumes what is usual: every mlx5 model has DC but ConnectX-4 Lx and 6 Lx, which are for Ethernet only.
 func hasDC(adapter *host.Device) bool {

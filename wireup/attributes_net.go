@@ -6,6 +6,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -88,7 +89,7 @@ func usualSpeed(adapter *host.Device) host.LinkSpeed {
 		return host.NDR
 	case priority >= 50:
 		return host.HDR
-	case isMlx4(adapter):
+	case ports.IsMlx4(adapter):
 		return host.FDR
 	}
 	return host.EDR

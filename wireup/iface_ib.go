@@ -8,6 +8,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -29,7 +30,7 @@ func (o *opener) openIB(r *Resource) error {
 	mtu := r.Port.MTU
 	if own.pathMTU != 0 {
 		mtu = own.pathMTU
-	} else if isMlx4(r.Port.Adapter) && r.Port.Adapter.VendorOUI.Or(mellanoxOUI) == mellanoxOUI {
+	} else if ports.IsMlx4(r.Port.Adapter) && r.Port.Adapter.VendorOUI.Or(mellanoxOUI) == mellanoxOUI {
 		mtu = min(mtu, ibaddr.MTU2048)
 	}
 	r.IB.Address = r.IB.Address.WithPathMTU(mtu)
@@ -48,7 +49,7 @@ func (o *opener) pinnedGID(r *Resource) count {
 func (o *opener) openInfiniBand(r *Resource, own *ifaceSettings) *InitError {
 	port, pinned := r.Port, o.pinnedGID(r)
 	r.GIDIndex = pinned.or(0)
-	if routable := port.gidAt(1); pinned == auto && own.flidRoute && o.Version >= 1_17_00 && routable != nil && isRoutable(routable.GID) {
+	if routable := port.GIDAt(1); pinned == auto && own.flidRoute && o.Version >= 1_17_00 && routable != nil && isRoutable(routable.GID) {
 		r.GIDIndex = 1
 	}
 	entry := o.gidInSlot(port, r.GIDIndex)
@@ -159,7 +160,7 @@ func (o *opener) chooseGID(r *Resource, subnets subnetFilter) (host.GIDEntry, *I
 	case pinned != auto && subnets.restricted:
 		return standIn, &InitError{Cause: BadSetting, Why: "UCX_IB_GID_INDEX and UCX_IB_ROCE_SUBNETS are both set"}
 	case pinned != auto:
-		chosen = port.gidAt(int(pinned))
+		chosen = port.GIDAt(int(pinned))
 	default:
 		best := worstGIDClass
 		for i, entry := range port.GIDs {
@@ -182,10 +183,10 @@ func (o *opener) chooseGID(r *Resource, subnets subnetFilter) (host.GIDEntry, *I
 		return standIn, nil
 	case subnets.restricted:
 		return standIn, &InitError{Cause: NoMatchingGID, Why: "none of its GIDs passes UCX_IB_ROCE_SUBNETS"}
-	case pinned != auto || port.gidAt(0) == nil:
+	case pinned != auto || port.GIDAt(0) == nil:
 		return standIn, &InitError{Cause: NoMatchingGID, Why: fmt.Sprintf("its GID index %d is empty", pinned.or(0))}
 	}
-	last := *port.gidAt(0)
+	last := *port.GIDAt(0)
 	last.Version = host.Absent[ibaddr.RoCEVersion]()
 	return last, nil
 }

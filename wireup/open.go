@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -207,7 +208,7 @@ func (o *opener) addTCP() {
 		if !ip.IsValid() || netdev.Up.Is(false) || netdev.Running.Is(false) || (bridge && !o.settings.tcpBridges && o.Version >= 1_16_00) {
 			continue
 		}
-		if !isRunning(o.Host, netdev.Name).IsKnown() && netdev.Name != "lo" {
+		if !ports.IsRunning(o.Host, netdev.Name).IsKnown() && netdev.Name != "lo" {
 			doubts |= DoubtActive
 		}
 		if r := o.add(reach.TCP, netdev.Name, &netdev.PCI, o.systemDevice(o.netdevFunction(netdev))); r != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -35,35 +36,35 @@ func (o *opener) addIB() {
 	}
 	gpus := o.pairGPUs(adapters)
 	domains := 0
-	for i, ports := range adapters {
+	for i, own := range adapters {
 		if domains >= o.settings.maxDomains.or(len(adapters)) {
-			for _, port := range ports {
+			for _, port := range own {
 				o.skip(port, TooManyDomains, fmt.Sprintf("UCX uses only the first %d adapters (UCX_MAX_COMPONENT_MDS)", domains))
 			}
 			continue
 		}
-		o.addAdapter(ports, gpus[i])
-		if o.endDomain(ports[0].Adapter.Name) {
+		o.addAdapter(own, gpus[i])
+		if o.endDomain(own[0].Adapter.Name) {
 			domains++
 		}
 	}
 	o.noteGPUsWithoutGDA()
-	for _, ports := range adapters {
+	for _, own := range adapters {
 		// Only BlueField has what gga_mlx5 needs, and only ucx_info -d shows it.
-		if port := ports[0]; o.listed(reach.GGAMlx5, port.Name).Is(true) {
+		if port := own[0]; o.listed(reach.GGAMlx5, port.Name).Is(true) {
 			o.addOnPort(reach.GGAMlx5, port.Name, port)
 			o.endDomain("gga_" + port.Adapter.Name)
 		}
 	}
 }
 
-func (o *opener) addAdapter(ports []*Port, gpus []gdaPairing) {
-	adapter := ports[0].Adapter
-	if !adapter.Accessible.Is(false) && !isIWARP(adapter) {
+func (o *opener) addAdapter(own []*Port, gpus []gdaPairing) {
+	adapter := own[0].Adapter
+	if !adapter.Accessible.Is(false) && !ports.IsIWARP(adapter) {
 		o.systemDevice(functionOf(adapter))
 	}
 	var usable []*Port
-	for _, port := range ports {
+	for _, port := range own {
 		if cause, why := o.checkPort(port); cause != 0 {
 			o.skip(port, cause, why)
 		} else {
@@ -94,7 +95,7 @@ func (o *opener) addAdapter(ports []*Port, gpus []gdaPairing) {
 		if !o.usesGPU(gpu.ordinal) {
 			continue
 		}
-		if r := o.addOnPort(reach.RCGDA, fmt.Sprintf("cuda%d-%s", gpu.ordinal, ports[0].Name), ports[0]); r != nil {
+		if r := o.addOnPort(reach.RCGDA, fmt.Sprintf("cuda%d-%s", gpu.ordinal, own[0].Name), own[0]); r != nil {
 			r.GPU, r.Doubts = gpu.ordinal, r.Doubts|gpu.doubts
 		}
 	}
@@ -119,7 +120,7 @@ func (o *opener) checkPort(port *Port) (SkipCause, string) {
 	switch {
 	case port.Adapter.Accessible.Is(false):
 		return NotAccessible, "the process cannot open its device in /dev/infiniband"
-	case isIWARP(port.Adapter):
+	case ports.IsIWARP(port.Adapter):
 		return NotSupported, "UCX does not support iWARP"
 	case port.Facts.Number > maxPorts:
 		return NotSupported, "UCX uses only the first two ports of an adapter"
@@ -139,18 +140,11 @@ func (o *opener) checkPort(port *Port) (SkipCause, string) {
 	return 0, ""
 }
 
-func (p *Port) gidAt(index int) *host.GIDEntry {
-	if i := slices.IndexFunc(p.GIDs, func(e host.GIDEntry) bool { return e.Index == index }); i >= 0 {
-		return &p.GIDs[i]
-	}
-	return nil
-}
-
-// gidInSlot is like gidAt. But an unused slot of an InfiniBand port reads as the
+// gidInSlot is like GIDAt. But an unused slot of an InfiniBand port reads as the
 // prefix with no interface id, which UCX took for a GID before 1.18.
 func (o *opener) gidInSlot(port *Port, index int) *host.GIDEntry {
 	const usualTableLength = 8
-	entry := port.gidAt(index)
+	entry := port.GIDAt(index)
 	if entry == nil && o.Version < 1_18_00 && port.LinkLayer == ibaddr.InfiniBand &&
 		!port.SomeGIDs && len(port.GIDs) > 0 && index < usualTableLength {
 		return &host.GIDEntry{Index: index, GID: ibaddr.NewGID(port.GIDs[0].GID.Prefix(), 0)}
@@ -167,9 +161,9 @@ func (o *opener) supports(port *Port, transport reach.Transport) bool {
 	case reach.UDVerbs:
 		return true
 	case reach.RCVerbs:
-		return srq && !isEFA(adapter)
+		return srq && !ports.IsEFA(adapter)
 	case reach.SRD:
-		return isEFA(adapter) && o.Version >= 1_19_00 && o.hasModule("ib_efa")
+		return ports.IsEFA(adapter) && o.Version >= 1_19_00 && o.hasModule("ib_efa")
 	case reach.UDMlx5:
 		return o.drivesAsMlx5(adapter)
 	case reach.RCMlx5:

@@ -58,33 +58,6 @@ func (r *Resource) Reaches(peer *Resource, scope reach.Scope) reach.Verdict {
 	return (r.Doubts | peer.Doubts).Temper(r.Check(peer.DeviceAddress, peer.IfaceAddress, scope))
 }
 
-// Temper turns a verdict into unknown if what is in doubt could change it. A yes
-// stands on an assumption, but a no does not: the side that is known has then
-// shown that the site is not a usual one.
-func (d Doubt) Temper(verdict reach.Verdict) reach.Verdict {
-	if d == 0 {
-		return verdict
-	}
-	undecided := DoubtLinkLayer | DoubtAddress
-	switch verdict.Reason {
-	case reach.OK:
-		undecided |= DoubtActive | DoubtPartition
-	case reach.TagMatchingMismatch, reach.DCVersionMismatch, reach.DeviceAddressTooShort,
-		reach.IfaceAddressTooShort, reach.InvalidFlags, reach.LoopbackMismatch:
-		undecided = 0
-	case reach.LinkLayerMismatch:
-		undecided = DoubtLinkLayer
-	case reach.PKeyMismatch, reach.PKeyBothLimited:
-		undecided = DoubtLinkLayer | AssumedPKey
-	case reach.SubnetMismatch, reach.FLIDDisabled:
-		undecided |= AssumedPrefix
-	}
-	if d&undecided != 0 {
-		return reach.Verdict{Reason: reach.AddressUnknown}
-	}
-	return verdict
-}
-
 // A SkipCause says why a device or transport is not among a worker's resources.
 type SkipCause uint8
 

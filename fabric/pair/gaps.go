@@ -7,6 +7,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -52,8 +53,8 @@ func (s *Side) gapsOf(resources []*wireup.Resource, peerDoubts wireup.Doubt) []g
 		note(!rdma && r.Doubts != 0, gapNetdevs)
 		note(r.IB.PrefixMayBeLonger, gapMask)
 		if r.IP.IsValid() && !r.IP.IsLoopback() {
-			_, knowledge := wireup.KnownRoutes(s.machine.Host, r.IP)
-			note(knowledge == wireup.SomeRoutes, map[bool]gap{true: gapRoutes, false: gapRoutes6}[r.IP.Is4()])
+			_, knowledge := ports.KnownRoutes(s.machine.Host, r.IP)
+			note(knowledge == ports.SomeRoutes, map[bool]gap{true: gapRoutes, false: gapRoutes6}[r.IP.Is4()])
 			note(r.Netdev == "" && r.Doubts&wireup.DoubtAddress == 0, gapNetdevs)
 		}
 	}
@@ -190,10 +191,10 @@ func (f *findings) addAssumptions(s *Side, resources []*wireup.Resource) {
 		if !r.IP.IsValid() || r.IP.IsLoopback() || r.Doubts&wireup.DoubtAddress != 0 {
 			continue
 		}
-		switch _, knowledge := wireup.KnownRoutes(s.machine.Host, r.IP); {
-		case knowledge == wireup.MainTableOnly:
+		switch _, knowledge := ports.KnownRoutes(s.machine.Host, r.IP); {
+		case knowledge == ports.MainTableOnly:
 			f.assume(s, "there are no routing tables beside the main one", gapRoutes.command)
-		case knowledge == wireup.SomeRoutes && !f.has(fabric.MissingFacts):
+		case knowledge == ports.SomeRoutes && !f.has(fabric.MissingFacts):
 			f.assume(s, "no route that is not shown overrides those that are, or that the addresses imply", gapRoutes.command)
 		}
 	}

@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/wireup"
+	"github.com/reachwire/reachwire/internal/model/ports"
 )
 
 type routing struct {
 	routes    []host.Route
-	knowledge wireup.RouteKnowledge
+	knowledge ports.RouteKnowledge
 	rules     host.List[host.Rule]
 }
 
@@ -71,7 +71,7 @@ func (m *Machine) route(f flow) lookup {
 		best := bestRoute(r.routes, route.Table, f)
 		barred := best.Type != host.RouteUnicast ||
 			(found.reject != nil && r.rules.IsUnknown() && (route.Table == host.TableMain || route.Table == host.TableDefault))
-		if !barred && (!sure || (r.knowledge == wireup.SomeRoutes && found.outcome != unusedRoute)) {
+		if !barred && (!sure || (r.knowledge == ports.SomeRoutes && found.outcome != unusedRoute)) {
 			return m.heedLink(lookupOf(maybeRouted, best, f), f)
 		}
 		if unused == nil || route.Dst.Bits() > unused.Dst.Bits() {
@@ -80,7 +80,7 @@ func (m *Machine) route(f flow) lookup {
 	}
 	forbidden := sure && found.outcome == unusedRoute && found.reject == nil
 	switch {
-	case r.knowledge == wireup.SomeRoutes && (unused == nil || !forbidden):
+	case r.knowledge == ports.SomeRoutes && (unused == nil || !forbidden):
 		return lookup{outcome: routeUnknown}
 	case unused != nil:
 		return lookup{outcome: unusedRoute, route: unused, reject: found.reject}

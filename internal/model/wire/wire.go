@@ -14,6 +14,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )
@@ -62,8 +63,8 @@ type Machine struct {
 // NewMachine prepares a host for lookups. The result is not changed afterwards.
 func NewMachine(name string, h *host.Host) *Machine {
 	m := &Machine{Name: name, Host: h}
-	m.v4.routes, m.v4.knowledge = wireup.KnownRoutes(h, netip.IPv4Unspecified())
-	m.v6.routes, m.v6.knowledge = wireup.KnownRoutes(h, netip.IPv6Unspecified())
+	m.v4.routes, m.v4.knowledge = ports.KnownRoutes(h, netip.IPv4Unspecified())
+	m.v6.routes, m.v6.knowledge = ports.KnownRoutes(h, netip.IPv6Unspecified())
 	m.v4.rules, m.v6.rules = h.IPv4.Rules, h.IPv6.Rules
 	return m
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/wireup"
+	"github.com/reachwire/reachwire/internal/model/ports"
 )
 
 // ownAddresses numbers a host's addresses in the order in which it lists them.
@@ -129,7 +129,7 @@ func (t *Tracer) network() {
 		t.netdev(h.Netdevs[i])
 	}
 	for family, routing := range []*host.Routing{&h.IPv4, &h.IPv6} {
-		_, knowledge := wireup.KnownRoutes(h, []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()}[family])
+		_, knowledge := ports.KnownRoutes(h, []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()}[family])
 		t.begin('f')
 		t.number(uint64(knowledge))
 		var rest host.Route

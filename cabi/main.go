@@ -16,6 +16,7 @@ import (
 	"runtime/debug"
 
 	"github.com/reachwire/reachwire/cabi/internal/view"
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/wireup"
 )
 
@@ -38,7 +39,7 @@ func failf(status C.int, format string, args ...any) error {
 }
 
 func statusOf(err error) C.int {
-	if own, ok := errors.AsType[failure](err); ok {
+	if own, ok := errs.As[failure](err); ok {
 		return own.status
 	}
 	switch {

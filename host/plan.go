@@ -103,7 +103,8 @@ func recordPlan(t reflect.Type) plan {
 }
 
 func (r *record) add(t reflect.Type, base uintptr) {
-	for field := range t.Fields() {
+	for i := range t.NumField() {
+		field := t.Field(i)
 		tag, kind := field.Tag.Get("json"), field.Type.Kind()
 		if !field.IsExported() || tag == "-" {
 			continue

@@ -64,7 +64,8 @@ func TestStoredSnapshotsOpenWholeAndHoldEveryField(t *testing.T) {
 		case isFact(of):
 			visit(of.Field(0).Type)
 		case isRecord(of):
-			for field := range of.Fields() {
+			for i := range of.NumField() {
+				field := of.Field(i)
 				assert.True(t, bytes.Contains(all, []byte(`"`+jsonName(field)+`":`)), "no stored snapshot has %s.%s", of.Name(), field.Name)
 				visit(field.Type)
 			}

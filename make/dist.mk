@@ -2,9 +2,10 @@ DIST := $(BUILD)/dist
 DIST_ARCHES := amd64 arm64
 NFPM ?= $(or $(shell command -v nfpm),$(GO) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0)
 
-CONFORMANCE += conformance-install conformance-limits
+CONFORMANCE += conformance-importer conformance-install conformance-limits
+CONFORMANCE_SHORT += conformance-importer
 
-.PHONY: dist dist-commands generate conformance-install conformance-limits
+.PHONY: dist dist-commands generate conformance-importer conformance-install conformance-limits
 
 dist-commands:
 	for arch in $(DIST_ARCHES); do \
@@ -20,6 +21,9 @@ dist: dist-commands
 # Rewrites docs/findings.md and docs/schemas, and adds to testdata/promises.txt.
 generate:
 	UPDATE=1 $(GO) test -count 1 -run Generated ./cmd/reachwire
+
+conformance-importer:
+	GO='$(GO)' conformance/importer
 
 conformance-install: dist
 	conformance/install $(DIST)

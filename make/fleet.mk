@@ -15,4 +15,4 @@ conformance-fleet-slurm: $(BUILD)/reachwire
 
 # SCREENSHOT=FILE keeps a picture of the page.
 conformance-fleet-page:
-	$(GO) test -tags conformance -count=1 -v ./conformance/fleet
+	$(GO) -C conformance/browser test -tags conformance -count=1 -v .

@@ -105,7 +105,7 @@ func (s *selector) finish() (*Endpoint, *job) {
 		if failed != nil {
 			return nil, failed
 		}
-		e.Auxiliary = new(s.pair(auxiliary))
+		e.Auxiliary = pointerTo(s.pair(auxiliary))
 	}
 	const dataRoles = 1<<RoleRMA | 1<<RoleAMO | 1<<RoleRMABW | 1<<RoleAMBW
 	var all Roles
@@ -181,3 +181,5 @@ func (s *selector) locality() Locality {
 	}
 	return InterNode
 }
+
+func pointerTo[T any](v T) *T { return &v }

@@ -2,7 +2,6 @@ package wireup
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -13,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/testkit/recorded"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup/address"
@@ -231,7 +231,7 @@ var (
 
 func (c *tally) lanes(kind string, e *Endpoint, err error, ucx *recorded.Endpoint) {
 	if err != nil || ucx.Error != "" {
-		failure, isUnreachable := errors.AsType[*UnreachableError](err)
+		failure, isUnreachable := errs.As[*UnreachableError](err)
 		c.agree(kind, isUnreachable && len(failure.Unknown) == 0 && failure.Summary() == loggedFailure.FindString(fmt.Sprint(ucx.Log)),
 			func() string { return fmt.Sprint(err, e, ucx.Error, ucx.Log) })
 		return

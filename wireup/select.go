@@ -171,7 +171,7 @@ func (s *selector) search(among capability) (failed *job) {
 	s.addDevice()
 	if len(s.lanes) == 0 {
 		// Any other feature would have demanded an am lane.
-		return new(s.job(RoleDevice))
+		return pointerTo(s.job(RoleDevice))
 	}
 	return nil
 }

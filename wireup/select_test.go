@@ -1,7 +1,6 @@
 package wireup_test
 
 import (
-	"errors"
 	"slices"
 	"testing"
 
@@ -10,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/testkit/proptest"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -140,7 +140,7 @@ func TestOnlyUnknownsThatMatterAreReported(t *testing.T) {
 	assert.Empty(t, s.Lanes().Endpoint.Unknown, "tcp would be dropped as too slow")
 
 	s.B.PKeys("mlx5_0:1", 0x8012)
-	failure, ok := errors.AsType[*wireup.UnreachableError](s.Lanes().Err)
+	failure, ok := errs.As[*wireup.UnreachableError](s.Lanes().Err)
 	require.True(t, ok)
 	require.Len(t, failure.Unknown, 1)
 	assert.Equal(t, reach.AddressUnknown, failure.Unknown[0].Verdict.Reason)

@@ -73,7 +73,7 @@ func (s *selector) addRequired(role Role) (failed *job) {
 	j := s.job(role)
 	best := s.best(&j, s.candidates(&j))
 	if best == nil {
-		return new(j)
+		return pointerTo(j)
 	}
 	s.add(role, best)
 	return nil
@@ -104,7 +104,7 @@ func (s *selector) addRendezvous() {
 	j := s.job(RoleRMABW)
 	switch t.rndvScheme {
 	case "auto":
-		s.addRails(new(s.job(RoleRKeyPtr)), rails{limit: 1})
+		s.addRails(pointerTo(s.job(RoleRKeyPtr)), rails{limit: 1})
 		j.localAny, j.remoteAny = getZcopy|putZcopy, address.Get|address.Put
 	case "get_zcopy":
 		j.local, j.remote = j.local|getZcopy, address.Get
@@ -137,7 +137,7 @@ func (s *selector) addAMBW() {
 	if !t.protocols {
 		run = rails{limit: t.eagerRails.or(maxLanes) - 1, first: s.laneOf(RoleAM).link}
 	}
-	s.addRails(new(s.job(RoleAMBW)), run)
+	s.addRails(pointerTo(s.job(RoleAMBW)), run)
 }
 
 func (s *selector) addDevice() {
@@ -145,9 +145,9 @@ func (s *selector) addDevice() {
 		return
 	}
 	j, run := s.job(RoleDevice), rails{limit: s.laneLimit(RoleDevice)}
-	s.addRailsAndMesh(new(j.with(servesCUDA, "CUDA memory")), run)
+	s.addRailsAndMesh(pointerTo(j.with(servesCUDA, "CUDA memory")), run)
 	// This run keeps rc_gda where the far wider cuda_ipc has pushed it out of the first.
-	s.addRailsAndMesh(new(j.with(servesCUDA|servesHost, "CUDA and host memory")), run)
+	s.addRailsAndMesh(pointerTo(j.with(servesCUDA|servesHost, "CUDA and host memory")), run)
 }
 
 // wireupLane returns the lane that carries the handshake, or -1.
@@ -177,7 +177,7 @@ func (s *selector) auxiliary() (*link, *job) {
 		best = s.best(&j, s.candidates(&j))
 	}
 	if best == nil {
-		return nil, new(j)
+		return nil, pointerTo(j)
 	}
 	return best, nil
 }

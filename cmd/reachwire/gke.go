@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/fabric/gke"
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/kube"
 	"github.com/reachwire/reachwire/internal/ops/term"
 )
@@ -98,7 +99,7 @@ func (f gkeFlags) check(ctx context.Context, a *app) (gke.Report, error) {
 		return gke.Report{}, err
 	}
 	cluster, err := f.cluster(ctx, a)
-	if blocked, ok := errors.AsType[*gke.BlockedError](err); ok {
+	if blocked, ok := errs.As[*gke.BlockedError](err); ok {
 		return blocked.Report(), nil
 	}
 	if err != nil {

@@ -1,10 +1,11 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/reachwire/reachwire/internal/errs"
+	"github.com/reachwire/reachwire/internal/ptr"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )
@@ -93,7 +94,7 @@ func newLanesPair(p wireup.Pair) lanesPair {
 
 // details returns what a failure has as well as an endpoint.
 func (r *lanesRun) details() (unknown []wireup.Candidate, trace []wireup.Step) {
-	if failure, ok := errors.AsType[*wireup.UnreachableError](r.failure); ok {
+	if failure, ok := errs.As[*wireup.UnreachableError](r.failure); ok {
 		return failure.Unknown, failure.Trace
 	}
 	if r.endpoint == nil {
@@ -146,7 +147,7 @@ func (r *lanesResult) addEndpoint(e *wireup.Endpoint) {
 		r.Lanes = append(r.Lanes, out)
 	}
 	if e.Auxiliary != nil {
-		r.Auxiliary = new(newLanesPair(*e.Auxiliary))
+		r.Auxiliary = ptr.To(newLanesPair(*e.Auxiliary))
 	}
 	r.Locality = e.Locality.String()
 	for _, lane := range e.Lanes {
@@ -185,7 +186,7 @@ func (r *lanesResult) addSide(run *lanesRun, side lanesSide, other *wireup.Peer)
 		}
 	}
 	// Unseen devices change nothing where the run stops earlier, or for another cause.
-	start, failed := errors.AsType[*wireup.InitError](side.failure)
+	start, failed := errs.As[*wireup.InitError](side.failure)
 	if run.peer == nil && (!failed || start.Cause != wireup.NoResources) {
 		return
 	}

@@ -2,12 +2,12 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/ops/term"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -23,7 +23,7 @@ func lanesGbps(bytesPerSecond float64) string {
 
 func (a *app) printLanes(run *lanesRun, result *lanesResult) {
 	way := fmt.Sprintf("from %s to %s", run.a.label, run.b.label)
-	unreachable, selected := errors.AsType[*wireup.UnreachableError](run.failure)
+	unreachable, selected := errs.As[*wireup.UnreachableError](run.failure)
 	switch {
 	case result.Verdict == reach.Unknown:
 		a.out.Answer(term.Doubtful, "unknown", "the lanes "+way+" rest on missing facts")

@@ -2,10 +2,10 @@ package gke
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/kube"
 )
 
@@ -33,7 +33,7 @@ func (e *BlockedError) Unwrap() error { return e.cause }
 // Report returns the failure as a report with the status [Blocked].
 func (e *BlockedError) Report() Report {
 	fix := "Check that the kubeconfig leads to the cluster's API server."
-	if failure, ok := errors.AsType[*kube.Error](e.cause); ok {
+	if failure, ok := errs.As[*kube.Error](e.cause); ok {
 		fix = failure.Fix()
 	}
 	if kube.HasReason(e.cause, kube.Forbidden) {
@@ -58,7 +58,7 @@ func Fetch(ctx context.Context, connection Connection) (*Cluster, error) {
 	paramSets := kube.Resource{Group: apiGroup, Version: "v1", Plural: "gkenetworkparamsets"}
 	for _, resource := range []kube.Resource{networks, paramSets, kube.Nodes} {
 		err := client.List(ctx, resource, "", cluster.add)
-		switch failure, _ := errors.AsType[*kube.Error](err); {
+		switch failure, _ := errs.As[*kube.Error](err); {
 		case kube.HasReason(err, kube.MissingResource):
 			cluster.noCRD = cluster.noCRD || resource == networks
 		case kube.HasReason(err, kube.Forbidden) && resource == kube.Nodes && failure.Page == 1:

@@ -3,10 +3,10 @@ package gke
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/kube"
 )
 
@@ -81,7 +81,7 @@ func decodeNode(object kube.Object) (node, error) {
 func decodeList[T any](key, value string) ([]T, error) {
 	var list []T
 	err := json.Unmarshal([]byte(value), &list)
-	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
+	if _, wrongType := errs.As[*json.UnmarshalTypeError](err); wrongType {
 		return nil, fmt.Errorf("%s is not a JSON list of objects with strings for values", key)
 	}
 	switch {

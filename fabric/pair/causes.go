@@ -2,7 +2,6 @@ package pair
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/reach"
@@ -181,7 +181,7 @@ func (e *explainer) explainUnusedRDMA(severity fabric.Severity) {
 
 func (e *explainer) explainSelection(severity fabric.Severity) {
 	for i, err := range e.best.errs {
-		if failure, ok := errors.AsType[*wireup.UnreachableError](err); ok {
+		if failure, ok := errs.As[*wireup.UnreachableError](err); ok {
 			e.add(severity, e.directions[i].from.name, wire.Note{Code: fabric.TransportNotAvailable, Message: failure.Error()})
 			return
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -163,7 +164,7 @@ func agreement(atBest, atWorst bool) reach.Answer {
 
 func (t *trial) lacksOnlyAuxiliary() bool {
 	return !slices.ContainsFunc(t.best.errs, func(err error) bool {
-		failure, ok := errors.AsType[*wireup.UnreachableError](err)
+		failure, ok := errs.As[*wireup.UnreachableError](err)
 		return err != nil && (!ok || failure.Role != wireup.RoleAuxiliary)
 	}) && !t.best.connects
 }
@@ -226,7 +227,7 @@ func (t *trial) play(predicate wireup.Predicate) (o *outcome, restsOnUnknowns bo
 		}
 		o.endpoints, o.errs = append(o.endpoints, endpoint), append(o.errs, err)
 		if err != nil {
-			failure, ok := errors.AsType[*wireup.UnreachableError](err)
+			failure, ok := errs.As[*wireup.UnreachableError](err)
 			o.connects, restsOnUnknowns = false, restsOnUnknowns || (ok && len(failure.Unknown) > 0)
 			continue
 		}

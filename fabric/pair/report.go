@@ -8,6 +8,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/model/wire"
+	"github.com/reachwire/reachwire/internal/ptr"
 	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -133,7 +134,7 @@ func (t *trial) report() *Report {
 
 	r := &Report{Verdict: t.verdict, Require: t.require, A: t.a.name, B: t.b.name, Findings: e.sorted(), Paths: e.publicPaths()}
 	if t.connects != reach.Unknown {
-		r.UCXConnects = new(t.connects == reach.Reachable)
+		r.UCXConnects = ptr.To(t.connects == reach.Reachable)
 	}
 	r.Devices = e.rows(r.Paths)
 	r.Summary = e.summary(r, brokenGPUs)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/kube"
 	"github.com/reachwire/reachwire/internal/words"
@@ -132,7 +133,7 @@ func send(ctx context.Context, server apiServer, changes []Change) error {
 }
 
 func withFix(err error) error {
-	if failure, ok := errors.AsType[*kube.Error](err); ok {
+	if failure, ok := errs.As[*kube.Error](err); ok {
 		return fmt.Errorf("%w\n%s", err, failure.Fix())
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/read/paste"
 	"github.com/reachwire/reachwire/internal/read/sysctl"
 	"github.com/reachwire/reachwire/internal/read/tree"
@@ -100,7 +101,7 @@ func (r *reader) readFile(name string, file tree.Node) error {
 	default:
 		err = r.readStream(name, bytes.NewReader(data))
 	}
-	if text, ok := errors.AsType[textError](err); ok {
+	if text, ok := errs.As[textError](err); ok {
 		r.ignored = append(r.ignored, Ignored{File: name, Text: text.Error()})
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
@@ -187,7 +188,7 @@ func (r *reader) readPaste(name string, data []byte) error {
 	if r.keepDiagnostics(name, data) && errors.Is(err, paste.ErrNotUnderstood) {
 		return nil
 	}
-	if _, several := errors.AsType[*paste.SeveralHostsError](err); several || errors.Is(err, paste.ErrStrayPKey) {
+	if _, several := errs.As[*paste.SeveralHostsError](err); several || errors.Is(err, paste.ErrStrayPKey) {
 		return err
 	}
 	if err != nil {

@@ -62,7 +62,8 @@ func (g Generator) Of(t reflect.Type) Schema {
 
 func (g Generator) object(t reflect.Type) Schema {
 	properties, required := Schema{}, []string{}
-	for field := range t.Fields() {
+	for i := range t.NumField() {
+		field := t.Field(i)
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		switch inner := field.Type; {
 		case field.Anonymous && name == "":

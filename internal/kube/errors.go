@@ -1,9 +1,10 @@
 package kube
 
 import (
-	"errors"
 	"fmt"
 	"time"
+
+	"github.com/reachwire/reachwire/internal/errs"
 )
 
 // A Reason says why a request failed.
@@ -44,7 +45,7 @@ type Error struct {
 
 // HasReason reports whether err is an [Error] with that reason.
 func HasReason(err error, reason Reason) bool {
-	failure, ok := errors.AsType[*Error](err)
+	failure, ok := errs.As[*Error](err)
 	return ok && failure.Reason == reason
 }
 

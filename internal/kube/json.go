@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/reachwire/reachwire/internal/errs"
 )
 
 var errObjectTooLarge = fmt.Errorf("an object is larger than %d MiB", MaxObjectBytes>>20)
@@ -143,7 +145,7 @@ func (r *jsonReader) value() (json.RawMessage, error) {
 	}
 	// The decoder stays at the start of a bad value, and its offsets skip tokens: scan the value again.
 	unread := r.unread()
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(unread, &raw)); ok && syntax.Error() == err.Error() {
+	if syntax, ok := errs.As[*json.SyntaxError](json.Unmarshal(unread, &raw)); ok && syntax.Error() == err.Error() {
 		within := countLines(unread[:max(syntax.Offset-1, 0)])
 		return nil, r.out.errorf(r.line()+within, "bad JSON: %w", err)
 	}
@@ -151,7 +153,7 @@ func (r *jsonReader) value() (json.RawMessage, error) {
 }
 
 func (r *jsonReader) explain(err error) error {
-	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+	if _, ok := errs.As[*json.SyntaxError](err); ok {
 		return r.out.errorf(r.line(), "bad JSON: %w", err)
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {

@@ -4,9 +4,10 @@ package kube
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
+
+	"github.com/reachwire/reachwire/internal/errs"
 )
 
 // The limits on what is read, from a file or from a server.
@@ -46,7 +47,7 @@ type Metadata struct {
 func (o Object) Decode(into any) error { return o.explain(json.Unmarshal(o.JSON, into)) }
 
 func (o Object) explain(err error) error {
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+	if mismatch, ok := errs.As[*json.UnmarshalTypeError](err); ok {
 		return o.Errorf("%s has a value of type %s where %s belongs", mismatch.Field, mismatch.Value, describe(mismatch.Type))
 	}
 	if err != nil {

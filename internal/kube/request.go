@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/reachwire/reachwire/internal/errs"
 )
 
 // maxAttempts is how often a request is sent while the server answers with Retry-After.
@@ -68,13 +70,13 @@ func (c *Client) do(ctx context.Context, r request, read func(io.Reader) error) 
 		}
 		err = fmt.Errorf("the answer cannot be read: %w", err)
 	}
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+	if wrapped, ok := errs.As[*url.Error](err); ok {
 		err = wrapped.Err
 	}
 	failure.Reason, failure.Detail = Transport, err.Error()
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		failure.Reason = Timeout
-	} else if late, ok := errors.AsType[net.Error](err); ok && late.Timeout() {
+	} else if late, ok := errs.As[net.Error](err); ok && late.Timeout() {
 		failure.Detail = "timed out: " + failure.Detail
 	}
 	return failure

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/wireup"
 )
 
@@ -28,7 +29,7 @@ type Result struct {
 
 // String returns a line for each lane and one for the auxiliary transport, or else why there are none.
 func (r *Result) String() string {
-	failure, selected := errors.AsType[*wireup.UnreachableError](r.Err)
+	failure, selected := errs.As[*wireup.UnreachableError](r.Err)
 	switch {
 	case r.Err == nil:
 		return r.Endpoint.String()
@@ -104,7 +105,7 @@ func (r *Result) assert(t testing.TB, holds bool, want string, role *wireup.Role
 	}
 	var unknown []wireup.Candidate
 	var steps []wireup.Step
-	if failure, ok := errors.AsType[*wireup.UnreachableError](r.Err); ok {
+	if failure, ok := errs.As[*wireup.UnreachableError](r.Err); ok {
 		unknown, steps, role = failure.Unknown, failure.Trace, nil
 	} else if r.Err == nil {
 		unknown, steps = r.Endpoint.Unknown, r.Endpoint.Trace

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )
@@ -36,7 +37,7 @@ func (f *Facts) Select(packed []byte, mode wireup.ErrorMode) (Choice, error) {
 		return Choice{}, err
 	}
 	endpoint, err := f.worker.Select(peer, wireup.Request{ErrorMode: mode})
-	if refusal, ok := errors.AsType[*wireup.UnreachableError](err); ok {
+	if refusal, ok := errs.As[*wireup.UnreachableError](err); ok {
 		return Choice{Answer: reach.Unreachable, Why: err}.doubting(refusal.Unknown), nil
 	}
 	if err != nil {

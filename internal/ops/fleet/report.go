@@ -7,6 +7,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
+	"github.com/reachwire/reachwire/internal/ptr"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -171,7 +172,7 @@ func (r *Report) group() {
 		row := make([]*reach.Answer, len(r.groups))
 		for to := range row {
 			if a, b := r.witnesses(from, to); a != b {
-				row[to] = new(j.Verdict(a, b))
+				row[to] = ptr.To(j.Verdict(a, b))
 			}
 		}
 		r.Verdicts = append(r.Verdicts, row)

@@ -12,6 +12,7 @@ import (
 	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
+	"github.com/reachwire/reachwire/internal/ptr"
 )
 
 // A roster holds the hosts that can be judged, and what was amiss in the input.
@@ -33,7 +34,7 @@ func (f *Fleet) roster(options Options) (*roster, error) {
 	}
 	r := &roster{}
 	for _, m := range f.members {
-		r.members = append(r.members, new(*m))
+		r.members = append(r.members, ptr.To(*m))
 	}
 	r.name(options.Expect)
 	r.reportBroken(f.broken)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/ptr"
 )
 
 const toolsFix = "Run reachwire health --tools as root on the host, or add the tool's saved output with --tool-output."
@@ -118,7 +119,7 @@ func (j *judge) roceCongestion(p port, want QoS) {
 		if value, ok := p.device.readings.DCQCN[name].Get(); ok {
 			got = host.Known(value)
 		}
-		compare(j, p, setting{"DCQCN " + name, "", "Write it to /sys/kernel/debug/mlx5/PCI-ADDRESS/cc_params/."}, got, new(want.DCQCN[name]))
+		compare(j, p, setting{"DCQCN " + name, "", "Write it to /sys/kernel/debug/mlx5/PCI-ADDRESS/cc_params/."}, got, ptr.To(want.DCQCN[name]))
 	}
 }
 

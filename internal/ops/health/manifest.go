@@ -11,6 +11,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/ptr"
 )
 
 const manifestFormat = 1
@@ -145,7 +146,7 @@ func pointer[T comparable](fact host.Fact[T]) *T {
 
 func priorities(fact host.Fact[host.Priorities]) *[]int {
 	if set, ok := fact.Get(); ok {
-		return new(priorityList(set).members())
+		return ptr.To(priorityList(set).members())
 	}
 	return nil
 }
@@ -168,7 +169,7 @@ func groupLike(p port) Group {
 		return g
 	}
 	if len(p.GIDs) > 0 && !slices.ContainsFunc(p.GIDs, func(e host.GIDEntry) bool { return !e.Version.Is(ibaddr.RoCEv1) }) {
-		g.RoCEVersion = new(ibaddr.RoCEv1)
+		g.RoCEVersion = ptr.To(ibaddr.RoCEv1)
 	}
 	g.Congestion = QoS{
 		ECN: priorities(r.ECN), PFC: priorities(r.PFC), Trust: pointer(r.Trust),

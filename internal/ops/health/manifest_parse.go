@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/ptr"
 )
 
 const (
@@ -88,7 +89,7 @@ func (p *parser) manifest(root *yaml.Node) *Manifest {
 			p.pairs(n, func(key, value *yaml.Node) { m.Counters[key.Value] = p.limit(value) })
 		},
 		"qps": func(n *yaml.Node) {
-			p.object(n, fields{"max_in_error": func(n *yaml.Node) { m.QueuePairs.MaxInError = new(p.integer(n, 0, math.MaxInt32)) }})
+			p.object(n, fields{"max_in_error": func(n *yaml.Node) { m.QueuePairs.MaxInError = ptr.To(p.integer(n, 0, math.MaxInt32)) }})
 		},
 		"sm": func(n *yaml.Node) { m.SM = p.subnet(n) },
 	})
@@ -103,9 +104,9 @@ func (p *parser) group(node *yaml.Node) (g Group) {
 		"firmware":   func(n *yaml.Node) { g.Firmware = listOf(p, n, p.pattern) },
 		"congestion": func(n *yaml.Node) { g.Congestion = p.qos(n) },
 		"link_layer": func(n *yaml.Node) {
-			g.LinkLayer = new(oneOf(p, n, ibaddr.InfiniBand, ibaddr.Ethernet, ibaddr.Unspecified))
+			g.LinkLayer = ptr.To(oneOf(p, n, ibaddr.InfiniBand, ibaddr.Ethernet, ibaddr.Unspecified))
 		},
-		"roce_version": func(n *yaml.Node) { g.RoCEVersion = new(oneOf(p, n, ibaddr.RoCEv1, ibaddr.RoCEv2)) },
+		"roce_version": func(n *yaml.Node) { g.RoCEVersion = ptr.To(oneOf(p, n, ibaddr.RoCEv1, ibaddr.RoCEv2)) },
 		"pcie": func(n *yaml.Node) {
 			p.object(n, fields{
 				"speed_gts": func(n *yaml.Node) { g.PCIe.Speed = p.positive(n) },
@@ -121,13 +122,13 @@ func (p *parser) qos(node *yaml.Node) (q QoS) {
 		return listOf(p, n, func(n *yaml.Node) int { return p.integer(n, 0, most) })
 	}
 	p.object(node, fields{
-		"ecn_priorities":        func(n *yaml.Node) { q.ECN = new(upTo(n, 7)) },
-		"pfc_priorities":        func(n *yaml.Node) { q.PFC = new(upTo(n, 7)) },
-		"trust":                 func(n *yaml.Node) { q.Trust = new(oneOf(p, n, "dscp", "pcp")) },
-		"cnp_dscp":              func(n *yaml.Node) { q.CNPDSCP = new(p.integer(n, 0, 63)) },
+		"ecn_priorities":        func(n *yaml.Node) { q.ECN = ptr.To(upTo(n, 7)) },
+		"pfc_priorities":        func(n *yaml.Node) { q.PFC = ptr.To(upTo(n, 7)) },
+		"trust":                 func(n *yaml.Node) { q.Trust = ptr.To(oneOf(p, n, "dscp", "pcp")) },
+		"cnp_dscp":              func(n *yaml.Node) { q.CNPDSCP = ptr.To(p.integer(n, 0, 63)) },
 		"service_levels":        func(n *yaml.Node) { q.ServiceLevels = upTo(n, 15) },
-		"ib_congestion_control": func(n *yaml.Node) { q.CongestionControl = new(p.boolean(n)) },
-		"adaptive_routing":      func(n *yaml.Node) { q.AdaptiveRouting = new(p.boolean(n)) },
+		"ib_congestion_control": func(n *yaml.Node) { q.CongestionControl = ptr.To(p.boolean(n)) },
+		"adaptive_routing":      func(n *yaml.Node) { q.AdaptiveRouting = ptr.To(p.boolean(n)) },
 		"dcqcn": func(n *yaml.Node) {
 			q.DCQCN = map[string]uint64{}
 			p.pairs(n, func(key, value *yaml.Node) { q.DCQCN[key.Value] = p.count(value) })
@@ -138,8 +139,8 @@ func (p *parser) qos(node *yaml.Node) (q QoS) {
 
 func (p *parser) limit(node *yaml.Node) (l Limit) {
 	p.object(node, fields{
-		"per_hour": func(n *yaml.Node) { l.PerHour = new(p.count(n)) },
-		"lifetime": func(n *yaml.Node) { l.Lifetime = new(p.count(n)) },
+		"per_hour": func(n *yaml.Node) { l.PerHour = ptr.To(p.count(n)) },
+		"lifetime": func(n *yaml.Node) { l.Lifetime = ptr.To(p.count(n)) },
 		"tolerate": func(n *yaml.Node) { l.Tolerate = p.count(n) },
 		"ignore":   func(n *yaml.Node) { l.Ignore = p.boolean(n) },
 	})
@@ -163,7 +164,7 @@ func (p *parser) subnet(node *yaml.Node) (s Subnet) {
 func (p *parser) manager(node *yaml.Node) (m Manager) {
 	p.object(node, fields{
 		"guid":     func(n *yaml.Node) { m.GUID = parsed(p, n, ibaddr.ParseGUID) },
-		"priority": func(n *yaml.Node) { m.Priority = new(p.integer(n, 0, 15)) },
+		"priority": func(n *yaml.Node) { m.Priority = ptr.To(p.integer(n, 0, 15)) },
 	})
 	if m.GUID == 0 {
 		p.fail(node, "a subnet manager needs a guid")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reachwire/reachwire/internal/ops/health"
+	"github.com/reachwire/reachwire/internal/ptr"
 )
 
 // A Line is one sample as JSON.
@@ -61,9 +62,9 @@ func linePoint(metric Metric, p *point) LinePoint {
 		out.Attributes[label] = p.labels[i]
 	}
 	if p.flow != nil {
-		out.Value, out.Total = nil, new(p.flow.Total.Or(0))
+		out.Value, out.Total = nil, ptr.To(p.flow.Total.Or(0))
 		if rate, ok := p.flow.Rate.Get(); ok {
-			out.Value, out.Delta = &rate, new(p.flow.Delta.Or(0))
+			out.Value, out.Delta = &rate, ptr.To(p.flow.Delta.Or(0))
 		}
 	}
 	return out

@@ -14,6 +14,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
+
+	"github.com/reachwire/reachwire/internal/ptr"
 )
 
 // A Prometheus serves the latest frame at /metrics. A scrape reads no counter, and so cannot block on one.
@@ -131,10 +133,10 @@ func newSeries(metric *Metric, points []point, host string) []series {
 	for i, at := range points {
 		var pairs []*dto.LabelPair
 		for l := range metric.Labels {
-			pairs = append(pairs, &dto.LabelPair{Name: &metric.Labels[l], Value: new(at.labels[l])})
+			pairs = append(pairs, &dto.LabelPair{Name: &metric.Labels[l], Value: ptr.To(at.labels[l])})
 		}
 		if host != "" {
-			pairs = append(pairs, &dto.LabelPair{Name: new("host"), Value: &host})
+			pairs = append(pairs, &dto.LabelPair{Name: ptr.To("host"), Value: &host})
 		}
 		slices.SortFunc(pairs, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
 		all[i] = series{at.labels, pairs}

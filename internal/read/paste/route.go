@@ -336,15 +336,15 @@ func (p *parser) replaceMainTable(f family, found []host.Route) {
 			now[keyOf(r)] = true
 		}
 	}
-	var gone []netip.Prefix
+	var gone []string
 	for key := range all.mainRoutes {
 		if !now[key] {
-			gone = append(gone, key.dst)
+			gone = append(gone, key.dst.String())
 			delete(all.places, key)
 		}
 	}
 	if gone != nil {
-		p.conflict(fmt.Sprintf("%s route to %s", f, slices.MinFunc(gone, netip.Prefix.Compare)), "listed", "not listed")
+		p.conflict(fmt.Sprintf("%s route to %s", f, slices.Min(gone)), "listed", "not listed")
 	}
 	all.mainRoutes = now
 }

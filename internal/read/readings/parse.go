@@ -8,6 +8,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/ptr"
 )
 
 // words splits a line in lower case at white space, commas and the bars of tables.
@@ -239,7 +240,7 @@ func parseQueuePairs(lines []string) map[string]*host.QueuePairs {
 		if n, ok := number(after(w, "lqpn"), 1<<24); ok && w[0] == "link" {
 			device, _, _ := strings.Cut(w[1], "/")
 			pid, _ := number(after(w, "pid"), 1<<30)
-			rows = append(rows, row{device, after(w, "state"), strings.Trim(after(w, "comm"), "[]"), new(uint32(n)), pid})
+			rows = append(rows, row{device, after(w, "state"), strings.Trim(after(w, "comm"), "[]"), ptr.To(uint32(n)), pid})
 		}
 	}
 	byDevice := map[string]*host.QueuePairs{}

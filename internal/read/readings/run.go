@@ -2,7 +2,6 @@ package readings
 
 import (
 	"context"
-	"errors"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/errs"
 )
 
 const (
@@ -39,7 +39,7 @@ func Exec(ctx context.Context, command []string) string {
 		tool := exec.CommandContext(ctx, path, command[1:]...)
 		tool.Stdout, tool.Stderr, tool.WaitDelay = &output, &output, time.Second
 		err = tool.Run()
-		if _, exited := errors.AsType[*exec.ExitError](err); ctx.Err() != nil {
+		if _, exited := errs.As[*exec.ExitError](err); ctx.Err() != nil {
 			return "stopped for taking too long"
 		} else if err != nil && !exited {
 			return err.Error()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/errs"
 )
 
 const (
@@ -146,7 +147,7 @@ func readFile(tree fs.FS, name string) ([]byte, error) {
 
 // cause is an error's text without the path, so that ports with one fault share a finding.
 func cause(err error) string {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	if pathErr, ok := errs.As[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
 	return err.Error()

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/hostlist"
 )
 
@@ -116,7 +117,7 @@ func (e *expansion) addPath(path string) error {
 }
 
 func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	if pathErr, ok := errs.As[*fs.PathError](err); ok {
 		return pathErr.Err
 	}
 	return err

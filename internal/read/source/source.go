@@ -10,6 +10,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/host/capture"
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/read/live"
 	"github.com/reachwire/reachwire/internal/read/paste"
 )
@@ -72,7 +73,7 @@ func label(h *host.Host, origin string) string {
 }
 
 func explain(arg string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == arg {
+	if pathErr, ok := errs.As[*fs.PathError](err); ok && pathErr.Path == arg {
 		err = pathErr.Err
 	}
 	switch {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/reachwire/reachwire/internal/errs"
 )
 
 // MaxTitleLines is how far down a table's header may be.
@@ -80,7 +82,7 @@ func ParseCSV(name, text string) (*Inventory, error) {
 			inv.unifyCase()
 			return inv, nil
 		}
-		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+		if bad, ok := errs.As[*csv.ParseError](err); ok {
 			return nil, inv.errorf(skipped+bad.StartLine, "%w", bad.Err)
 		}
 		line, _ := reader.FieldPos(0)

@@ -57,7 +57,8 @@ func stepsOf(t reflect.Type, offset uintptr) []step {
 		s.form = address
 	case kind == reflect.Struct:
 		var steps []step
-		for field := range t.Fields() {
+		for i := range t.NumField() {
+			field := t.Field(i)
 			steps = append(steps, stepsOf(field.Type, offset+field.Offset)...)
 		}
 		return steps

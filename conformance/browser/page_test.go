@@ -1,7 +1,7 @@
 //go:build conformance
 
-// Package fleet_test drives the page of "reachwire matrix --html" in headless Chromium.
-package fleet_test
+// Package browser_test drives the page of "reachwire matrix --html" in headless Chromium.
+package browser_test
 
 import (
 	"context"

@@ -21,6 +21,8 @@ const (
 	ColumnIsLevel     Code = "column-is-level"
 	BlockSizesChosen  Code = "block-sizes-chosen"
 	BlocksNotStable   Code = "blocks-not-stable"
+	StaleLabel        Code = "stale-label"
+	RetiredLabel      Code = "retired-label"
 )
 
 var topologyCodes = []Entry{
@@ -137,5 +139,17 @@ var topologyCodes = []Entry{
 		Summary: "Blocks have no slots, so they move when a rack comes or goes.",
 		Cause:   "Slurm forms larger blocks by position in the file. Without slots, racks are sorted by name and the empty blocks come last.",
 		Fix:     "Give each rack a slot in the inventory, or take it from the rack's number with --slot-from-name.",
+	},
+	{
+		Code:    StaleLabel,
+		Summary: "The cluster has topology labels or NFD objects that the sources of this run do not give.",
+		Cause:   "Other sources wrote them, or the node, its domain or the keys have changed since. --apply changes only what its sources describe.",
+		Fix:     "Nothing, if other sources keep them true. If these sources are the whole cluster, remove them with --prune.",
+	},
+	{
+		Code:    RetiredLabel,
+		Summary: "Nodes have topology labels under keys that Topograph has retired.",
+		Cause:   "An earlier tool or configuration wrote them. This run does not update them, so they mislead whatever still reads them.",
+		Fix:     "Once nothing reads or writes them, remove them with --prune. To keep them true, name them in --tier-keys and --level-keys.",
 	},
 }

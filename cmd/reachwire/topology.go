@@ -22,6 +22,13 @@ func init() { register(newTopologyCommand) }
 // topologyClusterSource is the SOURCE that stands for the live cluster's nodes.
 const topologyClusterSource = "cluster"
 
+const (
+	// topologyMemoryGoal is the size, in bytes, near which garbage is collected eagerly.
+	topologyMemoryGoal = 600 << 20
+	// topologyMaxJSONNodes bounds the labels and objects that one JSON value has to hold.
+	topologyMaxJSONNodes = 100_000
+)
+
 // A topologyResult is the JSON of the topology command. It can be read back as an inventory.
 type topologyResult struct {
 	Summary  string           `json:"summary"`
@@ -74,13 +81,15 @@ type topologyRun struct {
 }
 
 func (r *topologyRun) run(ctx context.Context, args []string) error {
-	// Nearly all that is allocated lives until the exit, so collecting often frees nothing.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(topologyMemoryGoal)
 	}
 	t, err := r.build(ctx, args)
 	if err != nil {
 		return err
+	}
+	if f := r.flags.format; r.json && (f == topologyLabels || f == topologyNFD) && len(t.Hosts) > topologyMaxJSONNodes {
+		return fmt.Errorf("--json with --format %s holds at most %d hosts; leave out --json, or select some with --hosts", f, topologyMaxJSONNodes)
 	}
 	result := &topologyResult{Levels: t.Levels, Hosts: t.Hosts, Findings: t.Findings}
 	if r.json || r.flags.format == topologyJSON {
@@ -141,6 +150,10 @@ func (r *topologyRun) readSources(ctx context.Context, args []string) ([]*topolo
 }
 
 func (r *topologyRun) build(ctx context.Context, args []string) (*topology.Topology, error) {
+	// Nearly all that is allocated here lives until the exit, so collecting often frees nothing.
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(400))
+	}
 	options := r.flags.options
 	if r.flags.nameMap != "" {
 		err := r.open(r.flags.nameMap, func(name string, input io.Reader) (err error) {
@@ -190,6 +203,17 @@ func (r *topologyRun) render(t *topology.Topology, result *topologyResult) (out 
 }
 
 func (r *topologyRun) write(t *topology.Topology, result *topologyResult) error {
+	// These objects take ten times the room of any other format, so they are not held.
+	if r.flags.format == topologyNFD && !r.json {
+		return r.toOutput(func(a *app) error {
+			findings, err := t.WriteNFD(a.stdout, r.flags.keys, r.flags.namespace)
+			if err != nil {
+				return err
+			}
+			result.add(findings)
+			return r.printBeside(result)
+		})
+	}
 	out, err := r.render(t, result)
 	if err != nil {
 		return err
@@ -246,7 +270,7 @@ func (r *topologyRun) apply(ctx context.Context, t *topology.Topology, result *t
 	defer stop()
 	f := &r.flags
 	outcome, applyErr := t.Apply(ctx, f.cluster(), topology.ApplyOptions{
-		Keys: f.keys, Retire: f.retire, NFD: f.format == topologyNFD, Namespace: f.namespace, DryRun: f.dryRun,
+		Keys: f.keys, Retire: f.retire, Prune: f.prune, NFD: f.format == topologyNFD, Namespace: f.namespace, DryRun: f.dryRun,
 	})
 	if applyErr != nil && !errors.Is(applyErr, topology.ErrIncomplete) {
 		return applyErr

@@ -41,7 +41,7 @@ var topologyFlagFormats = []struct {
 }{
 	{[]string{"block-sizes", "spares"}, []topologyFormat{topologySlurmBlock, topologySlurmYAML}},
 	{[]string{"partition"}, []topologyFormat{topologySlurmYAML}},
-	{[]string{"tier-keys", "level-keys", "apply", "dry-run"}, []topologyFormat{topologyLabels, topologyNFD}},
+	{[]string{"tier-keys", "level-keys", "apply", "dry-run", "prune"}, []topologyFormat{topologyLabels, topologyNFD}},
 	{[]string{"retire-keys"}, []topologyFormat{topologyLabels}},
 	{[]string{"namespace"}, []topologyFormat{topologyNFD}},
 }
@@ -55,7 +55,7 @@ type topologyFlags struct {
 	partitions                 []topology.Partition
 	keys                       topology.Keys
 	retire                     []string
-	apply, dryRun              bool
+	apply, dryRun, prune       bool
 	kube                       *kube.Options
 
 	// These are texts for parse to turn into the above.
@@ -94,7 +94,8 @@ func (f *topologyFlags) add(command *cobra.Command) {
 	flags.StringSliceVar(&f.levelKeys, "level-keys", nil, "`LEVEL=KEY`,... to write")
 	flags.StringSliceVar(&f.retire, "retire-keys", nil, "further label `KEYS` for --apply to remove")
 	flags.StringVar(&f.namespace, "namespace", topology.DefaultNFDNamespace, "`NAME` of nfd-master's namespace")
-	flags.BoolVar(&f.apply, "apply", false, "bring the cluster's labels or objects in line")
+	flags.BoolVar(&f.apply, "apply", false, "change the labels or objects of the nodes that the sources place")
+	flags.BoolVar(&f.prune, "prune", false, "with --apply, also remove stale and retired labels or objects, on all nodes")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show what --apply would change")
 	f.kube = addKubeFlags(command)
 	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(strings.Split(topologyFormats, ", "), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
@@ -110,6 +111,9 @@ func (f *topologyFlags) parse(command *cobra.Command) (err error) {
 	}
 	f.apply = f.apply || f.dryRun
 	f.options.IgnoreOwnLabels = f.apply
+	if f.prune && !f.apply {
+		return errors.New("--prune needs --apply or --dry-run")
+	}
 	if f.apply && f.output.path != "" {
 		return errors.New("--apply and --dry-run write no file; leave out -o")
 	}

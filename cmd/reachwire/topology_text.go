@@ -169,10 +169,14 @@ func (a *app) printTopologyChanges(changes []topology.Change, dryRun bool) {
 	default:
 		a.out.Answer(term.Good, "applied", fmt.Sprintf("%d changed", done))
 	}
-	// A dry run is for reading the difference, so it is never shortened.
-	brief := !dryRun && !a.verbose
+	// A dry run is for reading the difference, so it is never shortened. Nor is the record of what was removed.
+	brief, omitted := !dryRun && !a.verbose, 0
 	for i, change := range changes {
-		if brief && i >= topologyMaxChanges && change.Error == "" {
+		if brief {
+			change.Differences = slices.DeleteFunc(slices.Clone(change.Differences), func(d topology.Difference) bool { return d.New != "" })
+		}
+		if brief && i >= topologyMaxChanges && change.Error == "" && change.Action != topology.Delete && len(change.Differences) == 0 {
+			omitted++
 			continue
 		}
 		state := ""
@@ -182,12 +186,10 @@ func (a *app) printTopologyChanges(changes []topology.Change, dryRun bool) {
 			state = " (not tried)"
 		}
 		a.out.Linef("%s %s %s%s", change.Action, change.Kind, change.Name, state)
-		if !brief {
-			a.printTopologyDifferences(change.Differences)
-		}
+		a.printTopologyDifferences(change.Differences)
 	}
-	if brief && len(changes) > topologyMaxChanges {
-		a.out.Linef("(-v lists all)")
+	if omitted > 0 {
+		a.out.Linef("(%d more, which remove nothing; -v lists all)", omitted)
 	}
 }
 

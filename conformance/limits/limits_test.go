@@ -150,6 +150,8 @@ var cases = []struct {
 	{"scan nodes", "topology -", "nodes|MiB", endless(scan, "\nSwitch\t1 \"S-#\"\n")},
 	{"inventory size", "topology -", "64 MiB", endless("host,tier-0\n", "h#,"+letters[:1000]+"\n")},
 	{"inventory hosts", "topology -", "hosts", repeated("host,tier-0\n", "r#h[1-50000],leaf\n", 1000, "")},
+	{"inventory entries", "topology -", "1,?250,?000", repeated("groups: [", "a,", 15_000_000, "]\n")},
+	{"name map", "topology ../../examples/topology/scan.txt --name-map -", "32 MiB", endless("", "0x# a\n")},
 	{"inventory tiers", "topology -", "64", repeated("groups:\n  - hosts: a\n    fabric: [", "s#,", 100, "top]\n")},
 	{"inventory nesting", "topology -", "depth|deep", text("groups: " + deep + "\n")},
 	{"inventory aliases", "topology -", "alias|unknown", laughs("groups: []\n")},

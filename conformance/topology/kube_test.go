@@ -22,6 +22,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reachwire/reachwire/internal/testkit/scangen"
 )
 
 const (
@@ -84,15 +86,16 @@ func (c cluster) versions(kinds string) string {
 }
 
 // converge applies, and demands that a second apply writes nothing.
-func (c cluster) converge(text, format string, changes int) {
+func (c cluster) converge(text, format string, changes int, more ...string) result {
 	c.Helper()
-	r := c.apply(text, format)
+	r := c.apply(text, format, more...)
 	require.Zero(c, r.status, r.stderr)
 	require.Contains(c, r.stdout, fmt.Sprintf("applied: %d changed", changes))
 	kinds := map[string]string{"labels": "nodes", "nfd": "nodefeatures,nodefeaturegroups"}[format]
 	before := c.versions(kinds)
-	require.Equal(c, result{stdout: "up to date: nothing to change\n"}, c.apply(text, format))
+	require.Equal(c, "up to date: nothing to change\n", c.apply(text, format, more...).stdout)
 	require.Equal(c, before, c.versions(kinds))
+	return r
 }
 
 func (c cluster) labels(node string) (labels map[string]string) {
@@ -131,6 +134,7 @@ func TestKubernetes(t *testing.T) {
 		run  func(cluster)
 	}{
 		{"upgrade from the retired keys", cluster.upgrade},
+		{"a scan of a part", cluster.partial},
 		{"refused half-way", cluster.refused},
 		{"interrupted", cluster.interrupted},
 		{"NFD", cluster.nfd},
@@ -144,12 +148,16 @@ func TestKubernetes(t *testing.T) {
 
 func (c cluster) upgrade() {
 	before := c.versions("nodes")
-	dry := c.apply(inventory, "labels", "--dry-run")
+	dry := c.apply(inventory, "labels", "--dry-run", "--prune")
 	assert.Contains(c, dry.stdout, "  - network.topology.nvidia.com/leaf=old\n")
 	assert.Contains(c, dry.stdout, "  + fabric.topograph.run/tier-0=leaf2\n")
 	assert.Equal(c, before, c.versions("nodes"))
 
-	c.converge(inventory, "labels", nodeCount)
+	kept := c.converge(inventory, "labels", nodeCount)
+	assert.Contains(c, kept.stderr, "warning retired-label: n[01-12]")
+	assert.Equal(c, "old", c.labels("n07")["network.topology.nvidia.com/leaf"])
+	pruned := c.converge(inventory, "labels", nodeCount, "--prune")
+	assert.Equal(c, nodeCount, strings.Count(pruned.stdout, "  - network.topology.nvidia.com/leaf=old\n"))
 	assert.Equal(c, map[string]string{
 		"team": "blue", "nvidia.com/gpu.clique": "u.1",
 		"fabric.topograph.run/tier-0": "leaf2", "fabric.topograph.run/tier-1": "spine",
@@ -159,6 +167,36 @@ func (c cluster) upgrade() {
 	blocks := topology(c.T, save(c.T, inventory), "--format", "slurm-block")
 	assert.Equal(c, blocks, topology(c.T, "cluster", "--kubeconfig", c.kubeconfig, "--format", "slurm-block"))
 	assert.Equal(c, blocks, topology(c.T, save(c.T, c.kubectl("get", "nodes", "-o", "yaml")), "--format", "slurm-block"))
+}
+
+// partialScan shows two of the nodes, on a new leaf.
+func partialScan() string {
+	f := &scangen.Fabric{}
+	leaf := f.Switch("leaf7")
+	f.Host("n01", leaf)
+	f.Host("n02", leaf)
+	return f.Records()
+}
+
+func (c cluster) partial() {
+	other, scanned := c.labels("n07"), c.labels("n01")
+	r := c.converge(partialScan(), "labels", 2)
+	c.Log(r.stdout, r.stderr)
+	assert.Contains(c, r.stdout, "update Node n01\n  - fabric.topograph.run/tier-1=spine\n")
+	assert.Contains(c, r.stderr, "stale-label: n[03-12]")
+	assert.Equal(c, other, c.labels("n07"))
+	scanned["fabric.topograph.run/tier-0"] = "leaf7"
+	delete(scanned, "fabric.topograph.run/tier-1")
+	assert.Equal(c, scanned, c.labels("n01"))
+
+	// With the cluster as a source, the GPU operator's label gives each node its domain.
+	c.converge(partialScan(), "labels", nodeCount, "cluster")
+	other["accelerator.topograph.run/domain"] = "u.1"
+	assert.Equal(c, other, c.labels("n07"))
+
+	c.converge(partialScan(), "labels", nodeCount, "--prune")
+	assert.Equal(c, map[string]string{"team": "blue", "nvidia.com/gpu.clique": "u.1"}, c.labels("n07"))
+	c.converge(inventory, "labels", nodeCount)
 }
 
 const freezeOneNode = `apiVersion: admissionregistration.k8s.io/v1
@@ -186,7 +224,7 @@ func (c cluster) refused() {
 	policy := save(c.T, freezeOneNode)
 	c.kubectl("create", "-f", policy)
 	c.awaitFrozen(true)
-	r := c.apply(moved, "labels")
+	r := c.apply(moved, "labels", "--prune")
 	c.Log(r.stdout, r.stderr)
 	assert.Equal(c, 1, r.status)
 	assert.Contains(c, r.stdout, "incomplete: 11 of 12 changed")
@@ -194,7 +232,7 @@ func (c cluster) refused() {
 
 	c.kubectl("delete", "-f", policy)
 	c.awaitFrozen(false)
-	c.converge(moved, "labels", 1)
+	c.converge(moved, "labels", 1, "--prune")
 	assert.Equal(c, map[string]string{
 		"team": "blue", "nvidia.com/gpu.clique": "u.1", "fabric.topograph.run/tier-0": "leaf9", "accelerator.topograph.run/domain": "d1",
 	}, c.labels("n05"))
@@ -252,7 +290,11 @@ func (c cluster) nfd() {
 	c.converge(inventory, "nfd", 1)
 	assert.Equal(c, "blue", c.kubectl("get", ours, "-o", "jsonpath={.metadata.labels.team}{.spec.labels}"))
 
-	c.converge(moved, "nfd", nodeCount+1+groups-1)
+	// Two features change and one group is new. All else stays.
+	assert.Contains(c, c.converge(partialScan(), "nfd", 3).stderr, "stale-label: n[03-12]")
+	assert.Equal(c, "d1", c.kubectl("get", ours, "-o", `jsonpath={.spec.features.attributes.topograph\.network.elements.accelerator-domain}`))
+
+	c.converge(moved, "nfd", nodeCount+1+groups, "--prune")
 	assert.Equal(c, "d1 leaf9", c.kubectl("get", "nodefeaturegroups", "-o", "jsonpath={.items[*].metadata.annotations.reachwire/label-value}"))
 	assert.Equal(c, "x", c.kubectl("get", "nodefeature", "n01", "-o", "jsonpath={.spec.labels.vendor}"))
 }

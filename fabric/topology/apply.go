@@ -24,6 +24,8 @@ type ApplyOptions struct {
 	Keys Keys
 	// Retire lists further labels to remove, such as the keys of an earlier configuration.
 	Retire []string
+	// Prune also removes the labels or objects of ours that no source gives, and the retired keys.
+	Prune bool
 	// NFD writes NodeFeature and NodeFeatureGroup objects in Namespace, in place of labels.
 	NFD       bool
 	Namespace string
@@ -79,8 +81,9 @@ type apiServer interface {
 }
 
 // Apply brings a cluster's labels or NFD objects in line with the topology. It
-// writes only differences, removes only what is ours, and leaves alone the nodes
-// that Options.Hosts did not select. With [ErrIncomplete], the outcome is valid.
+// writes only differences. Without Prune it changes only the nodes that a source
+// places, and only the hierarchies that the sources give them. It never touches a
+// node that Options.Hosts did not select. With [ErrIncomplete], the outcome is valid.
 func (t *Topology) Apply(ctx context.Context, cluster Cluster, options ApplyOptions) (Outcome, error) {
 	client, err := cluster.connect()
 	if err != nil {
@@ -167,8 +170,11 @@ func (t *Topology) plan(ctx context.Context, server apiServer, options ApplyOpti
 		return Outcome{}, errors.New("no host with a place is a node of this cluster, so nothing was changed; check the context, and that hosts and nodes have the same names")
 	}
 	outcome := Outcome{[]Change{}, append(findings, aboutHosts(fabric.HostLeftOut, fabric.Warning, strangers, "The cluster has no node of this name.")...)}
+	if options.Keys, err = options.Keys.checked(); err != nil {
+		return Outcome{}, err
+	}
 	if options.NFD {
-		err = t.planNFD(ctx, server, nodes, options.Namespace, &outcome)
+		err = t.planNFD(ctx, server, nodes, options, &outcome)
 	} else {
 		t.planLabels(nodes, current, options, &outcome)
 	}
@@ -195,11 +201,12 @@ func (t *Topology) planLabels(nodes []Node, current map[string]map[string]string
 		wanted[node.Name] = node.Labels
 	}
 	ours, read, inScope := append(options.Keys.all(), options.Retire...), t.options.Labels.all(), t.scope()
+	r := t.newReconciler(options, current, func(label Label) string { return label.Key })
 	for _, name := range slices.SortedFunc(maps.Keys(current), hostlist.Compare) {
 		if !inScope(name) {
 			continue
 		}
-		have, want := map[string]string{}, map[string]string{}
+		have, want := placement{}, placement{}
 		for _, label := range wanted[name] {
 			// The GPU operator's word stands, even where its key is an output.
 			if label.Key != t.options.DomainSource && (label.Key != cliqueKey || current[name][cliqueKey] == "") {
@@ -212,24 +219,25 @@ func (t *Topology) planLabels(nodes []Node, current map[string]map[string]string
 				have[key] = value
 			}
 		}
-		if differences := compare(have, want); len(differences) > 0 {
+		mayStay := maps.Clone(have)
+		if r.places(name) {
+			maps.DeleteFunc(mayStay, func(key, _ string) bool { return slices.Contains(options.Retire, key) })
+		}
+		if differences := compare(have, r.settle(name, mayStay, want)); len(differences) > 0 {
 			outcome.Changes = append(outcome.Changes, labelChange(name, differences))
 		}
 	}
+	outcome.Findings = append(outcome.Findings, r.reportLeft()...)
 }
 
-func compare[V any](have, want map[string]V) []Difference {
-	text := func(values map[string]V, key string) string {
-		value, _ := any(values[key]).(string)
-		return value
-	}
+func compare(have, want placement) []Difference {
 	differences := []Difference{}
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(have)), maps.Keys(want))
 	slices.SortFunc(keys, hostlist.Compare)
 	for _, key := range slices.Compact(keys) {
 		// A key with an empty value is removed like any other.
-		if d := (Difference{key, text(have, key), text(want, key)}); d.Old != d.New || d.New == "" {
-			differences = append(differences, d)
+		if value, stays := want[key]; !stays || value != have[key] {
+			differences = append(differences, Difference{key, have[key], value})
 		}
 	}
 	return differences

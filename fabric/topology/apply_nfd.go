@@ -3,13 +3,14 @@ package topology
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/kube"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // A storedObject is an NFD object of ours in the cluster.
@@ -34,46 +35,84 @@ func listOurs(ctx context.Context, server apiServer, resource kube.Resource) (ma
 	})
 }
 
-func (t *Topology) planNFD(ctx context.Context, server apiServer, nodes []Node, namespace string, outcome *Outcome) error {
-	objects, findings, err := nfdObjects(nodes, namespace)
+func (t *Topology) planNFD(ctx context.Context, server apiServer, nodes []Node, options ApplyOptions, outcome *Outcome) error {
+	set, err := newNFDSet(nodes, options.Namespace)
 	if err != nil {
 		return err
 	}
-	outcome.Findings = append(outcome.Findings, findings...)
-	stale := map[string]map[string]storedObject{}
+	// unmatched holds, by kind and name, the stored objects that the sources do not give.
+	unmatched := map[string]map[string]storedObject{}
 	for _, kind := range []string{featureKind, groupKind} {
-		if stale[kind], err = listOurs(ctx, server, nfdResource(kind, namespace)); err != nil {
+		if unmatched[kind], err = listOurs(ctx, server, nfdResource(kind, set.namespace)); err != nil {
 			return err
 		}
 	}
-	for _, object := range objects {
-		old, exists := stale[object.Kind][object.Metadata.Name]
-		delete(stale[object.Kind], object.Metadata.Name)
+	before := map[string]placement{}
+	for _, feature := range unmatched[featureKind] {
+		before[feature.Labels[nodeNameLabel]] = elementsOf(feature.spec)
+	}
+	r := t.newReconciler(options, before, func(label Label) string { return label.Element })
+	after := map[string]placement{}
+	for object := range set.objects(func(node string, want placement) placement {
+		after[node] = r.settle(node, before[node], want)
+		return after[node]
+	}) {
+		old, exists := unmatched[object.Kind][object.Metadata.Name]
+		delete(unmatched[object.Kind], object.Metadata.Name)
 		if !exists || !old.matches(object) {
 			outcome.Changes = append(outcome.Changes, objectChange(object, old, exists))
 		}
 	}
-	// The features of nodes that were not selected stay, and so do their groups.
 	inScope := t.scope()
-	for name, feature := range stale[featureKind] {
-		if !inScope(feature.Labels[nodeNameLabel]) {
-			delete(stale[featureKind], name)
-			for element, value := range elementsOf(feature.spec) {
-				delete(stale[groupKind], groupName(element, fmt.Sprint(value)))
+	maps.DeleteFunc(unmatched[featureKind], func(_ string, feature storedObject) bool {
+		node, elements := feature.Labels[nodeNameLabel], elementsOf(feature.spec)
+		if inScope(node) && options.Prune {
+			return false
+		}
+		if _, settled := after[node]; !settled {
+			if after[node] = elements; inScope(node) {
+				r.settle(node, elements, nil)
 			}
 		}
+		return true
+	})
+	// A group goes with its last member. One that had none is for pruning.
+	hadMembers, hasMembers := groupsOf(before), groupsOf(after)
+	var empty []string
+	maps.DeleteFunc(unmatched[groupKind], func(name string, _ storedObject) bool {
+		stale := !hasMembers[name] && !hadMembers[name] && !options.Prune
+		if stale {
+			empty = append(empty, name)
+		}
+		return stale || hasMembers[name]
+	})
+	outcome.Findings = slices.Concat(outcome.Findings, set.findings, r.reportLeft())
+	if slices.Sort(empty); len(empty) > 0 {
+		outcome.Findings = append(outcome.Findings, finding(fabric.StaleLabel, fabric.Info, words.Count(len(empty), groupKind),
+			"Without members, and left in place:\n  %s", strings.Join(empty, "\n  ")))
 	}
 	for _, kind := range []string{groupKind, featureKind} {
-		for _, name := range slices.Sorted(maps.Keys(stale[kind])) {
+		for _, name := range slices.Sorted(maps.Keys(unmatched[kind])) {
 			outcome.Changes = append(outcome.Changes, Change{
-				Action: Delete, Kind: kind, Name: name, Differences: compare(elementsOf(stale[kind][name].spec), nil),
+				Action: Delete, Kind: kind, Name: name, Differences: compare(elementsOf(unmatched[kind][name].spec), nil),
 				send: func(ctx context.Context, server apiServer) error {
-					return server.Delete(ctx, nfdResource(kind, namespace), name)
+					return server.Delete(ctx, nfdResource(kind, set.namespace), name)
 				},
 			})
 		}
 	}
 	return nil
+}
+
+// groupsOf returns the names of the groups that the nodes are in.
+func groupsOf(nodes map[string]placement) map[string]bool {
+	names := map[string]bool{}
+	for _, elements := range nodes {
+		for element, value := range elements {
+			names[groupName(element, value)] = true
+		}
+	}
+	return names
 }
 
 // overlay returns others' entries with ours on top.

@@ -3,9 +3,11 @@ package topology
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"maps"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/kube"
 	"github.com/reachwire/reachwire/internal/testkit/proptest"
 )
@@ -112,11 +115,11 @@ func TestTrap1RetiredKeysGo(t *testing.T) {
 	before := "a mine=kept " + old + "other=kept " + old + "leaf=x " + old + "tier-7= " + old + "datacenter=x xclr.topology.nvidia.com/domain=x " + tier + "2=x " + level + "room=x earlier=x"
 	topology := build(t, Options{}, oneHost)
 	s := newFakeServer(before, "gone "+tier+"0=x")
-	s.converge(t, topology, ApplyOptions{Retire: []string{"earlier"}})
+	s.converge(t, topology, ApplyOptions{Retire: []string{"earlier"}, Prune: true})
 	assert.Equal(t, newFakeServer("a mine=kept "+old+"other=kept "+tier+"0=leaf "+tier+"1=spine "+level+"sub-domain=r1 "+level+"domain=d1", "gone").nodes, s.nodes)
 
 	s = newFakeServer(before)
-	s.converge(t, topology, ApplyOptions{Keys: Keys{[]string{old + "leaf", old + "spine", old + "core"}, []LevelKey{{Domain, old + "accelerator"}}}})
+	s.converge(t, topology, ApplyOptions{Prune: true, Keys: Keys{[]string{old + "leaf", old + "spine", old + "core"}, []LevelKey{{Domain, old + "accelerator"}}}})
 	assert.Equal(t, newFakeServer("a mine=kept earlier=x "+old+"other=kept "+old+"leaf=leaf "+old+"spine=spine "+old+"accelerator=d1").nodes, s.nodes)
 }
 
@@ -127,10 +130,10 @@ func TestTrap2OneKeyConfigurationFeedsLabelsAndNFD(t *testing.T) {
 
 	s := newFakeServer("a")
 	s.converge(t, topology, ApplyOptions{NFD: true})
-	s.converge(t, topology, ApplyOptions{NFD: true, Keys: keys})
+	s.converge(t, topology, ApplyOptions{NFD: true, Keys: keys, Prune: true})
 	assert.Equal(t, []string{"example.org/leaf=leaf", "example.org/nvl=d1"}, s.groups())
 	for _, feature := range s.objects["nodefeatures"] {
-		assert.Equal(t, mapping{"fabric-tier-0": "leaf", "accelerator-domain": "d1"}, elementsOf(feature.Spec))
+		assert.Equal(t, placement{"fabric-tier-0": "leaf", "accelerator-domain": "d1"}, elementsOf(feature.Spec))
 	}
 	out, err := topology.NFD(keys, "")
 	require.NoError(t, err)
@@ -193,7 +196,7 @@ func TestApplyLeavesUnselectedNodesAndSourceLabelsAlone(t *testing.T) {
 	s := newFakeServer("a", "b")
 	for _, nfd := range []bool{false, true} {
 		s.converge(t, build(t, Options{}, table), ApplyOptions{NFD: nfd})
-		outcome, err := build(t, Options{Hosts: []string{"^B"}}, table).apply(t.Context(), s, ApplyOptions{NFD: nfd})
+		outcome, err := build(t, Options{Hosts: []string{"^B"}}, table).apply(t.Context(), s, ApplyOptions{NFD: nfd, Prune: true})
 		require.NoError(t, err)
 		assert.Empty(t, outcome.Changes)
 	}
@@ -201,6 +204,107 @@ func TestApplyLeavesUnselectedNodesAndSourceLabelsAlone(t *testing.T) {
 	s = newFakeServer("a " + old + "leaf=l")
 	s.converge(t, build(t, Options{Labels: Keys{Tiers: []string{old + "leaf"}}}, nodeDump("a "+old+"leaf=l")), ApplyOptions{})
 	assert.Equal(t, map[string]string{old + "leaf": "l", tier + "0": "l"}, s.nodes["a"])
+}
+
+// placements returns each node's labels, or its NFD elements, as sorted values.
+func (s *fakeServer) placements(nfd bool) map[string]string {
+	stored := s.nodes
+	if nfd {
+		stored = map[string]placement{}
+		for _, feature := range s.objects["nodefeatures"] {
+			stored[feature.Metadata.Labels[nodeNameLabel]] = elementsOf(feature.Spec)
+		}
+	}
+	values := map[string]string{}
+	for node, place := range stored {
+		if len(place) > 0 {
+			values[node] = strings.Join(slices.Sorted(maps.Values(place)), " ")
+		}
+	}
+	return values
+}
+
+func TestApplyChangesOnlyWhatTheSourcesDescribe(t *testing.T) {
+	const whole = "host,tier-0,tier-1,sub-domain,domain\na,l1,s,r1,d1\nb,l2,s,r2,d1\n"
+	for name, test := range map[string]struct {
+		source       string
+		a, b, pruned string
+		left         []string
+	}{
+		"one host's switches":       {"host,tier-0,tier-1\na,l9,s\n", "d1 l9 r1 s", "d1 l2 r2 s", "l9 s", []string{"a", "b"}},
+		"one rack, below the spine": {"host,tier-0\na,l1\n", "d1 l1 r1 s", "d1 l2 r2 s", "l1", []string{"a", "b"}},
+		"a move to another tree":    {"host,tier-0\na,l9\n", "d1 l9 r1", "d1 l2 r2 s", "l9", []string{"a", "b"}},
+		"a tier that is gone":       {"host,tier-0\na,l1\nb,l2\n", "d1 l1 r1", "d1 l2 r2", "l1", []string{"a,b"}},
+		"domains without racks":     {"host,domain\na,d2\n", "d2 l1 r1 s", "d1 l2 r2 s", "d2", []string{"a", "b"}},
+		"a host out of its rack":    {"host,sub-domain,domain\na,,d2\nb,r2,d1\n", "d2 l1 s", "d1 l2 r2 s", "d2", []string{"a,b"}},
+	} {
+		for _, nfd := range []bool{false, true} {
+			s := newFakeServer("a", "b")
+			s.converge(t, build(t, Options{}, whole), ApplyOptions{NFD: nfd})
+			// The cluster as a source lists every node, but places none.
+			part := build(t, Options{}, test.source, nodeDump("a", "b"))
+			s.converge(t, part, ApplyOptions{NFD: nfd})
+			assert.Equal(t, map[string]string{"a": test.a, "b": test.b}, s.placements(nfd), name)
+			if values := strings.Fields(test.a + " " + test.b); nfd {
+				slices.Sort(values)
+				assert.Len(t, s.groups(), len(slices.Compact(values)), name)
+			}
+
+			outcome, err := part.apply(t.Context(), s, ApplyOptions{NFD: nfd})
+			require.NoError(t, err)
+			var left []string
+			for _, f := range outcome.Findings {
+				left = append(left, f.Subject)
+			}
+			assert.ElementsMatch(t, test.left, left, name)
+
+			s.converge(t, part, ApplyOptions{NFD: nfd, Prune: true})
+			assert.Equal(t, test.pruned, s.placements(nfd)["a"], name)
+			assert.NotContains(t, s.placements(nfd)["b"], "l2 r2", name)
+		}
+	}
+}
+
+func TestKeysThatWeDidNotWriteStayUntilPruned(t *testing.T) {
+	s := newFakeServer("a "+old+"leaf=x "+level+"room= earlier=x", "b earlier=x")
+	outcome, err := build(t, Options{}, oneHost).apply(t.Context(), s, ApplyOptions{Retire: []string{"earlier"}})
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"a": " d1 leaf r1 spine x", "b": "x"}, s.placements(false))
+	assert.Equal(t, []string{"retired-label a", "stale-label a", "stale-label b"}, headings(outcome.Findings))
+	assert.Contains(t, outcome.Findings[0].Message, old+"leaf")
+}
+
+func TestAGroupWithoutMembersStaysUntilPruned(t *testing.T) {
+	s := newFakeServer("a")
+	group := nodeFeatureGroup(Keys{}.tierLabel(0, "gone"), DefaultNFDNamespace)
+	s.objects["nodefeaturegroups"][group.Metadata.Name] = group
+	outcome, err := build(t, Options{}, oneHost).apply(t.Context(), s, ApplyOptions{NFD: true})
+	require.NoError(t, err)
+	assert.Contains(t, messageOf(t, outcome.Findings, fabric.StaleLabel), group.Metadata.Name)
+	assert.Contains(t, s.groups(), tier+"0=gone")
+	s.converge(t, build(t, Options{}, oneHost), ApplyOptions{NFD: true, Prune: true})
+	assert.NotContains(t, s.groups(), tier+"0=gone")
+}
+
+// A heapProbe notes the live heap when the first bytes arrive, and takes no more.
+type heapProbe struct{ live uint64 }
+
+func (p *heapProbe) Write([]byte) (int, error) {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	p.live = stats.HeapAlloc
+	return 0, io.ErrShortWrite
+}
+
+func TestNFDObjectsAreWrittenOneAtATime(t *testing.T) {
+	const hosts = 10_000
+	topology := build(t, Options{}, "host,tier-0,tier-1,domain\nn[1-10000],leaf,spine,d\n")
+	var before, writing heapProbe
+	_, _ = before.Write(nil)
+	_, err := topology.WriteNFD(&writing, Keys{}, "")
+	require.ErrorContains(t, err, io.ErrShortWrite.Error())
+	assert.Less(t, writing.live, before.live+600*hosts, "an object takes 3 KiB")
 }
 
 func TestAnEmptyResultWipesNothing(t *testing.T) {

@@ -40,6 +40,9 @@ type Options struct {
 	SlotFromName []string
 }
 
+// maxIDs bounds the tiers and levels of all hosts together, since each becomes a label.
+const maxIDs = 1_500_000
+
 type builder struct {
 	Topology
 	index map[string]int32
@@ -67,6 +70,13 @@ func Build(sources []*Source, options Options) (*Topology, error) {
 	}
 	if len(b.Levels) == 0 && !slices.ContainsFunc(b.Hosts, func(h Host) bool { return len(h.Fabric) > 0 }) {
 		return nil, fmt.Errorf("%s: no host has a switch or an accelerator domain; for node labels, name the keys with --read-tiers and --read-levels", sourceNames(sources))
+	}
+	ids := 0
+	for _, h := range b.Hosts {
+		ids += len(h.Fabric) + len(h.Accelerator)
+	}
+	if len(b.Hosts) > inventory.MaxHosts || ids > maxIDs {
+		return nil, fmt.Errorf("%s: %d hosts with %d tiers and levels in all; the limits are %d and %d", sourceNames(sources), len(b.Hosts), ids, inventory.MaxHosts, maxIDs)
 	}
 	b.fillEmpty()
 	fabric.SortBySeverity(b.Findings)

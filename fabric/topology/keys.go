@@ -82,6 +82,23 @@ func (k Keys) level(level string) string {
 	return ""
 }
 
+// tierLabel returns a tier's label, which is the zero one if the tier is left out.
+func (k Keys) tierLabel(tier int, value string) Label {
+	return newLabel(k.tier(tier), value, "fabric-tier-"+strconv.Itoa(tier))
+}
+
+// levelLabel is tierLabel for a level.
+func (k Keys) levelLabel(level, value string) Label {
+	return newLabel(k.level(level), value, "accelerator-"+level)
+}
+
+func newLabel(key, value, element string) Label {
+	if key == "" {
+		return Label{}
+	}
+	return Label{key, value, element}
+}
+
 func (k Keys) all() []string {
 	keys := slices.Clone(k.Tiers)
 	for _, level := range k.Levels {

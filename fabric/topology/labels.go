@@ -95,13 +95,13 @@ func (t *Topology) checkOutputKeys(keys Keys) (Keys, error) {
 func (t *Topology) labelsOf(h *Host, keys Keys, values levelValues) []Label {
 	labels := make([]Label, 0, len(h.Fabric)+len(h.Accelerator))
 	for tier, id := range h.Fabric {
-		if key := keys.tier(tier); key != "" {
-			labels = append(labels, Label{key, ident.Safe(id), "fabric-tier-" + strconv.Itoa(tier)})
+		if label := keys.tierLabel(tier, ident.Safe(id)); label.Key != "" {
+			labels = append(labels, label)
 		}
 	}
 	for i, level := range t.Levels {
-		if key := keys.level(level); key != "" && h.Accelerator[level] != "" {
-			labels = append(labels, Label{key, values[i][scopedID(h, t.Levels[i:])], "accelerator-" + level})
+		if label := keys.levelLabel(level, values[i][scopedID(h, t.Levels[i:])]); label.Key != "" && h.Accelerator[level] != "" {
+			labels = append(labels, label)
 		}
 	}
 	return labels

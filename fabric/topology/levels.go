@@ -113,7 +113,7 @@ func only[V any](byLevel map[string]V, levels []string) map[string]V {
 
 // finishLevels drops unwanted levels, fills in slots, and reports incomplete hosts.
 func (b *builder) finishLevels() error {
-	b.Levels = usedLevels(b.Levels, b.Hosts)
+	b.sourceLevels, b.Levels = b.Levels, usedLevels(b.Levels, b.Hosts)
 	numbered, err := knownLevels("--slot-from-name", b.options.SlotFromName, b.Levels)
 	if err != nil {
 		return err

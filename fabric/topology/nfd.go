@@ -1,9 +1,12 @@
 package topology
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"fmt"
+	"io"
+	"iter"
 	"slices"
 	"strings"
 
@@ -47,63 +50,95 @@ type nfdMetadata struct {
 	Annotations map[string]string `json:"annotations,omitempty" yaml:"annotations,omitempty"`
 }
 
-// NFD returns, as YAML documents, a NodeFeature for each node and a
-// NodeFeatureGroup for each switch and each accelerator ID.
+// NFD returns what [Topology.WriteNFD] writes.
 func (t *Topology) NFD(keys Keys, namespace string) (Output, error) {
-	nodes, findings, err := t.resolve(keys)
-	if err != nil {
-		return Output{}, err
-	}
-	objects, skipped, err := nfdObjects(nodes, namespace)
-	if err != nil {
-		return Output{}, err
-	}
 	var text bytes.Buffer
-	for _, object := range objects {
-		// An encoder keeps all its events, so each document gets a new one.
-		text.WriteString("---\n")
-		encoder := yaml.NewEncoder(&text)
-		encoder.SetIndent(2)
-		if err := cmp.Or(encoder.Encode(object), encoder.Close()); err != nil {
-			return Output{}, err
-		}
-	}
-	return Output{text.Bytes(), append(findings, skipped...)}, nil
+	findings, err := t.WriteNFD(&text, keys, namespace)
+	return Output{text.Bytes(), findings}, err
 }
 
-// nfdObjects derives the groups from the features, so that each matches a node.
-func nfdObjects(nodes []Node, namespace string) (objects []nfdObject, findings []fabric.Finding, err error) {
-	namespace = cmp.Or(namespace, DefaultNFDNamespace)
-	if !isDNSSubdomain(namespace) || strings.Contains(namespace, ".") || len(namespace) > ident.MaxLength {
-		return nil, nil, fmt.Errorf("%q cannot name a namespace", namespace)
+// WriteNFD writes, as YAML documents, a NodeFeature for each node and a
+// NodeFeatureGroup for each switch and each accelerator ID. It holds one
+// object at a time, and writes nothing if the topology or the keys are bad.
+func (t *Topology) WriteNFD(w io.Writer, keys Keys, namespace string) ([]fabric.Finding, error) {
+	nodes, findings, err := t.resolve(keys)
+	if err != nil {
+		return nil, err
+	}
+	set, err := newNFDSet(nodes, namespace)
+	if err != nil {
+		return nil, err
+	}
+	text := bufio.NewWriter(w)
+	for object := range set.objects(func(_ string, want placement) placement { return want }) {
+		// An encoder keeps all its events, so each document gets a new one.
+		_, err := text.WriteString("---\n")
+		encoder := yaml.NewEncoder(text)
+		encoder.SetIndent(2)
+		if err := cmp.Or(err, encoder.Encode(object), encoder.Close()); err != nil {
+			return nil, err
+		}
+	}
+	return append(findings, set.findings...), text.Flush()
+}
+
+// An nfdSet is the nodes and the groups that get an object.
+type nfdSet struct {
+	namespace string
+	nodes     []Node
+	groups    []*Label
+	findings  []fabric.Finding
+}
+
+// newNFDSet derives the groups from the nodes, so that each has a member.
+func newNFDSet(nodes []Node, namespace string) (*nfdSet, error) {
+	set := &nfdSet{namespace: cmp.Or(namespace, DefaultNFDNamespace)}
+	if !isDNSSubdomain(set.namespace) || strings.Contains(set.namespace, ".") || len(set.namespace) > ident.MaxLength {
+		return nil, fmt.Errorf("%q cannot name a namespace", namespace)
 	}
 	var tooLong []string
-	var groups []Label
-	seen := map[Label]bool{}
 	for _, node := range nodes {
 		if len(node.Name) > ident.MaxLength {
 			tooLong = append(tooLong, node.Name)
-			continue
-		}
-		if len(node.Labels) > 0 {
-			objects = append(objects, nodeFeature(node, namespace))
-		}
-		for _, label := range node.Labels {
-			if !seen[label] {
-				seen[label], groups = true, append(groups, label)
+		} else if len(node.Labels) > 0 {
+			set.nodes = append(set.nodes, node)
+			for i := range node.Labels {
+				set.groups = append(set.groups, &node.Labels[i])
 			}
 		}
 	}
-	if len(objects) == 0 {
-		return nil, nil, fmt.Errorf("no node with a place has a name of at most %d characters, which NFD needs", ident.MaxLength)
+	if len(set.nodes) == 0 {
+		return nil, fmt.Errorf("no node with a place has a name of at most %d characters, which NFD needs", ident.MaxLength)
 	}
-	slices.SortFunc(groups, func(a, b Label) int {
-		return cmp.Or(hostlist.Compare(a.Element, b.Element), hostlist.Compare(a.Value, b.Value))
+	slices.SortFunc(set.groups, func(a, b *Label) int {
+		if a.Element != b.Element {
+			return hostlist.Compare(a.Element, b.Element)
+		}
+		return hostlist.Compare(a.Value, b.Value)
 	})
-	for _, label := range groups {
-		objects = append(objects, nodeFeatureGroup(label, namespace))
+	set.groups = slices.CompactFunc(set.groups, func(a, b *Label) bool { return *a == *b })
+	set.findings = aboutHosts(fabric.HostLeftOut, fabric.Warning, tooLong, "NFD puts a node's name in a label, which holds at most %d characters.", ident.MaxLength)
+	return set, nil
+}
+
+// objects yields the features, then the groups. A feature has the elements that settle returns.
+func (set *nfdSet) objects(settle func(node string, want placement) placement) iter.Seq[nfdObject] {
+	return func(yield func(nfdObject) bool) {
+		for _, node := range set.nodes {
+			want := placement{}
+			for _, label := range node.Labels {
+				want[label.Element] = label.Value
+			}
+			if !yield(nodeFeature(node.Name, settle(node.Name, want), set.namespace)) {
+				return
+			}
+		}
+		for _, label := range set.groups {
+			if !yield(nodeFeatureGroup(*label, set.namespace)) {
+				return
+			}
+		}
 	}
-	return objects, aboutHosts(fabric.HostLeftOut, fabric.Warning, tooLong, "NFD puts a node's name in a label, which holds at most %d characters.", ident.MaxLength), nil
 }
 
 func objectName(text, identity string) string {
@@ -116,17 +151,17 @@ func newNFDObject(kind, name, namespace string, spec mapping) nfdObject {
 	return nfdObject{nfdGroup + "/" + nfdVersion, kind, nfdMetadata{Name: name, Namespace: namespace, Labels: map[string]string{managedByLabel: manager}}, spec}
 }
 
-func nodeFeature(node Node, namespace string) nfdObject {
+func nodeFeature(node string, place placement, namespace string) nfdObject {
 	elements := mapping{}
-	for _, label := range node.Labels {
-		elements[label.Element] = label.Value
+	for element, value := range place {
+		elements[element] = value
 	}
-	object := newNFDObject(featureKind, objectName(manager+"-"+node.Name, node.Name), namespace, mapping{"features": mapping{"attributes": mapping{
+	object := newNFDObject(featureKind, objectName(manager+"-"+node, node), namespace, mapping{"features": mapping{"attributes": mapping{
 		featureSet: mapping{"elements": elements},
 		// NFD names a group's members by this, and a node without an NFD worker has no other.
-		"system.name": mapping{"elements": mapping{"nodename": node.Name}},
+		"system.name": mapping{"elements": mapping{"nodename": node}},
 	}}})
-	object.Metadata.Labels[nodeNameLabel] = node.Name
+	object.Metadata.Labels[nodeNameLabel] = node
 	return object
 }
 
@@ -143,9 +178,13 @@ func nodeFeatureGroup(label Label, namespace string) nfdObject {
 }
 
 // elementsOf returns the topology in a NodeFeature's spec.
-func elementsOf(spec mapping) mapping {
+func elementsOf(spec mapping) placement {
 	for _, key := range []string{"features", "attributes", featureSet, "elements"} {
 		spec, _ = spec[key].(mapping)
 	}
-	return spec
+	place := placement{}
+	for element, value := range spec {
+		place[element] = fmt.Sprint(value)
+	}
+	return place
 }

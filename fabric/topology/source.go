@@ -22,6 +22,8 @@ import (
 const (
 	// maxSourceBytes is about forty times the scan of 4,096 hosts with 8 rails.
 	maxSourceBytes = 512 << 20
+	// maxNameMapBytes holds the names of all the addresses of a dozen subnets.
+	maxNameMapBytes = 32 << 20
 	// headBytes is how much is looked at to tell a scan from the rest.
 	headBytes     = 16 << 10
 	byteOrderMark = "\ufeff"
@@ -229,9 +231,13 @@ func ReadNameMap(name string, input io.Reader) (NameMap, error) {
 	if err != nil {
 		return NameMap{}, err
 	}
-	text, err := readText(name, decoded, size)
+	start := &io.LimitedReader{R: decoded, N: maxNameMapBytes + 1}
+	text, err := readText(name, start, min(size, maxNameMapBytes))
 	if err != nil {
 		return NameMap{}, err
+	}
+	if start.N == 0 {
+		return NameMap{}, fmt.Errorf("%s: a name map may have at most %d MiB", name, maxNameMapBytes>>20)
 	}
 	names, err := ibscan.ParseNameMap(name, text)
 	return NameMap{names}, err

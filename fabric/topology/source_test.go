@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/testkit/scangen"
 )
 
@@ -74,6 +75,11 @@ func TestEveryFormOfAnInventoryReadsTheSame(t *testing.T) {
 	assert.Equal(t, want, asJSON(t, build(t, Options{SlotFromName: []string{SubDomain}}, cleanModel)))
 }
 
+func hostlistOf(ranges string) string {
+	names, _ := hostlist.Expand(ranges)
+	return strings.Join(names, ",")
+}
+
 func TestBadInventories(t *testing.T) {
 	laughs := "groups:\n- {hosts: a, fabric: &wide [" + strings.Repeat("~,", 2000) + "]}\n" + strings.Repeat("- {hosts: a, fabric: *wide}\n", 100)
 	for want, text := range map[string]string{
@@ -97,6 +103,9 @@ func TestBadInventories(t *testing.T) {
 		`in1:2: 1101-1118 would be one host`:                          "groups:\n- hosts: [1101-1118]\n",
 		"not valid YAML":                                              "groups:\n- {hosts: n[1-2]}\n",
 		"more than 64 mappings are merged":                            "groups:\n- <<: [" + strings.Repeat("{},", 65) + "]\n",
+		"at most 1250000 entries":                                     "groups: [" + strings.Repeat("a,", 1_250_000) + "]\n",
+		"in1:2: the inventory has more than 250000 hosts":             "host,domain\nr[1-251]n[1-1000],d\n",
+		"25001 hosts with 1500060 tiers and levels":                   "groups:\n- hosts: n[1-25001]\n  fabric: [" + hostlistOf("s[1-60]") + "]\n",
 		"a second YAML document":                                      cleanYAML + "---\n" + cleanYAML,
 		"aliases make the file more than 8 times as large":            laughs,
 		`in1:2: slot "0" is not a whole number`:                       "host,domain,slot\na,d,0\n",
@@ -132,6 +141,13 @@ func TestAnOversizedFileIsRefusedUnread(t *testing.T) {
 	require.NoError(t, file.Truncate(maxSourceBytes+1))
 	_, err = Read("sparse", file)
 	assert.ErrorContains(t, err, "sparse: the file is larger than 512 MiB")
+}
+
+func TestAnOversizedNameMapIsRefusedEarly(t *testing.T) {
+	input := strings.NewReader(strings.Repeat("# remark\n", 4<<20))
+	_, err := ReadNameMap("map", input)
+	assert.ErrorContains(t, err, "map: a name map may have at most 32 MiB")
+	assert.Positive(t, input.Len())
 }
 
 func TestTrap7EmptyNamesAndDomainsMakeNothing(t *testing.T) {

@@ -68,6 +68,8 @@ type Topology struct {
 	Findings []fabric.Finding
 
 	options Options
+	// sourceLevels are the levels that the sources give, also those that Options.DomainSource drops.
+	sourceLevels []string
 	// scan is nil unless a scan was a source.
 	scan      *ibscan.Layout
 	selection *selector

@@ -36,10 +36,10 @@ func ParseNameMap(name, text string) (NameMap, error) {
 		if c.failed || !separated || description == "" {
 			return nil, fmt.Errorf(`%s:%d: want a GUID and a name, such as 0x0002c9030004e938 "gpu01 mlx5_0"`, name, number)
 		}
-		if old, seen := names[guid]; seen && old != description {
-			return nil, fmt.Errorf("%s:%d: %s is already named %q", name, number, guid, old)
+		// As in the tools, a GUID keeps its first name.
+		if _, seen := names[guid]; !seen {
+			names[guid] = description
 		}
-		names[guid] = description
 	}
 	return names, nil
 }

@@ -16,7 +16,7 @@ import (
 // Limits on an inventory.
 const (
 	MaxBytes  = 64 << 20
-	MaxHosts  = 1 << 20
+	MaxHosts  = 250_000
 	MaxTiers  = 64
 	MaxLevels = 16
 	// MaxSlot is the most base blocks that one of Slurm's larger blocks holds.

@@ -17,6 +17,8 @@ const (
 	MaxAliasGrowth = 8
 	// MaxMerges is how many mappings "<<" may join into one.
 	MaxMerges = 64
+	// MaxEntries bounds memory: the YAML library holds a whole document, at up to 400 bytes for an entry.
+	MaxEntries = 1_250_000
 )
 
 // A yamlReader walks a document. After an error its steps do nothing.
@@ -29,6 +31,9 @@ type yamlReader struct {
 
 // ParseYAML reads our inventory, our JSON report, or a model of Topograph's.
 func ParseYAML(name, text string) (*Inventory, error) {
+	if countEntries(text) > MaxEntries {
+		return nil, fmt.Errorf("%s: an inventory in YAML or JSON may have at most %d entries; put hosts of one place in one group, or use CSV", name, MaxEntries)
+	}
 	r := &yamlReader{Inventory: &Inventory{Name: name}, budget: MaxAliasGrowth * len(text)}
 	root, err := r.decode(text)
 	if err != nil {
@@ -57,6 +62,16 @@ func ParseYAML(name, text string) (*Inventory, error) {
 		return nil, r.err
 	}
 	return r.Inventory, nil
+}
+
+// countEntries counts the marks that can start a key, an item or a comment.
+func countEntries(text string) (entries int) {
+	for i := range len(text) {
+		if strings.IndexByte(",:?[{#", text[i]) >= 0 || text[i] == '-' && (i+1 == len(text) || text[i+1] <= ' ' || text[i+1] > '~') {
+			entries++
+		}
+	}
+	return entries
 }
 
 var yamlErrorLine = regexp.MustCompile(`^yaml: line (\d+): (.*)`)

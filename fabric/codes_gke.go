@@ -6,6 +6,7 @@ const (
 	ParamSetBindingBroken Code = "paramset-binding-broken"
 	NetworkNotReady       Code = "network-not-ready"
 	NetworkNameMismatch   Code = "network-name-mismatch"
+	NoDefaultInterface    Code = "no-default-interface"
 	NetworksMissing       Code = "networks-missing"
 	NetworkNotAttached    Code = "network-not-attached"
 	RuntimeNotWired       Code = "runtime-not-wired"
@@ -38,6 +39,12 @@ var gkeCodes = []Entry{
 		Summary: "The workload names networks that the cluster lacks, names one twice, or names too few.",
 		Cause:   "Whoever provisions a cluster chooses its network names, and workloads are often copied from another cluster. Nothing fails until a pod is created.",
 		Fix:     "Set the printed networking.gke.io/interfaces annotation on the workload, or create Networks with the names that it uses.",
+	},
+	{
+		Code:    NoDefaultInterface,
+		Summary: "A pod lists its interfaces, and does not say which of them is the default one.",
+		Cause:   "GKE starts a pod that has networking.gke.io/interfaces only if networking.gke.io/default-interface names one of them.",
+		Fix:     "Set networking.gke.io/default-interface on the pod template, usually to eth0.",
 	},
 	{
 		Code:    NetworksMissing,

@@ -72,7 +72,7 @@ func Check(cluster *Cluster, runtime *Runtime, options Options) (Report, error) 
 		runtime = &Runtime{}
 	}
 	s := newSurvey(cluster, runtime, options)
-	if len(s.groups) == 0 && len(s.demands) == 0 && s.expected == nil && cluster.nodesRefused == nil {
+	if len(s.groups) == 0 && len(s.demands)+len(runtime.badDefaults) == 0 && s.expected == nil && cluster.nodesRefused == nil {
 		return s.skip(), nil
 	}
 	if options.runs(Slots) {

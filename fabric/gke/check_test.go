@@ -39,9 +39,10 @@ func headings(report gke.Report) []string {
 func suggestion(t require.TestingT, report gke.Report) string {
 	for _, f := range report.Findings {
 		for _, text := range []string{f.Message, f.Fix} {
-			if i := strings.Index(text, "\n  networking.gke.io/interfaces"); i >= 0 {
+			if i := strings.Index(text, "\n  networking.gke.io/"); i >= 0 {
 				var annotations map[string]string
 				require.NoError(t, yaml.Unmarshal([]byte(text[i:]), &annotations))
+				require.Equal(t, "eth0", annotations["networking.gke.io/default-interface"])
 				return strings.Join(strings.Fields(annotations["networking.gke.io/interfaces"]), "")
 			}
 		}
@@ -87,6 +88,24 @@ func TestEachCheckRunsAlone(t *testing.T) {
 	for part, want := range map[gke.Part][]string{gke.Slots: s.Findings[:1], gke.Names: s.Findings[1:2], gke.Networks: s.Findings[2:]} {
 		report := check(t, gketest.List(s.Cluster.Objects()), s.Runtime, gke.Options{Only: []gke.Part{part}})
 		assert.Equal(t, want, headings(report))
+	}
+}
+
+func TestDefaultInterfaceIsOneOfThePods(t *testing.T) {
+	cluster := gketest.List(gketest.Healthy(gketest.Mega, gketest.GPUNICs...).Objects())
+	sound := gketest.Runtime(gketest.Interfaces(1, gketest.GPUNICs...), nil)
+	const entry = `"networking.gke.io/default-interface":"eth0"`
+	require.Contains(t, sound, entry)
+	for replacement, want := range map[string]gke.Status{
+		`"other":""`: gke.Unusable, `"networking.gke.io/default-interface":"eth9"`: gke.Unusable,
+		`"networking.gke.io/default-interface":null`: gke.Unusable, `"networking.gke.io/default-interface":"eth1"`: gke.Usable,
+	} {
+		report := check(t, cluster, strings.Replace(sound, entry, replacement, 1), gke.Options{})
+		require.Equal(t, want, report.Status, replacement)
+		if want == gke.Unusable {
+			assert.Equal(t, []string{"no-default-interface TrainingRuntime/train"}, headings(report))
+			assert.Contains(t, report.Findings[0].Fix, "default-interface: eth0")
+		}
 	}
 }
 

@@ -56,7 +56,7 @@ const (
 func some[T ~string](names []T, most int) string {
 	var shown []string
 	for _, name := range names[:min(len(names), most)] {
-		shown = append(shown, string(name))
+		shown = append(shown, strings.ReplaceAll(string(name), "\n", `\n`))
 	}
 	text := cmp.Or(strings.Join(shown, ", "), "none")
 	if len(names) > most {

@@ -2,6 +2,8 @@ package gke
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
@@ -26,7 +28,20 @@ func (s *survey) checkNames() {
 	if s.nodesRefused != nil {
 		s.report.add(fabric.Warning, fabric.GKEUnverified, "nodes", "The names were checked without the nodes: "+s.nodesRefused.Error(), s.nodesRefused.Fix())
 	}
+	s.checkDefaultInterfaces()
 	s.checkWiring()
+}
+
+func (s *survey) checkDefaultInterfaces() {
+	byText := func(a, b badDefault) int { return strings.Compare(a.problem+a.right, b.problem+b.right) }
+	for _, bad := range slices.SortedFunc(maps.Keys(s.runtime.badDefaults), byText) {
+		owners, message := sortedSet(s.runtime.badDefaults[bad]), bad.problem+" GKE does not start such a pod."
+		if len(owners) > 1 {
+			message += " This holds for " + some(owners, messageNodes) + "."
+		}
+		s.report.add(fabric.Error, fabric.NoDefaultInterface, some(owners, subjectNames), message,
+			"Set this annotation on the pod template:\n"+defaultAnnotation(bad.right))
+	}
 }
 
 func (s *survey) checkWiring() {
@@ -71,7 +86,7 @@ func (s *survey) describeMismatch(d *demand) (message, fix string) {
 	message = strings.Join(sentences, " ") + s.whyNoNetworks()
 	switch entries := s.correct(d); {
 	case entries != nil:
-		return message + " The corrected annotation:\n" + annotation(entries), "Set this annotation on the pod template, or create Networks with the names that the workload uses."
+		return message + " The corrected annotations:\n" + annotation(entries), "Set these annotations on the pod template, or create Networks with the names that the workload uses."
 	case len(s.devices) == 0 || (d.shape != nil && len(s.candidates(d.shape)) < d.shape.NICs):
 		return message, "Create the Networks that the workload lacks. " + enableMultiNetworking
 	default:

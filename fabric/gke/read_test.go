@@ -17,7 +17,9 @@ func pod(annotations string) string {
 	return "kind: Pod\nmetadata:\n  name: p\n  annotations: " + annotations + "\n"
 }
 
-func podWith(value string) string { return pod("\n    networking.gke.io/interfaces: " + value) }
+func podWith(value string) string {
+	return pod("\n    networking.gke.io/default-interface: eth0\n    networking.gke.io/interfaces: " + value)
+}
 
 func TestBadRuntimeIsNeverNoNetworks(t *testing.T) {
 	var many strings.Builder

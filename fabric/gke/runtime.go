@@ -16,6 +16,8 @@ const (
 	maxPods          = 1000
 	maxManifestDepth = 200
 	draDeviceClass   = "mrdma.google.com"
+
+	defaultInterfaceKey = apiGroup + "/default-interface"
 )
 
 // A Runtime is a workload: what the pods of some manifests ask for. The zero
@@ -26,6 +28,31 @@ type Runtime struct {
 	// misplaced are objects with the annotation on their own metadata, from where it reaches no pod.
 	misplaced []string
 	usesDRA   bool
+	// badDefaults holds the objects whose default interface GKE would refuse.
+	badDefaults map[badDefault][]string
+}
+
+// A badDefault is what is wrong with a pod's default interface, and the name that it should have.
+type badDefault struct{ problem, right string }
+
+// defaultInterfaceOf checks what GKE's network plugin demands of each pod with the interfaces annotation.
+func defaultInterfaceOf(annotations map[string]any, interfaces []podInterface) (bad badDefault, err error) {
+	bad.right = interfaces[0].Name
+	var names []string
+	for _, entry := range interfaces {
+		if names = append(names, entry.Name); isDefault(entry.Network) {
+			bad.right = entry.Name
+		}
+	}
+	value, present := annotations[defaultInterfaceKey]
+	switch name, _ := value.(string); {
+	case !present:
+		bad.problem = fmt.Sprintf("The pod has %s, and no %s.", interfacesKey, defaultInterfaceKey)
+	case !slices.Contains(names, name):
+		bad.problem = fmt.Sprintf("%s is %.40q, which is none of the pod's interfaces (%s).", defaultInterfaceKey, name, list(names))
+		err = refusePlaceholder(name)
+	}
+	return bad, err
 }
 
 // A podInterface is one entry of the interfaces annotation.
@@ -131,10 +158,21 @@ func (r *Runtime) addPod(object kube.Object, template map[string]any, topLevel b
 	metadata, _ := template["metadata"].(map[string]any)
 	interfaces, err := interfacesOf(metadata["annotations"])
 	p := &pod{interfaces: interfaces, selector: selectorOf(template)}
-	if err != nil || len(p.extras()) == 0 {
+	if err != nil || len(interfaces) == 0 {
 		return err
 	}
 	owner := strings.TrimSuffix(object.Kind+"/"+object.Metadata.Name, "/")
+	annotations, _ := metadata["annotations"].(map[string]any)
+	bad, err := defaultInterfaceOf(annotations, interfaces)
+	if bad.problem != "" && (!topLevel || object.Kind == "Pod") {
+		if r.badDefaults == nil {
+			r.badDefaults = map[badDefault][]string{}
+		}
+		r.badDefaults[bad] = append(r.badDefaults[bad], owner)
+	}
+	if err != nil || len(p.extras()) == 0 {
+		return err
+	}
 	if topLevel && object.Kind != "Pod" {
 		r.misplaced = append(r.misplaced, owner)
 	}

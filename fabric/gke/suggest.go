@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/reachwire/reachwire/internal/hostlist"
@@ -130,12 +131,20 @@ func (s *survey) keepOthers(entries []podInterface, d *demand, shape *Shape, spa
 	return entries
 }
 
+func defaultAnnotation(name string) string {
+	if !hostlist.Safe(name) {
+		name = strconv.Quote(name)
+	}
+	return "  " + defaultInterfaceKey + ": " + name
+}
+
 // annotation writes the entries as YAML to paste. Its lines are indented, so they are never wrapped.
 func annotation(entries []podInterface) string {
 	lines := make([]string, len(entries))
+	main := entries[slices.IndexFunc(entries, func(entry podInterface) bool { return isDefault(entry.Network) })]
 	for i, entry := range entries {
 		encoded, _ := json.Marshal(entry) // Strings always marshal.
 		lines[i] = "      " + string(encoded)
 	}
-	return "  " + interfacesKey + ": |\n    [\n" + strings.Join(lines, ",\n") + "\n    ]"
+	return defaultAnnotation(main.Name) + "\n  " + interfacesKey + ": |\n    [\n" + strings.Join(lines, ",\n") + "\n    ]"
 }

@@ -191,7 +191,7 @@ func Runtime(interfaces string, nodeSelector Object) string {
 	job := func(name string, pod Object) Object {
 		return Object{"name": name, "template": Object{"spec": Object{"template": pod}}}
 	}
-	worker := Object{"metadata": Object{"annotations": Object{"networking.gke.io/interfaces": interfaces}}, "spec": Object{"nodeSelector": nodeSelector}}
+	worker := Object{"metadata": Object{"annotations": Object{"networking.gke.io/default-interface": "eth0", "networking.gke.io/interfaces": interfaces}}, "spec": Object{"nodeSelector": nodeSelector}}
 	return JSON(Object{
 		"apiVersion": "trainer.kubeflow.org/v1alpha1", "kind": "TrainingRuntime", "metadata": Object{"name": "train"},
 		"spec": Object{"template": Object{"spec": Object{"replicatedJobs": []Object{job("launcher", Object{}), job("node", worker)}}}},

@@ -32,7 +32,7 @@ type Redactor struct {
 }
 
 // New returns the Redactor of a key. Whoever has the key can recover addresses
-// and test guesses at names, so the empty key hides them only from a casual reader.
+// and test guesses at names.
 func New(key string) (*Redactor, error) {
 	// A redacted snapshot lets a guess at the key be tested, so each guess is made slow.
 	const rounds, keyBytes = 100_000, 16
@@ -56,10 +56,7 @@ func (r *Redactor) Host(h *host.Host) *host.Host {
 	})
 	// A pasted sysctl -a has names and keys among its settings. Those that matter are small numbers.
 	maps.DeleteFunc(h.Sysctls, func(_, value string) bool { _, err := strconv.ParseInt(value, 10, 32); return err != nil })
-	r.settings(h.UCX.Env)
-	for _, section := range h.UCX.Conf {
-		r.settings(section.Settings)
-	}
+	r.settings(h)
 	r.walk(reflect.ValueOf(h).Elem())
 	return h
 }
@@ -149,6 +146,7 @@ func (r *Redactor) replaceText(pointer any) {
 	case *host.Rule:
 		p.Other = r.addressesIn(p.Other)
 	case *host.GPU:
+		replace(&p.UUID, r.gpuUUID)
 		replace(&p.NVLinkDomain, func(domain string) string {
 			cluster, _, _ := strings.Cut(domain, ".")
 			return r.uuid(cluster) + domain[len(cluster):]
@@ -204,24 +202,6 @@ func (r *Redactor) deviceNames(text string) string {
 		guid, _ := ibaddr.ParseGUID(parts[4])
 		return fmt.Sprintf("%s%016x", parts[3], uint64(r.guid(guid)))
 	})
-}
-
-var namesPlace = regexp.MustCompile(`_(FILE|DIR|DEST|PLUGIN_PATH|EMAIL|GDB_COMMAND)$`)
-
-func (r *Redactor) settings(settings map[string]string) {
-	for name, value := range settings {
-		prefix, err := ibaddr.ParseGUID(value)
-		switch {
-		case strings.HasSuffix(name, "_SUBNET_PREFIX") && err == nil && strings.Contains(value, ":"):
-			value = r.subnetPrefix(ibaddr.SubnetPrefix(prefix)).String()
-		case value == "" || value == "/dev/shm":
-		case namesPlace.MatchString(name), strings.HasPrefix(value, "/"):
-			value = "/" + r.label("path", value)
-		default:
-			value = r.addressesIn(value)
-		}
-		settings[name] = value
-	}
 }
 
 var addressLike = regexp.MustCompile(`[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*(/[0-9]+)?|[0-9]+(\.[0-9]+){3}(/[0-9]+)?`)

@@ -74,6 +74,28 @@ func TestNothingThatIdentifiesIsLeft(t *testing.T) {
 	assert.NotEqual(t, h.Netdevs, other.Netdevs)
 }
 
+func TestOnlySettingsThatCanChangeAnAnswerAreLeft(t *testing.T) {
+	data, err := os.ReadFile("../../../host/testdata/format1-gpu-server.json")
+	require.NoError(t, err)
+	original, err := host.Decode(data)
+	require.NoError(t, err)
+	original.UCX.Env = map[string]string{
+		"UCX_ERROR_MAIL_TO": "ann@example.org", "UCX_SITE_TOKEN": "research", "UCX_LOG_FILE": "gpu17.log", "UCX_POSIX_DIR": "research/shm", "UCX_TLS": "rc",
+	}
+	original.UCX.Conf = []host.ConfSection{{Settings: map[string]string{"UCX_ERROR_MAIL_FOOTER": "example"}}}
+	original.NCCL.Env["NCCL_HOSTID"], original.NCCL.Env["NCCL_SITE"], original.NCCL.Env["NCCL_TOPO_FILE"] = "gpu17", "example", "research.xml"
+	original.CUDA.Env["CUDA_VISIBLE_DEVICES"] += ",1,MIG-77d0"
+	h := redactor(t, "secret").Host(original)
+
+	for _, secret := range []string{"example", "research", "gpu17", "SITE", "198.51.", "5f2a9c41", "77d0"} {
+		assert.NotContains(t, encode(t, h), secret)
+	}
+	assert.Equal(t, "rc", h.UCX.Env["UCX_TLS"])
+	assert.Equal(t, "=mlx5_0:1", h.NCCL.Env["NCCL_IB_HCA"])
+	assert.Regexp(t, `^host-\w+\.domain-\w+:29500$`, h.NCCL.Conf["NCCL_COMM_ID"])
+	assert.Regexp(t, "^"+h.GPUs[0].UUID.Or("?")+",1,MIG-", h.CUDA.Env["CUDA_VISIBLE_DEVICES"])
+}
+
 func netMAC(octets ...byte) string { return net.HardwareAddr(octets).String() }
 
 func commonBits(a, b ibaddr.GID) int {

@@ -17,18 +17,25 @@ func init() { register(newDiffCommand) }
 func newDiffCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "diff A B",
-		Short: "Show what changed on a host, and whether it matters",
+		Short: "Show what changed on a host or a fleet, and whether it matters",
 		Long: `Show what changed between an earlier view of a host, A, and a later one, B. What
 could change a verdict comes first. Counters are left out; health judges those.
 
 ` + hostHelp + `
+A and B may also be fleets, as for matrix. Hosts of one name are then compared.
 
 Exit status: 0 no verdict could change, 1 one could, 2 bad input, 3 a fact that
 matters is in only one of the two.`,
 		Example: `  reachwire snapshot -o before.json
-  reachwire diff before.json local      # after the reboot`,
+  reachwire diff before.json local      # after the reboot
+  reachwire diff yesterday.jsonl today.jsonl`,
 		Args: wantArgs(2, 2),
 		RunE: func(_ *cobra.Command, args []string) error {
+			if fleets, err := a.readFleets(args); err != nil {
+				return err
+			} else if fleets != nil {
+				return a.diffFleets(fleets[0], fleets[1])
+			}
 			hosts, err := a.loadPair(args[0], args[1])
 			if err != nil {
 				return err
@@ -39,15 +46,19 @@ matters is in only one of the two.`,
 			} else {
 				a.printDiff(result)
 			}
-			switch {
-			case result.Matters():
-				return cmp.Or(err, error(exitNo))
-			case len(result.NotCompared) > 0:
-				return cmp.Or(err, error(exitUnknown))
-			}
-			return err
+			return diffExit(err, result.Matters(), result.NotCompared)
 		},
 	}
+}
+
+func diffExit(err error, matters bool, notCompared []string) error {
+	switch {
+	case matters:
+		return cmp.Or(err, error(exitNo))
+	case len(notCompared) > 0:
+		return cmp.Or(err, error(exitUnknown))
+	}
+	return err
 }
 
 func (a *app) printDiff(result diff.Result) {
@@ -76,9 +87,13 @@ func (a *app) printDiff(result diff.Result) {
 		a.printChanges("Matters: "+effect, slices.DeleteFunc(slices.Clone(matter), func(c diff.Change) bool { return c.Effect != effect }))
 	}
 	a.printChanges("Does not matter", rest)
-	if len(result.NotCompared) > 0 {
+	a.printNotCompared(result.NotCompared)
+}
+
+func (a *app) printNotCompared(names []string) {
+	if len(names) > 0 {
 		a.out.Blank()
-		a.out.Paragraph("", "Shown in only one: "+words.List(result.NotCompared))
+		a.out.Paragraph("", "Shown in only one: "+words.List(names))
 	}
 }
 
@@ -88,17 +103,19 @@ func (a *app) printChanges(heading string, changes []diff.Change) {
 		a.out.Paragraph("", heading)
 	}
 	for _, c := range changes {
-		var text string
-		switch {
-		case c.Before != nil && c.After != nil:
-			text = *c.Before + " -> " + *c.After
-		case c.Before != nil:
-			text = "gone" + diffDetail(" (was ", *c.Before)
-		default:
-			text = "new" + diffDetail(" (", *c.After)
-		}
-		a.out.Paragraph("  ", fmt.Sprintf("%s %s: %s", c.Subject, c.Fact, text))
+		a.out.Paragraph("  ", diffText(c))
 	}
+}
+
+func diffText(c diff.Change) string {
+	lead := c.Subject + " " + c.Fact + ": "
+	switch {
+	case c.Before != nil && c.After != nil:
+		return lead + *c.Before + " -> " + *c.After
+	case c.Before != nil:
+		return lead + "gone" + diffDetail(" (was ", *c.Before)
+	}
+	return lead + "new" + diffDetail(" (", *c.After)
 }
 
 func diffDetail(lead, value string) string {

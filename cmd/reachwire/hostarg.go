@@ -14,6 +14,10 @@ pasted output of the usual tools, or a folder or tar archive like a sosreport.`
 
 // loadHost reads a HOST argument, and says on stderr what was amiss in it.
 func (a *app) loadHost(arg string) (source.Loaded, error) {
+	if loaded, ok := a.picked[arg]; ok {
+		a.reportSource(loaded)
+		return loaded, nil
+	}
 	loaded, err := source.Load(arg, a.stdin)
 	if err == nil {
 		a.reportSource(loaded)

@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/internal/ops/term"
+	"github.com/reachwire/reachwire/internal/read/source"
 )
 
 // An app holds the streams and flags that all commands share.
@@ -19,6 +21,8 @@ type app struct {
 	out            *term.Printer
 
 	json, verbose bool
+	// picked holds the hosts that have been read already, by their arguments.
+	picked map[string]source.Loaded
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
@@ -68,7 +72,11 @@ Exit status: 0 yes, 1 no, 2 bad input or usage, 3 could not tell.`,
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
 	root.PersistentFlags().BoolVarP(&a.verbose, "verbose", "v", false, "print the detail behind the answer")
 	for _, constructor := range constructors {
-		root.AddCommand(constructor(a))
+		command := constructor(a)
+		if slices.Contains(pickingCommands, command.Name()) {
+			a.addHostsFlag(command)
+		}
+		root.AddCommand(command)
 	}
 	return root
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/outline"
-	"github.com/reachwire/reachwire/internal/ops/fleet/internal/packed"
+	"github.com/reachwire/reachwire/internal/packed"
 	"github.com/reachwire/reachwire/wireup"
 )
 

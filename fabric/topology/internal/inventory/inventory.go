@@ -60,7 +60,7 @@ func (inv *Inventory) errorf(line int, format string, args ...any) error {
 
 // addHosts expands a hostlist into the group.
 func (inv *Inventory) addHosts(g *Group, list string, line int) error {
-	names, err := hostlist.Expand(list)
+	names, err := hostlist.ExpandCell(list)
 	switch inv.hosts += len(names); {
 	case err != nil:
 		return inv.errorf(line, "%w", err)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
-	"github.com/reachwire/reachwire/internal/ops/fleet/internal/packed"
+	"github.com/reachwire/reachwire/internal/packed"
 	"github.com/reachwire/reachwire/reach"
 )
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -32,6 +33,9 @@ func (a *app) checkCommandLine(command *cobra.Command, args []string) error {
 			return usageError(command, fmt.Errorf("--%s is empty", flag.Name))
 		}
 		placeholder, _ := pflag.UnquoteUsage(flag)
+		if slices.Contains(wordPlaceholders, placeholder) && strings.ContainsFunc(value, unicode.IsControl) {
+			return usageError(command, fmt.Errorf("--%s %q has a control character in it", flag.Name, value))
+		}
 		if _, isOutput := flag.Value.(*outputFile); !isOutput && flag.NoOptDefVal == "" && !slices.Contains(wordPlaceholders, placeholder) {
 			inputs = append(inputs, value)
 		}

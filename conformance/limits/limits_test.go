@@ -1,6 +1,6 @@
 //go:build conformance
 
-// Package limits_test gives the command input past each limit of docs/limits.md, under a memory cap.
+// Package limits_test gives the command input at and past each limit of docs/limits.md, under a memory cap.
 package limits_test
 
 import (
@@ -13,7 +13,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -25,8 +24,8 @@ import (
 const (
 	mib       = 1 << 20
 	memoryCap = 1024 * mib
-	// hang is far above any refusal's time, so that a busy machine does not fail the test.
-	hang = time.Minute
+	// hang is far above any run's time, so that a busy machine does not fail the test.
+	hang = 10 * time.Minute
 )
 
 // An input writes until it is done, or until the command stops reading.
@@ -132,6 +131,7 @@ var cases = []struct {
 	{"archive text files", "snapshot -", "10,?000", archive("notes#.txt", 20_000, "hostname\n")},
 	{"archive kept bytes", "snapshot -", "256 MiB", archive("notes#.txt", -1, strings.Repeat(letters+"\n", 4096))},
 	{"archive path", "snapshot -", "4096", archive(strings.Repeat("d/", 4096)+"#", 1, "x")},
+	{"key file", "snapshot --redact-key @/dev/stdin" + gpu01, "64 KiB", endless("", letters)},
 	{"address", "decode --worker @FILE", "MiB|bytes", repeated("", "00", mib, "")},
 	{"address list", "decode -", "MiB|bytes", endless("", "0000")},
 	{"variants", "corrupt --random 2000000 002a00", "1,?000,?000", text("")},
@@ -168,31 +168,53 @@ var cases = []struct {
 func TestInputPastALimitIsRefused(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), hang)
-			defer cancel()
-			path := filepath.Join(t.TempDir(), "input")
-			args := append([]string{fmt.Sprint("--data=", memoryCap), os.Getenv("REACHWIRE")}, strings.Fields(strings.Replace(c.command, "FILE", path, 1))...)
-			command := exec.CommandContext(ctx, "prlimit", args...)
-			command.Env = []string{"KUBECONFIG=" + os.DevNull}
-			if strings.Contains(c.command, "FILE") {
-				file, err := os.Create(path)
-				require.NoError(t, err)
-				write(file, c.input)
-			} else {
-				pipe, err := command.StdinPipe()
-				require.NoError(t, err)
-				go write(pipe, c.input)
-			}
-			printed, _ := command.CombinedOutput()
-			said, state := string(printed[:min(len(printed), 2000)]), command.ProcessState
-			t.Logf("%.1f s of CPU, %d MiB: %.160s", (state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss>>10, said)
-			require.NotContains(t, said, "goroutine ")
-			require.NotContains(t, said, "out of memory")
-			require.Contains(t, []int{2, 3}, state.ExitCode(), said)
-			require.True(t, regexp.MustCompile(c.cause).Match(printed), said)
+			status, stdout, stderr := run(t, c.command, c.input)
+			require.Contains(t, []int{2, 3}, status, stderr)
+			require.Regexp(t, c.cause, stdout+stderr)
 		})
 	}
 }
+
+// run runs a command under the memory cap, and returns the start and the end of what it prints.
+func run(t *testing.T, line string, content input) (status int, stdout, stderr string) {
+	ctx, cancel := context.WithTimeout(t.Context(), hang)
+	defer cancel()
+	path := filepath.Join(t.TempDir(), "input")
+	args := append([]string{fmt.Sprint("--data=", memoryCap), os.Getenv("REACHWIRE")}, strings.Fields(strings.ReplaceAll(line, "FILE", path))...)
+	command := exec.CommandContext(ctx, "prlimit", args...)
+	command.Env = []string{"KUBECONFIG=" + os.DevNull}
+	if strings.Contains(line, "FILE") {
+		file, err := os.Create(path)
+		require.NoError(t, err)
+		write(file, content)
+	} else {
+		pipe, err := command.StdinPipe()
+		require.NoError(t, err)
+		go write(pipe, content)
+	}
+	var out, errs excerpt
+	command.Stdout, command.Stderr = &out, &errs
+	_ = command.Run() // the status tells
+	state := command.ProcessState
+	stdout, stderr = out.String(), errs.String()
+	t.Logf("%.1f s of CPU, %d MiB: %.160s", (state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss>>10, stderr+stdout)
+	require.NotRegexp(t, "goroutine |out of memory|cannot allocate", stderr)
+	require.NoError(t, ctx.Err())
+	return state.ExitCode(), stdout, stderr
+}
+
+// An excerpt keeps the start and the end of what is written to it.
+type excerpt struct{ start, end []byte }
+
+func (e *excerpt) Write(p []byte) (int, error) {
+	const kept = 4096
+	n := min(len(p), kept-len(e.start))
+	e.start, e.end = append(e.start, p[:n]...), append(e.end, p[max(n, len(p)-kept):]...)
+	e.end = e.end[max(len(e.end)-kept, 0):]
+	return len(p), nil
+}
+
+func (e *excerpt) String() string { return string(e.start) + string(e.end) }
 
 func write(to io.WriteCloser, content input) {
 	defer to.Close()

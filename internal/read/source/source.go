@@ -2,15 +2,18 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/host/capture"
 	"github.com/reachwire/reachwire/internal/errs"
+	"github.com/reachwire/reachwire/internal/packed"
 	"github.com/reachwire/reachwire/internal/read/live"
 	"github.com/reachwire/reachwire/internal/read/paste"
 )
@@ -65,11 +68,20 @@ func LoadLocal(options live.Options) (Loaded, error) {
 	return Loaded{Host: result.Host, Label: label(result.Host, Local), Origin: Local, Warnings: result.Warnings}, nil
 }
 
+var hostCodec = packed.For[host.Host]()
+
+// label returns what to call a host that has just been read. It also writes the line breaks
+// in the host's names as \n: in a report they would start a line that looks like our own.
 func label(h *host.Host, origin string) string {
-	if name := h.Name.Or(""); name != "" {
-		return name
+	hostCodec.EditStrings(h, oneLine)
+	return cmp.Or(h.Name.Or(""), oneLine(origin))
+}
+
+func oneLine(text string) string {
+	if strings.IndexByte(text, '\n') < 0 {
+		return text
 	}
-	return origin
+	return strings.ReplaceAll(text, "\n", `\n`)
 }
 
 func explain(arg string, err error) error {

@@ -6,10 +6,11 @@ package main
 import "C"
 
 import (
+	"sync"
 	"unsafe"
 
-	"github.com/reachwire/reachwire/cabi/internal/view"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/wireup"
 	"github.com/reachwire/reachwire/wireup/address"
 )
@@ -128,15 +129,45 @@ func roceFrom(in *C.reachwire_address_t) (ibaddr.Address, bool) {
 	return a, in.roce_version <= highestVersion && in.lid == 0
 }
 
+// workers spares validation, which a guard does for every endpoint, from making garbage.
+var workers = sync.Pool{New: func() any { return new(address.Address) }}
+
+// release drops the pointers into the caller's memory, and keeps the room for entries.
+func release(worker *address.Address) {
+	clear(worker.Entries[:cap(worker.Entries)])
+	worker.Name = nil
+	workers.Put(worker)
+}
+
+func validate(worker *address.Address, packed *C.const_byte, length C.size_t) error {
+	if err := worker.Unpack(borrow(unsafe.Pointer(packed), length, maxWorkerBytes), address.Format{}); err != nil {
+		return err
+	}
+	return wireup.ValidateWorker(worker)
+}
+
+//export goMeasureWorker
+func goMeasureWorker(packed *C.const_byte, readable C.size_t, length *C.size_t, message *C.char, size C.size_t) (status C.int) {
+	defer enter().leave(&status)
+	worker := workers.Get().(*address.Address)
+	defer release(worker)
+	err := validate(worker, packed, readable)
+	if err == nil {
+		*length = C.size_t(worker.Size)
+	} else if cut, ok := errs.As[*address.ParseError](err); ok && cut.Problem == "" {
+		err = failure{C.REACHWIRE_ERR_SHORT_BUFFER, err}
+	}
+	return textAt(message, size).report(err)
+}
+
 //export goWorkerEntries
 func goWorkerEntries(packed *C.const_byte, length C.size_t, out *C.reachwire_entry_t, capacity C.size_t, count *C.size_t,
 	message *C.char, size C.size_t,
 ) (status C.int) {
 	defer enter().leave(&status)
-	worker, err := address.Parse(borrow(unsafe.Pointer(packed), length, maxWorkerBytes))
-	if err == nil {
-		err = view.Validate(worker)
-	}
+	worker := workers.Get().(*address.Address)
+	defer release(worker)
+	err := validate(worker, packed, length)
 	if err != nil || count == nil {
 		return textAt(message, size).report(err)
 	}

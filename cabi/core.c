@@ -1,11 +1,25 @@
 //go:build linux
 
+#include <stdatomic.h>
+#include <unistd.h>
+
 #include "_cgo_export.h"
 
+/* A front asks as soon as it has loaded the core. The guard has a front of its own, so another may have been first. */
+static int is_alive(void)
+{
+    static _Atomic pid_t owner;
+    pid_t first = 0;
+
+    return atomic_compare_exchange_strong(&owner, &first, getpid()) || first == getpid();
+}
+
 const struct reachwire_core reachwire_core = {
+    .is_alive = is_alive,
     .parse_address = goParseAddress,
     .pack_address = goPackAddress,
     .worker_entries = goWorkerEntries,
+    .measure_worker = goMeasureWorker,
     .open = goOpen,
     .refresh = goRefresh,
     .close = goClose,

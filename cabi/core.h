@@ -12,9 +12,13 @@ typedef const reachwire_verdict_t const_verdict;
 
 /* The front has checked the pointers, and has given each struct the size that this build knows. */
 struct reachwire_core {
+    /* Plain C: 0 if the runtime was started by a process from which this one was forked. */
+    int (*is_alive)(void);
     int (*parse_address)(const_byte *, size_t, reachwire_address_t *, char *, size_t);
     int (*pack_address)(reachwire_address_t *, uint8_t *, size_t, size_t *);
     int (*worker_entries)(const_byte *, size_t, reachwire_entry_t *, size_t, size_t *, char *, size_t);
+    /* REACHWIRE_ERR_SHORT_BUFFER says that the address goes on after the bytes. */
+    int (*measure_worker)(const_byte *, size_t, size_t *, char *, size_t);
     int (*open)(reachwire_config_t *, reachwire_view_t *, char *, size_t);
     int (*refresh)(reachwire_view_t, reachwire_config_t *, char *, size_t);
     int (*close)(reachwire_view_t);

@@ -18,7 +18,7 @@ func TestLongMemoryStaysFlat(t *testing.T) {
 // instrumented returns the flags that compile the front into a program, around the core of a build folder.
 func instrumented(t *testing.T, sanitizers, build string) []string {
 	flags := []string{"-g", "-O1", "-fsanitize=" + sanitizers, "-fno-sanitize-recover=all", build + "/obj/lazy-core.o"}
-	for _, name := range []string{"calls", "names", "start", "load_static"} {
+	for _, name := range []string{"calls", "names", "unsized", "start", "load_static"} {
 		flags = append(flags, absolute(t, "front/"+name+".c"))
 	}
 	return flags

@@ -175,11 +175,18 @@ typedef struct reachwire_entry {
 } reachwire_entry_t;
 
 /*
- * Checks that `length` bytes hold a whole address from ucp_worker_get_address, and that each
- * device and iface address in it is as long as its transport expects. If not, it returns
+ * Checks that `length` bytes hold a whole address from ucp_worker_get_address, with no part too
+ * short for its transport and no value on which ucp_ep_create would crash. If not, it returns
  * REACHWIRE_ERR_MALFORMED. It cannot read an address that was packed with UCX_UNIFIED_MODE=y.
  */
 int reachwire_validate_worker(const void *packed, size_t length, char *message, size_t message_size);
+
+/*
+ * The same for a caller that, like ucp_ep_create, is given no length. An address that runs into memory
+ * which cannot be read is malformed. Unless it is NULL, `length` receives the address's size. A truncated
+ * address can pass if the bytes behind it happen to complete it, so give a length where there is one.
+ */
+int reachwire_validate_unsized(const void *packed, size_t *length, char *message, size_t message_size);
 
 /* Validates a worker address and lists its entries. `count` is set also with REACHWIRE_ERR_SHORT_BUFFER. */
 int reachwire_worker_entries(const void *packed, size_t length, reachwire_entry_t *entries, size_t capacity,

@@ -49,7 +49,7 @@ func Worker(healthy []byte, options Options) (*Corrupter, error) {
 	for _, field := range fields {
 		systematic = append(systematic, w.fieldRecipes(field)...)
 	}
-	return newCorrupter(w.packed, options, systematic, nil, w.judge), nil
+	return newCorrupter(w.packed, options, systematic, w.entryRecipes(), w.judge), nil
 }
 
 type worker struct {

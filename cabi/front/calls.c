@@ -135,6 +135,19 @@ int reachwire_validate_worker(const void *packed, size_t length, char *message, 
     return end_message(status, message, message_size);
 }
 
+int reachwire_validate_unsized(const void *packed, size_t *length, char *message, size_t message_size)
+{
+    size_t measured = 0;
+    int status = REACHWIRE_ERR_ARGUMENT;
+
+    message = begin_message(message, message_size);
+    if (packed && (front_core || !(status = front_start(message, message_size))))
+        status = front_validate_unsized(packed, &measured, message, message_size);
+    if (length)
+        *length = measured;
+    return end_message(status, message, message_size);
+}
+
 int reachwire_worker_entries(const void *packed, size_t length, reachwire_entry_t *entries, size_t capacity,
                              size_t *count)
 {

@@ -17,6 +17,12 @@ int front_start(char *message, size_t message_size);
 /* Starts the Go runtime: load_shared.c or load_static.c. Returns NULL, with a cause, if it cannot. */
 const struct reachwire_core *front_load(char *cause, size_t cause_size);
 
+/* After front_load in a shared library: starts another runtime, from a copy of the core. */
+const struct reachwire_core *front_load_copy(char *cause, size_t cause_size);
+
+/* reachwire_validate_unsized, once the core has started. */
+int front_validate_unsized(const void *packed, size_t *length, char *message, size_t message_size);
+
 /* Unmaps what the core seldom reads again. */
 void front_shed(void);
 

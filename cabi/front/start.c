@@ -38,6 +38,7 @@ static int has_address_space(void)
 
 static void start(void)
 {
+    const struct reachwire_core *core;
     sigset_t all, before;
 
     if (!has_address_space() || pthread_atfork(NULL, NULL, after_fork)) {
@@ -47,9 +48,14 @@ static void start(void)
     /* The runtime's threads inherit this mask, so they never take a signal from a host that uses sigwait. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    front_core = front_load(load_failure, sizeof load_failure);
+    core = front_load(load_failure, sizeof load_failure);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    start_status = front_core ? REACHWIRE_OK : REACHWIRE_ERR_LOAD;
+    if (!core)
+        start_status = REACHWIRE_ERR_LOAD;
+    else if (!core->is_alive())
+        start_status = REACHWIRE_ERR_FORKED;
+    else
+        front_core = core;
 }
 
 int front_start(char *message, size_t message_size)

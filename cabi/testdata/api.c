@@ -1,4 +1,7 @@
 /* What reachwire.h promises of each function. */
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include "expect.h"
 
 static char message[4096];
@@ -72,6 +75,27 @@ static void worker_addresses(void)
     worker.bytes[(const char *)entry->peer.device_address - worker.bytes] |= 0x04;
     EXPECT_STATUS(ERR_MALFORMED, reachwire_validate_worker(worker.bytes, worker.length, message, sizeof message));
     EXPECT_TEXT(message, "(rc_verbs): the device address needs 5 bytes and has 3");
+    free(worker.bytes);
+}
+
+/* The address lies across two pages, and then ends at one that cannot be read. */
+static void worker_addresses_without_a_length(void)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *end = (char *)mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + 2 * page;
+    file_t worker = read_file("ib-peer.worker");
+    size_t length;
+
+    EXPECT(mprotect(end, page, PROT_NONE) == 0);
+    for (size_t kept = 0; kept <= worker.length; kept++) {
+        EXPECT_OK(reachwire_validate_unsized(memcpy(end - page - kept, worker.bytes, worker.length), &length, message, sizeof message));
+        EXPECT(length == worker.length && !*message);
+        EXPECT(reachwire_validate_unsized(memcpy(end - kept, worker.bytes, kept), &length, message, sizeof message) ==
+               (kept == worker.length ? REACHWIRE_OK : REACHWIRE_ERR_MALFORMED));
+        EXPECT(length == (kept == worker.length ? kept : 0));
+        signal(SIGSEGV, SIG_DFL); /* so that a fault would not be recovered from */
+    }
+    EXPECT_STATUS(ERR_ARGUMENT, reachwire_validate_unsized(NULL, NULL, NULL, 0));
     free(worker.bytes);
 }
 
@@ -482,7 +506,7 @@ int main(int argc, char **argv)
         CASE(addresses), CASE(worker_addresses), CASE(rc_gda_filters_by_default), CASE(missing_fields_give_unknown),
         CASE(verdicts_and_text), CASE(stale_handles), CASE(null_arguments), CASE(structs_of_a_newer_header),
         CASE(bad_configs), CASE(limits), CASE(refresh_keeps_numbers), CASE(this_machine), CASE(lanes),
-        CASE(sparse_snapshot), CASE(corruptions),
+        CASE(sparse_snapshot), CASE(corruptions), CASE(worker_addresses_without_a_length),
     };
 
     (void)argc;

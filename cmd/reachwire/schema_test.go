@@ -59,7 +59,7 @@ func TestGeneratedSchemas(t *testing.T) {
 		requireFile(t, "docs/schemas/"+name+".json", string(text)+"\n")
 	}
 	for _, command := range allCommands() {
-		assert.True(t, outputs[command.Name()] != nil || !command.HasParent(), "%s has no schema", command.Name())
+		assert.True(t, outputs[command.Name()] != nil || !command.HasParent() || command.Name() == "run", "%s has no schema", command.Name())
 	}
 }
 

@@ -31,7 +31,7 @@ func (f *Facts) Select(packed []byte, mode wireup.ErrorMode) (Choice, error) {
 	}
 	peer, err := f.worker.PeerAt(packed)
 	if err == nil {
-		err = Validate(peer.Address)
+		err = wireup.ValidateWorker(peer.Address)
 	}
 	if err != nil {
 		return Choice{}, err

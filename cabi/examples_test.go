@@ -44,8 +44,9 @@ func TestManualShowsTheMinimalExample(t *testing.T) {
 }
 
 func TestLanesExample(t *testing.T) {
-	printed := run(t, compile(t, "../examples/c/lanes.c", shared()...), "ib-peer.worker", "ib.json")
-	assert.Regexp(t, `^reachable\nrc_mlx5 +mlx5_0:1 +path 0 to entry \d+: am rma_bw`, printed)
+	program := compile(t, "../examples/c/lanes.c", shared()...)
+	assert.Regexp(t, `^reachable\nrc_mlx5 +mlx5_0:1 +path 0 to entry \d+: am rma_bw`, run(t, program, "ib-peer.worker", "ib.json"))
+	assert.Regexp(t, `^reachable\nrc_mlx5 `, run(t, program, absolute(t, "../examples/lanes/gpu02.address"), absolute(t, "../examples/lanes/gpu01.json")))
 }
 
 func TestPredicateExample(t *testing.T) {

@@ -1,7 +1,10 @@
 /*
  * lanes WORKER [SNAPSHOT]
- * Prints the lanes from this machine, or from a snapshot's, to the worker address in the file WORKER.
+ * Prints the lanes from this machine, or from a snapshot's, to the worker address in the file WORKER, raw or in hex.
+ *
+ *   lanes examples/lanes/gpu02.address examples/lanes/gpu01.json
  */
+#include <ctype.h>
 #include <reachwire.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +23,25 @@ static size_t read_file(const char *path, char *bytes, size_t capacity)
     length = fread(bytes, 1, capacity, file);
     fclose(file);
     return length;
+}
+
+/* Decodes in place, and returns the new length. A raw address, which is never all hex digits, stays as it is. */
+static size_t decode_hex(char *bytes, size_t length)
+{
+    size_t digits = 0;
+
+    for (size_t i = 0; i < length; i++)
+        if (!isxdigit((unsigned char)bytes[i]) && !isspace((unsigned char)bytes[i]))
+            return length;
+    for (size_t i = 0; i < length; i++) {
+        const int c = tolower(bytes[i]), value = isdigit(c) ? c - '0' : c - 'a' + 10;
+
+        if (!isspace(c)) {
+            bytes[digits / 2] = (char)(digits % 2 ? bytes[digits / 2] | value : value << 4);
+            digits++;
+        }
+    }
+    return digits / 2;
 }
 
 static void print_lane(reachwire_view_t view, const reachwire_lane_t *lane)
@@ -49,7 +71,7 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: %s WORKER [SNAPSHOT]\n", argv[0]);
         return 2;
     }
-    length = read_file(argv[1], worker, sizeof worker);
+    length = decode_hex(worker, read_file(argv[1], worker, sizeof worker));
     if (argc == 3) {
         config.source = REACHWIRE_FROM_SNAPSHOT;
         config.snapshot = snapshot;

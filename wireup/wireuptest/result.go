@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"testing"
 
 	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/wireup"
@@ -16,7 +15,13 @@ import (
 // UpdateVariable names the environment variable that, unless empty, makes [Result.Golden] write its file.
 const UpdateVariable = "WIREUPTEST_UPDATE"
 
-// A Result is UCX's choice. An assertion on it fails, with the trace, if it does
+// A T is what an assertion needs of a test: a [testing.TB], or the *rapid.T of a property.
+type T interface {
+	Helper()
+	Error(args ...any)
+}
+
+// A Result is UCX's choice. An assertion on it fails, with the main reasons, if it does
 // not hold or if the choice rests on a verdict that the facts cannot decide.
 type Result struct {
 	// Endpoint is nil if Err is not.
@@ -29,16 +34,16 @@ type Result struct {
 
 // String returns a line for each lane and one for the auxiliary transport, or else why there are none.
 func (r *Result) String() string {
-	failure, selected := errs.As[*wireup.UnreachableError](r.Err)
+	refusal, selected := errs.As[*wireup.UnreachableError](r.Err)
 	switch {
 	case r.Err == nil:
 		return r.Endpoint.String()
 	case !selected:
 		return r.Err.Error() + "\n"
 	}
-	text := failure.Summary() + "\n"
-	for _, refusal := range wireup.Refusals(failure.Dropped) {
-		text += "  " + refusal.String() + "\n"
+	text := refusal.Summary() + "\n"
+	for _, reason := range wireup.Refusals(refusal.Dropped) {
+		text += "  " + reason.String() + "\n"
 	}
 	return text
 }
@@ -62,26 +67,25 @@ func (r *Result) Role(role wireup.Role) []string {
 }
 
 // Want asserts that these are the lines of [Result.String].
-func (r *Result) Want(t testing.TB, lines ...string) {
+func (r *Result) Want(t T, lines ...string) {
 	t.Helper()
-	want := strings.Join(lines, "\n") + "\n"
-	r.assert(t, r.String() == want, "want:\n"+want, nil)
+	r.assertText(t, "want", strings.Join(lines, "\n")+"\n")
 }
 
 // WantRole asserts that UCX connects, and that [Result.Role] gives exactly these pairs.
-func (r *Result) WantRole(t testing.TB, role wireup.Role, pairs ...string) {
+func (r *Result) WantRole(t T, role wireup.Role, pairs ...string) {
 	t.Helper()
-	r.assert(t, r.Err == nil && slices.Equal(r.Role(role), pairs), fmt.Sprintf("want %v on %q, got %q\n", role, pairs, r.Role(role)), &role)
+	r.assert(t, r.Err == nil && slices.Equal(r.Role(role), pairs), failure{want: fmt.Sprintf("want %v on %q, got %q", role, pairs, r.Role(role)), role: &role})
 }
 
 // WantUnreachable asserts that UCX does not connect, and that its reasons contain the text.
-func (r *Result) WantUnreachable(t testing.TB, reason string) {
+func (r *Result) WantUnreachable(t T, reason string) {
 	t.Helper()
-	r.assert(t, r.Err != nil && strings.Contains(r.String(), reason), fmt.Sprintf("want no connection, because of %q\n", reason), nil)
+	r.assert(t, r.Err != nil && strings.Contains(r.String(), reason), failure{want: fmt.Sprintf("want no connection, because of %q", reason)})
 }
 
 // Golden asserts that a file holds [Result.String]. See [UpdateVariable].
-func (r *Result) Golden(t testing.TB, path string) {
+func (r *Result) Golden(t T, path string) {
 	t.Helper()
 	if os.Getenv(UpdateVariable) != "" && !r.invalid {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(r.String()), 0o644)); err != nil {
@@ -92,37 +96,40 @@ func (r *Result) Golden(t testing.TB, path string) {
 	if err != nil {
 		want = []byte(err.Error() + "\n")
 	}
-	r.assert(t, strings.ReplaceAll(string(want), "\r\n", "\n") == r.String(),
-		fmt.Sprintf("want %s (%s=1 rewrites it):\n%s", path, UpdateVariable, want), nil)
+	r.assertText(t, fmt.Sprintf("want %s (%s=1 rewrites it)", path, UpdateVariable), strings.ReplaceAll(string(want), "\r\n", "\n"))
 }
 
-// assert shows the trace of one role, or with nil of all.
-func (r *Result) assert(t testing.TB, holds bool, want string, role *wireup.Role) {
+func (r *Result) assertText(t T, title, want string) {
+	t.Helper()
+	r.assert(t, want == r.String(), failure{want: title, lines: linesOf(want)})
+}
+
+func (r *Result) assert(t T, holds bool, f failure) {
 	t.Helper()
 	if r.invalid {
-		t.Errorf("wireuptest: invalid scenario: %v", r.Err)
-		return
+		t.Error("wireuptest: invalid scenario: ", r.Err)
+	} else if unknown, _ := r.history(); !holds || len(unknown) > 0 {
+		t.Error(f.describe(r))
 	}
-	var unknown []wireup.Candidate
-	var steps []wireup.Step
-	if failure, ok := errs.As[*wireup.UnreachableError](r.Err); ok {
-		unknown, steps, role = failure.Unknown, failure.Trace, nil
-	} else if r.Err == nil {
-		unknown, steps = r.Endpoint.Unknown, r.Endpoint.Trace
+}
+
+// history returns the pairs whose verdict is unknown, and the steps of the selection.
+func (r *Result) history() ([]wireup.Candidate, []wireup.Step) {
+	if refusal, ok := errs.As[*wireup.UnreachableError](r.Err); ok {
+		return refusal.Unknown, refusal.Trace
 	}
-	if holds && len(unknown) == 0 {
-		return
+	if r.Err != nil {
+		return nil, nil
 	}
-	var message strings.Builder
-	fmt.Fprintf(&message, "wireuptest: %sgot:\n%v", want, r)
-	for _, refusal := range wireup.Refusals(unknown) {
-		fmt.Fprintf(&message, "which rests on a missing fact: %v\n", refusal)
-	}
-	message.WriteString("trace:\n")
+	return r.Endpoint.Unknown, r.Endpoint.Trace
+}
+
+// Trace returns every step of the selection: the winner, the runners-up with their scores, and why the rest was dropped.
+func (r *Result) Trace() string {
+	var text strings.Builder
+	_, steps := r.history()
 	for _, step := range steps {
-		if role == nil || *role == step.Role || *role == wireup.RoleWireup {
-			message.WriteString(step.String())
-		}
+		text.WriteString(step.String())
 	}
-	t.Error(message.String())
+	return text.String()
 }

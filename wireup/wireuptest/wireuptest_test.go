@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/testkit/proptest"
 	"github.com/reachwire/reachwire/wireup"
 	"github.com/reachwire/reachwire/wireup/wireuptest"
 )
@@ -21,8 +25,7 @@ type spy struct {
 	failures string
 }
 
-func (s *spy) Error(args ...any)                 { s.failures += fmt.Sprint(args...) }
-func (s *spy) Errorf(format string, args ...any) { s.failures += fmt.Sprintf(format, args...) }
+func (s *spy) Error(args ...any) { s.failures += fmt.Sprint(args...) }
 
 func oneRail() *wireuptest.Scenario { return wireuptest.New(wireuptest.Cluster{Rails: 1}) }
 
@@ -30,7 +33,7 @@ func TestEightRails(t *testing.T) {
 	wireuptest.New(wireuptest.Cluster{}).Lanes().Golden(t, "testdata/eight-rails.golden")
 }
 
-func TestFailuresShowTheTrace(t *testing.T) {
+func TestFailuresShowTheReason(t *testing.T) {
 	t.Setenv(wireuptest.UpdateVariable, "")
 	s := oneRail()
 	s.B.PKeys("mlx5_0:1", 0x8012)
@@ -43,9 +46,32 @@ func TestFailuresShowTheTrace(t *testing.T) {
 	} {
 		spy := &spy{TB: t}
 		assertion(s.Lanes(), spy)
-		assert.Contains(t, spy.failures, "am: tcp eth0 -> eth0, score")
+		assert.Contains(t, spy.failures, "tcp eth0 -> eth0 path 0: am")
 		assert.Contains(t, spy.failures, "P_Keys 0xffff and 0x8012 are in different partitions")
 	}
+}
+
+func TestFailuresFitAScreen(t *testing.T) {
+	for _, tls := range []string{"all", "rc"} {
+		s, spy := wireuptest.New(wireuptest.Cluster{Network: wireuptest.IsolatedRoCE, GPUs: 8}).Env("UCX_TLS="+tls, "UCX_MAX_RNDV_RAILS=8"), &spy{TB: t}
+		if tls == "rc" {
+			s.B = wireuptest.New(wireuptest.Cluster{}).B
+		}
+		result := s.Lanes()
+		result.Want(spy, slices.Repeat([]string{"another lane"}, 30)...)
+		assert.LessOrEqual(t, strings.Count(spy.failures, "\n"), 22)
+		assert.Less(t, len(spy.failures), 2500)
+		assert.True(t, strings.Contains(result.Trace(), "mlx5_7:1 -> mlx5_6:1"), "the trace has every pair")
+	}
+}
+
+func TestAssertionsWorkInsideAProperty(t *testing.T) {
+	proptest.Check(t, func(t *rapid.T) {
+		s, dead := wireuptest.New(wireuptest.Cluster{Rails: 2}).Env("UCX_TLS=rc_x"), rapid.IntRange(0, 1).Draw(t, "dead rail")
+		s.A.PortDown(fmt.Sprintf("mlx5_%d:1", dead))
+		s.B.PortDown(fmt.Sprintf("mlx5_%d:1", dead))
+		s.Lanes().WantRole(t, wireup.RoleAM, fmt.Sprintf("rc_mlx5 mlx5_%d:1 -> mlx5_%[1]d:1", 1-dead))
+	})
 }
 
 func TestMistakesFailEvenWhereNoConnectionIsWanted(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/reachwire/reachwire/cabi/internal/view"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/read/live"
+	"github.com/reachwire/reachwire/internal/textline"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )
@@ -58,7 +59,7 @@ func factsFrom(config *C.reachwire_config_t) (*view.Facts, error) {
 		}
 		return view.OfIface(own, options)
 	case C.REACHWIRE_FROM_SNAPSHOT:
-		h, err := host.Decode(borrow(unsafe.Pointer(config.snapshot), config.snapshot_length, host.MaxSnapshotBytes+1))
+		h, err := host.Decode(textline.Decode(borrow(unsafe.Pointer(config.snapshot), config.snapshot_length, host.MaxSnapshotBytes+1)))
 		if err != nil {
 			return nil, err
 		}

@@ -2,14 +2,12 @@ package host
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"reflect"
 	"sync"
-	"unicode/utf16"
 	"unsafe"
 )
 
@@ -41,14 +39,14 @@ func Encode(w io.Writer, h *Host) error {
 
 var snapshotPlan = sync.OnceValue(func() plan { return planFor(reflect.TypeFor[snapshot]()) })
 
-// Decode reads one snapshot. It may be partial, indented, in UTF-16, and have
+// Decode reads one snapshot, in UTF-8. It may be partial, indented, and have
 // unknown keys. The result does not refer to data. An error names the JSON path
 // and the byte offset.
 func Decode(data []byte) (*Host, error) {
 	if len(data) > MaxSnapshotBytes {
 		return nil, fmt.Errorf("snapshot is larger than the limit of %d MiB", MaxSnapshotBytes>>20)
 	}
-	data = asUTF8(data)
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	s := scanners.Get().(*scanner)
 	defer s.release()
 	s.data, s.pos, s.budget = data, 0, MaxDecodedBytes
@@ -96,25 +94,4 @@ func checkFormat(format Fact[int]) error {
 		return fmt.Errorf("snapshot has format %d, which never existed", version)
 	}
 	return nil
-}
-
-// asUTF8 drops a byte order mark, and converts the UTF-16 that PowerShell's redirection writes.
-func asUTF8(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case len(data) < 2:
-		return data
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		order = binary.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		order = binary.BigEndian
-	}
-	if order != nil {
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		data = []byte(string(utf16.Decode(units)))
-	}
-	return bytes.TrimPrefix(data, []byte("\ufeff"))
 }

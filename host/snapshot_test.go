@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf16"
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
@@ -90,22 +89,16 @@ func TestSpellingsOfOneSnapshot(t *testing.T) {
 	plain := `{"reachwire":1,` + members + `}`
 	var indented bytes.Buffer
 	require.NoError(t, json.Indent(&indented, []byte(plain), "", "\t"))
-	var little, big []byte
-	for _, unit := range utf16.Encode([]rune("\ufeff" + plain)) {
-		little, big = append(little, byte(unit), byte(unit>>8)), append(big, byte(unit>>8), byte(unit))
-	}
 	for name, text := range map[string]string{
-		"indented, CRLF":   strings.ReplaceAll(indented.String(), "\n", "\r\n") + "\r\n",
-		"BOM":              "\ufeff" + plain,
-		"UTF-16LE":         string(little),
-		"UTF-16BE, no BOM": string(big[2:]),
-		"format last":      `{` + members + `,"reachwire":1}`,
-		"unknown keys":     `{"reachwire":1,"new":{"a":[1,-2.5e3,null,true,"}\""]},` + members + `}`,
-		"escapes":          strings.Replace(plain, `"hostname":"né"`, `"host\u006eame":"n\u00e9"`, 1),
-		"floats":           strings.Replace(plain, `"number":2`, `"number":2.0`, 1),
-		"letter case":      strings.NewReplacer("active", "ACTIVE", "devices", "Devices").Replace(plain),
-		"ip's words":       strings.Replace(plain, `/0"`, `/0","table":"main","type":"unicast"`, 1),
-		"ports unsorted":   strings.Replace(plain, `{"number":1,"state":"active"},{"number":2}`, `{"number":2},{"state":"active","number":1}`, 1),
+		"indented, CRLF": strings.ReplaceAll(indented.String(), "\n", "\r\n") + "\r\n",
+		"BOM":            "\ufeff" + plain,
+		"format last":    `{` + members + `,"reachwire":1}`,
+		"unknown keys":   `{"reachwire":1,"new":{"a":[1,-2.5e3,null,true,"}\""]},` + members + `}`,
+		"escapes":        strings.Replace(plain, `"hostname":"né"`, `"host\u006eame":"n\u00e9"`, 1),
+		"floats":         strings.Replace(plain, `"number":2`, `"number":2.0`, 1),
+		"letter case":    strings.NewReplacer("active", "ACTIVE", "devices", "Devices").Replace(plain),
+		"ip's words":     strings.Replace(plain, `/0"`, `/0","table":"main","type":"unicast"`, 1),
+		"ports unsorted": strings.Replace(plain, `{"number":1,"state":"active"},{"number":2}`, `{"number":2},{"state":"active","number":1}`, 1),
 	} {
 		h, err := Decode([]byte(text))
 		require.NoError(t, err, name)
@@ -244,7 +237,7 @@ func FuzzSnapshot(f *testing.F) {
 			require.Nil(t, h)
 			return
 		}
-		require.True(t, json.Valid(asUTF8(data)))
+		require.True(t, json.Valid(bytes.TrimPrefix(data, []byte("\ufeff"))))
 		line := encode(t, h)
 		again, err := Decode([]byte(line))
 		require.NoError(t, err)

@@ -29,7 +29,7 @@ func newExplainCommand(a *app) *cobra.Command {
 		Short: "Tell what a job's log, or a finding's code, means",
 		Long: `Read a job's log and name the causes of its connection errors, with the repeats
 of all ranks folded. It knows UCX 1.10 to 1.22, and the verbs errors of NCCL,
-NVSHMEM and Mooncake. A LOG is a file, plain or gzip, or - for standard input.
+NVSHMEM and Mooncake. A LOG is a file, perhaps compressed, or - for standard input.
 
 With --hosts, the addresses in the errors are resolved to hosts and ports, and
 the pairs that most errors point at are checked. All arguments after the first

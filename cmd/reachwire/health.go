@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/opener"
 	"github.com/reachwire/reachwire/internal/ops/filekind"
 	"github.com/reachwire/reachwire/internal/ops/health"
 	"github.com/reachwire/reachwire/internal/read/readings"
@@ -40,7 +40,7 @@ func (c *healthChoice) addFlags(command *cobra.Command) {
 func (c *healthChoice) manifest() (*health.Manifest, error) {
 	manifest := &health.Manifest{}
 	if c.manifestPath != "" {
-		data, err := healthReadFile(c.manifestPath, health.MaxManifestSize)
+		data, err := opener.ReadFile(c.manifestPath, health.MaxManifestSize)
 		if err != nil {
 			return nil, err
 		}
@@ -61,16 +61,6 @@ func (c *healthChoice) manifest() (*health.Manifest, error) {
 		}
 	}
 	return manifest, nil
-}
-
-// healthReadFile reads one byte more than limit, so that the parser can refuse the file.
-func healthReadFile(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit+1))
 }
 
 func healthQueries(manifest *health.Manifest) readings.Queries {
@@ -213,7 +203,7 @@ func (h *healthCommand) load(ctx context.Context, arg string, manifest *health.M
 }
 
 func healthAddToolOutput(to *host.Host, path string) error {
-	text, err := healthReadFile(path, readings.MaxSavedBytes)
+	text, err := opener.ReadFile(path, readings.MaxSavedBytes)
 	if err != nil {
 		return err
 	}
@@ -280,7 +270,7 @@ func (h *healthCommand) loadState() (*health.State, error) {
 	if h.state.path == "" {
 		return nil, nil
 	}
-	data, err := healthReadFile(h.state.path, health.MaxStateSize)
+	data, err := opener.ReadFile(h.state.path, health.MaxStateSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

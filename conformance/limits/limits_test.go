@@ -125,7 +125,7 @@ var cases = []struct {
 	{"snapshot lists", "snapshot -", "128 MiB", repeated(snapshot+`"devices":[`, `{"name":"a"},`, 4_000_000, "{}]}")},
 	{"text size", "snapshot -", "64 MiB", endless("", letters+"\n")},
 	{"text lines", "snapshot -", "lines", repeated("", "x\n", 3_000_000, "")},
-	{"archive expansion", "snapshot -", "500", bomb},
+	{"archive expansion", "snapshot -", "1000", bomb},
 	{"archive depth", "snapshot -", "4", gzipped(gzipped(gzipped(gzipped(gzipped(text(snapshot + `"hostname":"a"}`))))))},
 	{"archive entries", "snapshot -", "entries|MiB", archive("sys/class/net/eth#/mtu", -1, "1500")},
 	{"archive text files", "snapshot -", "10,?000", archive("notes#.txt", 20_000, "hostname\n")},

@@ -16,7 +16,7 @@ import (
 	"github.com/reachwire/reachwire/fabric/topology/internal/inventory"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/kube"
-	"github.com/reachwire/reachwire/internal/textline"
+	"github.com/reachwire/reachwire/internal/opener"
 )
 
 const (
@@ -25,8 +25,7 @@ const (
 	// maxNameMapBytes holds the names of all the addresses of a dozen subnets.
 	maxNameMapBytes = 32 << 20
 	// headBytes is how much is looked at to tell a scan from the rest.
-	headBytes     = 16 << 10
-	byteOrderMark = "\ufeff"
+	headBytes = 16 << 10
 )
 
 // A Source is one parsed input: a scan, a list of nodes, or an inventory.
@@ -125,11 +124,7 @@ func decode(name string, input io.Reader) (decoded *bufio.Reader, size int, err 
 			size = int(info.Size())
 		}
 	}
-	decoded = bufio.NewReaderSize(textline.NewReader(&boundedReader{input: input}), headBytes)
-	if mark, _ := decoded.Peek(len(byteOrderMark)); string(mark) == byteOrderMark {
-		_, err = decoded.Discard(len(mark))
-	}
-	return decoded, size, err
+	return bufio.NewReaderSize(&boundedReader{input: opener.Open(input)}, headBytes), size, nil
 }
 
 // readText returns all of the text, with LF or CRLF line ends.

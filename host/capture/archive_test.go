@@ -152,13 +152,13 @@ func TestBrokenArchives(t *testing.T) {
 func TestLimits(t *testing.T) {
 	nested := []byte(ipRoute)
 	for range capture.MaxArchiveDepth + 1 {
-		nested = pack(t, "gzip", nested)
+		nested = files{"a.tar": string(nested)}.tar(t)
 	}
 
 	// A file that nobody reads still has to be unpacked to get past it.
 	var header bytes.Buffer
 	require.NoError(t, tar.NewWriter(&header).WriteHeader(&tar.Header{Name: "proc/kcore", Size: 1 << 32}))
-	bomb := append(pack(t, "gzip", header.Bytes()), bytes.Repeat(pack(t, "gzip", make([]byte, 1<<20)), 200)...)
+	bomb := append(pack(t, "gzip", header.Bytes()), bytes.Repeat(pack(t, "gzip", make([]byte, 8<<20)), 40)...)
 
 	many := files{}
 	for i := range capture.MaxTextFiles + 1 {
@@ -172,15 +172,11 @@ func TestLimits(t *testing.T) {
 		maze[fmt.Sprint("sys/devices/d/ports/", i)] = "-> /sys/devices/p"
 	}
 
-	// The twelve bytes of the stream's header, then a block's, which asks for a dictionary of 4 GiB.
-	greedy := slices.Concat(pack(t, "xz", nil)[:12], []byte{2, 0, 0x21, 1, 40, 0, 0, 0, 0xe6, 0xa0, 0x11, 0xb3})
-
 	for want, input := range map[string][]byte{
 		"nested deeper than the limit of 4":   nested,
-		"limit of 500 times its size":         bomb,
+		"limit of 1000 times its size":        bomb,
 		"more than the limit of 10000 files":  many.tar(t),
 		"look-ups":                            maze.tar(t),
-		"dictionary larger than the limit":    greedy,
 		"longer than the limit of 4096 bytes": files{strings.Repeat("a/", 3000) + "b": ""}.tar(t),
 		"larger than the limit of 64 MiB":     make([]byte, capture.MaxFileBytes+1),
 	} {

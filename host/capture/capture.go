@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/opener"
 	"github.com/reachwire/reachwire/internal/read/tree"
 )
 
@@ -30,15 +31,10 @@ const (
 	MaxEntries = 2_000_000
 	// MaxPathBytes bounds the name of an archive's entry.
 	MaxPathBytes = 4096
-	// MaxArchiveDepth bounds compression and archives inside each other. A tar.gz in a tar.gz is four deep.
+	// MaxArchiveDepth bounds archives inside each other.
 	MaxArchiveDepth = 4
-	// MaxExpansion bounds the ratio of unpacked to packed bytes, once past FreeExpansionBytes.
-	MaxExpansion       = 500
-	FreeExpansionBytes = 128 << 20
-	// MaxDictionaryBytes bounds the dictionary of an xz stream. xz -9 uses 64 MiB.
-	MaxDictionaryBytes = 256 << 20
-	// MaxUnpackedBytes bounds what a capture unpacks to, most of which is skipped.
-	MaxUnpackedBytes = 16 << 30
+	// maxUnpackedBytes bounds what a capture unpacks to, most of which is skipped.
+	maxUnpackedBytes = 16 << 30
 )
 
 // ErrNoFacts reports input in which nothing describes a host.
@@ -87,7 +83,7 @@ func Read(fsys fs.FS) (Result, error) {
 }
 
 // ReadFrom reads a tar archive, a snapshot or tools' output, told apart by
-// content. Each may be compressed with gzip or xz.
+// content. Each may be compressed with gzip, xz, zstd or bzip2, and text may be in UTF-16.
 func ReadFrom(input io.Reader) (Result, error) {
 	var r reader
 	return r.finish(r.readStream("", input))
@@ -104,7 +100,8 @@ type reader struct {
 	diagnostics []diagnostics
 
 	depth, files, entries int
-	kept, unpacked        int64
+	kept                  int64
+	compressed            opener.Group
 }
 
 func (r *reader) finish(err error) (Result, error) {

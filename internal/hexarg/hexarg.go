@@ -4,16 +4,16 @@
 package hexarg
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/reachwire/reachwire/internal/opener"
+	"github.com/reachwire/reachwire/internal/textline"
 )
 
 const (
@@ -38,7 +38,7 @@ func Parse(argument string) ([]byte, error) {
 	defer file.Close()
 	data, err := readAtMost(file, MaxAddressText)
 	if err == nil {
-		if text := toText(data); !isBinary(text) {
+		if text := string(textline.Decode(data)); !isBinary(text) {
 			data, err = Decode(text)
 		}
 	}
@@ -56,13 +56,13 @@ type Line struct {
 
 // Lines returns the lines of a list that are neither blank nor # comments.
 func Lines(list io.Reader) ([]Line, error) {
-	data, err := readAtMost(list, MaxListText)
+	data, err := readAtMost(opener.Open(list), MaxListText)
 	if err != nil {
 		return nil, err
 	}
 	var lines []Line
 	number := 0
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(toText(data))) {
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))) {
 		number++
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			lines = append(lines, Line{number, line})
@@ -138,24 +138,6 @@ func readAtMost(r io.Reader, limit int) ([]byte, error) {
 		return nil, tooLong(limit)
 	}
 	return data, err
-}
-
-// toText drops a byte order mark, and decodes UTF-16 after one.
-func toText(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	default:
-		return strings.TrimPrefix(string(data), "\ufeff")
-	}
-	units := make([]uint16, 0, len(data)/2)
-	for i := 2; i+1 < len(data); i += 2 {
-		units = append(units, order.Uint16(data[i:]))
-	}
-	return string(utf16.Decode(units))
 }
 
 // isBinary tells an address as an application saved it, by its control bytes, from text.

@@ -8,9 +8,10 @@ import (
 	"io"
 	"regexp"
 
-	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
+
+	"github.com/reachwire/reachwire/internal/opener"
 )
 
 var (
@@ -36,7 +37,7 @@ type transcript struct {
 }
 
 func newTranscript(input io.Reader) *transcript {
-	text := bufio.NewReaderSize(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), chunkBytes)
+	text := bufio.NewReaderSize(opener.Open(input), chunkBytes)
 	t := &transcript{input: text}
 	start, err := text.Peek(sniffBytes)
 	if err != nil && !errors.Is(err, io.EOF) {

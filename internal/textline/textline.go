@@ -3,57 +3,32 @@
 package textline
 
 import (
-	"bufio"
 	"bytes"
 	"io"
 	"strings"
 	"unicode"
 
-	"golang.org/x/text/encoding"
 	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/reachwire/reachwire/internal/lazy"
 )
 
-const sniffLength = 256
+// NewReader returns r's text as UTF-8. A byte order mark chooses UTF-16 and is
+// dropped; without one the bytes stay as they are.
+func NewReader(r io.Reader) io.Reader { return transform.NewReader(r, utf.BOMOverride(transform.Nop)) }
 
-// utf16Of returns the UTF-16 form in which a text begins, or nil. Without a
-// byte order mark, the zero half of each ASCII character gives it away.
-func utf16Of(head []byte) encoding.Encoding {
-	head = head[:min(len(head), sniffLength)]
-	var zeros [2]int
-	for i, b := range head {
-		if b == 0 {
-			zeros[i%2]++
-		}
-	}
-	mostlyZero := func(half int) bool { return zeros[half] > len(head)/3 && zeros[1-half] <= len(head)/16 }
-	switch {
-	case bytes.HasPrefix(head, []byte{0xff, 0xfe}) || mostlyZero(1):
-		return utf.UTF16(utf.LittleEndian, utf.UseBOM)
-	case bytes.HasPrefix(head, []byte{0xfe, 0xff}) || mostlyZero(0):
-		return utf.UTF16(utf.BigEndian, utf.UseBOM)
-	}
-	return nil
-}
-
-// NewReader returns r's text as UTF-8.
-func NewReader(r io.Reader) io.Reader {
-	buffered := bufio.NewReader(r)
-	head, _ := buffered.Peek(sniffLength) // the next Read meets the same error
-	if form := utf16Of(head); form != nil {
-		return form.NewDecoder().Reader(buffered)
-	}
-	return buffered
+// Decode is [NewReader] for text in memory.
+func Decode(text []byte) []byte {
+	decoded := bytes.NewBuffer(make([]byte, 0, len(text)+bytes.MinRead))
+	_, _ = decoded.ReadFrom(NewReader(bytes.NewReader(text))) // bad pairs become U+FFFD, never an error
+	return decoded.Bytes()
 }
 
 // Lines decodes a text and splits it at LF, CRLF or a lone CR. It reports
 // false if there are more lines than limit.
 func Lines(text []byte, limit int) ([]string, bool) {
-	if form := utf16Of(text); form != nil {
-		text, _ = form.NewDecoder().Bytes(text) // bad pairs become U+FFFD, never an error
-	}
-	unix := string(text)
+	unix := string(Decode(text))
 	if strings.Contains(unix, "\r") {
 		unix = lineEnds.Replace(unix)
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 func TestEncodings(t *testing.T) {
-	for _, text := range []string{"ab\r\nc\n", "\xff\xfea\x00b\x00\n\x00c\x00", "\x00a\x00b\x00\r\x00c"} {
+	for _, text := range []string{"ab\r\nc\n", "\xff\xfea\x00b\x00\n\x00c\x00", "\xfe\xff\x00a\x00b\x00\r\x00c"} {
 		lines, ok := textline.Lines([]byte(text), 2)
 		assert.True(t, ok)
 		assert.Equal(t, []string{"ab", "c"}, lines)

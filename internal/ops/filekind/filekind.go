@@ -12,6 +12,7 @@ import (
 	"github.com/reachwire/reachwire/fabric/gke"
 	"github.com/reachwire/reachwire/fabric/topology"
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/opener"
 	"github.com/reachwire/reachwire/internal/ops/health"
 	"github.com/reachwire/reachwire/internal/read/paste"
 	"github.com/reachwire/reachwire/internal/read/readings"
@@ -103,11 +104,10 @@ func Of(path string) (Kind, error) {
 	if err != nil {
 		return "", err
 	}
-	if isArchive(raw) {
+	if opener.IsPacked(raw) {
 		return Archive, nil
 	}
-	head, _ := io.ReadAll(textline.NewReader(bytes.NewReader(raw))) // memory does not fail
-	head = bytes.TrimPrefix(head, []byte("\ufeff"))
+	head := textline.Decode(raw)
 	if end := bytes.LastIndexByte(head, '\n'); len(raw) == headBytes && end > headBytes/4 {
 		head = head[:end+1]
 	}
@@ -117,16 +117,6 @@ func Of(path string) (Kind, error) {
 		}
 	}
 	return Other, nil
-}
-
-func isArchive(head []byte) bool {
-	for _, magic := range []string{"\x1f\x8b", "\xfd7zXZ\x00", "\x28\xb5\x2f\xfd", "BZh", "PK\x03\x04"} {
-		if bytes.HasPrefix(head, []byte(magic)) {
-			return true
-		}
-	}
-	const tarMagicAt = 257
-	return len(head) > tarMagicAt && bytes.HasPrefix(head[tarMagicAt:], []byte("ustar"))
 }
 
 // isState also knows a state file that was cut short.

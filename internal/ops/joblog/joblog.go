@@ -6,7 +6,6 @@ package joblog
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"html"
@@ -15,6 +14,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/reachwire/reachwire/internal/opener"
 	"github.com/reachwire/reachwire/internal/textline"
 )
 
@@ -48,7 +48,7 @@ type Log struct {
 	interNode map[string]bool
 }
 
-// Read reads a log to its end: plain or gzip, UTF-8 or UTF-16. It may be called
+// Read reads a log to its end: in any form that package opener reads. It may be called
 // for several files of one job; name says which in the report, and may be empty.
 // A large plain file is read by up to three threads.
 func (l *Log) Read(name string, r io.Reader) error {
@@ -56,12 +56,12 @@ func (l *Log) Read(name string, r io.Reader) error {
 	if text, parts := splittable(r); parts > 1 {
 		return l.readParts(text, parts)
 	}
-	r, err := unpack(r)
-	if err != nil {
-		return err
+	content := bufio.NewReader(opener.Open(r))
+	if head, _ := content.Peek(len(elfMagic)); string(head) == elfMagic {
+		return errors.New("it is not text but a program or a core dump")
 	}
 	defer l.settleFailures(0)
-	return l.read(textline.NewReader(r), tidiedBytes)
+	return l.read(content, tidiedBytes)
 }
 
 // read reads plain text, and tidies so many bytes at its start.
@@ -107,24 +107,7 @@ func fill(r io.Reader, buffer []byte) (n int, err error) {
 	return n, err
 }
 
-var otherFormats = map[string]string{
-	"\xfd7zXZ\x00": "xz; pipe it through xzcat", "\x28\xb5\x2f\xfd": "zstd; pipe it through zstdcat",
-	"BZh91AY": "bzip2; pipe it through bzcat", "PK\x03\x04": "zip; pipe it through unzip -p", "\x7fELF": "a program or a core dump",
-}
-
-func unpack(r io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReader(r)
-	head, _ := buffered.Peek(8) // the next Read meets the same error
-	for magic, format := range otherFormats {
-		if bytes.HasPrefix(head, []byte(magic)) {
-			return nil, errors.New("it is not text or gzip but " + format)
-		}
-	}
-	if !bytes.HasPrefix(head, []byte{0x1f, 0x8b}) {
-		return buffered, nil
-	}
-	return gzip.NewReader(buffered)
-}
+const elfMagic = "\x7fELF"
 
 var markup = strings.NewReplacer(`\_`, "_", `\*`, "*", `\[`, "[", `\]`, "]", `\<`, "<", `\>`, ">", `\|`, "|", "**", "", "`", "", `\u003c`, "<", `\u003e`, ">")
 

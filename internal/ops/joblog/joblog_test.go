@@ -330,9 +330,9 @@ func TestMemoryIsBounded(t *testing.T) {
 func TestUnreadableLogs(t *testing.T) {
 	packed := gzipped(t, strings.Repeat(rc("local IB"), 100))
 	for want, r := range map[string]io.Reader{
-		"unexpected EOF": strings.NewReader(packed[:len(packed)-9]),
-		"xzcat":          strings.NewReader("\xfd7zXZ\x00\x00"),
-		"timeout":        iotest.ErrReader(iotest.ErrTimeout),
+		"cut short": strings.NewReader(packed[:len(packed)-9]),
+		"core dump": strings.NewReader("\x7fELF\x00"),
+		"timeout":   iotest.ErrReader(iotest.ErrTimeout),
 	} {
 		assert.ErrorContains(t, new(Log).Read("", r), want)
 	}

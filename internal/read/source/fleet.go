@@ -23,9 +23,6 @@ const (
 	// MaxUnfinishedBytes bounds the snapshots that have begun on one line and not yet ended on another,
 	// and how much of a line that is too long is skipped.
 	MaxUnfinishedBytes = 256 << 20
-	// MaxStreamExpansion bounds the ratio of unpacked to packed bytes, once past FreeStreamBytes.
-	MaxStreamExpansion = 1000
-	FreeStreamBytes    = 128 << 20
 )
 
 // An Entry is one host of a fleet, or a part of the input that should have been one.

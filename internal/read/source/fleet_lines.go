@@ -88,7 +88,7 @@ func (s *splitter) split(content *bufio.Reader) {
 		s.submit(0, func() []Entry { return []Entry{entry} })
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		s.fail(s.source, s.line, describeCut(withoutPath(err)))
+		s.fail(s.source, s.line, withoutPath(err))
 	}
 }
 

@@ -3,17 +3,13 @@ package source
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"regexp"
 
-	"github.com/ulikunitz/xz"
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/reachwire/reachwire/host/capture"
+	"github.com/reachwire/reachwire/internal/opener"
 	"github.com/reachwire/reachwire/internal/read/paste"
 )
 
@@ -39,7 +35,7 @@ var (
 )
 
 func kindOf(head []byte) kind {
-	if len(head) > 262 && string(head[257:262]) == "ustar" && bytes.IndexByte(head, 0) >= 0 {
+	if opener.IsTar(head) {
 		return archive
 	}
 	snapshots := 0
@@ -70,92 +66,38 @@ func kindOfFile(path string) kind {
 		return brokenSnapshot
 	}
 	defer file.Close()
-	var opener streamOpener
-	_, head, err := opener.open(file, new(int64))
+	_, head, err := new(streamOpener).open(file, new(int64))
 	if err != nil {
 		return brokenSnapshot
 	}
 	return kindOf(head)
 }
 
-// A streamOpener keeps its buffers from one file to the next.
-type streamOpener struct {
-	raw, unpacked *bufio.Reader
+// A streamOpener keeps its buffer from one file to the next.
+type streamOpener struct{ content *bufio.Reader }
+
+// A countingReader adds what it reads to position.
+type countingReader struct {
+	io.Reader
+	position *int64
 }
 
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
-
-// sticky repeats a reader's error, which a bufio.Reader reports only once.
-func sticky(r io.Reader, count func(int) error) io.Reader {
-	var failure error
-	return readerFunc(func(p []byte) (n int, _ error) {
-		if failure == nil {
-			n, failure = r.Read(p)
-			if err := count(n); err != nil {
-				failure = err
-			}
-		}
-		return n, failure
-	})
+func (r countingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	*r.position += int64(n)
+	return n, err
 }
 
-// open returns file's content, unpacked and in UTF-8, and its first bytes. It adds what it reads to position.
+// open returns file's content and its first bytes. It adds what it reads to position.
 func (o *streamOpener) open(file io.Reader, position *int64) (content *bufio.Reader, head []byte, err error) {
-	if o.raw == nil {
-		o.raw, o.unpacked = bufio.NewReaderSize(nil, headBytes), bufio.NewReaderSize(nil, headBytes)
+	if o.content == nil {
+		o.content = bufio.NewReaderSize(nil, headBytes)
 	}
-	start := *position
-	o.raw.Reset(sticky(file, func(n int) error { *position += int64(n); return nil }))
-	content = o.raw
-	var unpacker io.Reader
-	switch magic, _ := content.Peek(6); {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		unpacker, err = gzip.NewReader(content)
-	case bytes.HasPrefix(magic, []byte("\xfd7zXZ\x00")):
-		unpacker, err = xz.NewReader(content)
+	o.content.Reset(opener.Open(countingReader{file, position}))
+	if head, err = o.content.Peek(headBytes); len(head) > 0 || errors.Is(err, io.EOF) {
+		return o.content, head, nil
 	}
-	if err != nil {
-		return nil, nil, describeCut(err)
-	}
-	if unpacker != nil {
-		var unpacked int64
-		content = o.unpacked
-		content.Reset(sticky(unpacker, func(n int) error {
-			if unpacked += int64(n); unpacked > FreeStreamBytes && unpacked > (*position-start-int64(o.raw.Buffered()))*MaxStreamExpansion {
-				return fmt.Errorf("it unpacks to more than the limit of %d times its size", MaxStreamExpansion)
-			}
-			return nil
-		}))
-	}
-	content = asUTF8(content)
-	if head, err = content.Peek(headBytes); len(head) > 0 || errors.Is(err, io.EOF) {
-		return content, head, nil
-	}
-	return nil, nil, describeCut(withoutPath(err))
-}
-
-func describeCut(err error) error {
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		return errors.New("the compressed data is cut short")
-	}
-	return err
-}
-
-// asUTF8 converts the UTF-16 that PowerShell's redirection writes.
-func asUTF8(content *bufio.Reader) *bufio.Reader {
-	order := unicode.LittleEndian
-	switch b, _ := content.Peek(4); {
-	case len(b) < 4:
-		return content
-	case b[0] == 0xfe && b[1] == 0xff, b[0] == 0 && b[1] != 0 && b[2] == 0 && b[3] != 0:
-		order = unicode.BigEndian
-	case b[0] == 0xff && b[1] == 0xfe, b[0] != 0 && b[1] == 0 && b[2] != 0 && b[3] == 0:
-	default:
-		return content
-	}
-	return bufio.NewReaderSize(unicode.UTF16(order, unicode.UseBOM).NewDecoder().Reader(content), headBytes)
+	return nil, nil, withoutPath(err)
 }
 
 // read submits the hosts of one file.

@@ -168,3 +168,7 @@ func FuzzFleetStream(f *testing.F) {
 		}
 	})
 }
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

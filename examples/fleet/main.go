@@ -27,6 +27,7 @@ func main() {
 	network := flag.String("network", "ib", "ib (a subnet for each rail), ib-one-subnet, or RoCE: flat, routed, isolated")
 	faults := flag.String("faults", "some", "none, some, all, or a list such as pkey,port-down")
 	tell := flag.Bool("tell", false, "say on standard error where the faults are")
+	flag.StringVar((*string)(&plan.Shape), "shape", "", fmt.Sprint("a vendor's machine, in place of -rails and -gpus: ", hostgen.Shapes()))
 	flag.IntVar(&plan.Hosts, "hosts", 1000, "how many hosts")
 	flag.IntVar(&plan.Rails, "rails", 8, "adapters in each host")
 	flag.IntVar(&plan.GPUs, "gpus", 0, "GPUs in each host")
@@ -42,7 +43,7 @@ func main() {
 	plan.Faults = choose(*faults, plan.Cluster)
 	fleet, err := fleetgen.New(plan)
 	if err != nil {
-		log.Fatalf("%v\nThe faults of this network are %v", err, fleetgen.Faults(plan.Cluster))
+		log.Fatalf("%v\nThe faults of these hosts are %v", err, fleetgen.Faults(plan.Cluster))
 	}
 	for i, hosts := range fleet.Planted {
 		if *tell {

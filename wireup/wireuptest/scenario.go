@@ -39,7 +39,7 @@ const (
 )
 
 // A Cluster describes alike, healthy hosts; the zero Cluster is eight-rail
-// InfiniBand. Each host has two NUMA nodes, eth0 for management, and a
+// InfiniBand. Without a Shape, each host has two NUMA nodes, eth0 for management, and a
 // ConnectX-7 at 400 Gb/s for each rail: mlx5_0 and so on, with netdevs rail0
 // and so on for RoCE.
 type Cluster struct {
@@ -48,12 +48,14 @@ type Cluster struct {
 	Rails int
 	// GPUs, at most 16, are spread evenly over the adapters' PCI switches.
 	GPUs int
+	// Shape replaces Rails and GPUs with a vendor's machine, whose rails the Network joins.
+	Shape Shape
 }
 
 // Host returns one of the cluster's hosts, named node00000 and so on. It panics
 // beyond 32,000 hosts, or the 49,150 ports of one InfiniBand subnet.
 func (c Cluster) Host(index int) *host.Host {
-	return hostgen.Cluster{Network: hostgen.Network(c.Network), Rails: c.Rails, GPUs: c.GPUs}.Host(index)
+	return c.generator().Host(index)
 }
 
 // A Scenario is two processes that run UCX. Its methods change both, and return it.

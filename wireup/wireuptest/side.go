@@ -9,6 +9,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )
@@ -71,17 +72,7 @@ func (s *Side) Port(name string, change func(*host.Port)) *Side {
 
 // PortDown pulls a port's cable. Its netdev loses the carrier, and keeps its routes.
 func (s *Side) PortDown(name string) *Side {
-	return s.Port(name, func(port *host.Port) {
-		port.State, port.PhysState = host.Known(host.PortDown), host.Known(host.PhysPolling)
-		if netdev := s.Host.Netdev(port.Netdev.Or("")); netdev != nil {
-			netdev.Running = host.Known(false)
-			for _, routes := range [][]host.Route{s.Host.IPv4.Routes, s.Host.IPv6.Routes} {
-				for i, route := range routes {
-					routes[i].LinkDown = route.LinkDown || (route.Dev == netdev.Name && route.Type != host.RouteLocal)
-				}
-			}
-		}
-	})
+	return s.Port(name, func(port *host.Port) { hostgen.TakePortDown(s.Host, port) })
 }
 
 // PKeys replaces a port's P_Key table.

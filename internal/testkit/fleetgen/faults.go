@@ -33,7 +33,20 @@ const (
 	OldFirmware      Fault = "firmware"
 	MovedGIDs        Fault = "gid-index"
 	OldUCX           Fault = "ucx-version"
+	StorageDown      Fault = "storage-down"
+	ManagementDown   Fault = "management-down"
 )
+
+// role says which ports the fault is planted on.
+func (f Fault) role() hostgen.Role {
+	switch f {
+	case StorageDown:
+		return hostgen.Storage
+	case ManagementDown:
+		return hostgen.Management
+	}
+	return hostgen.Compute
+}
 
 // A site is a host about to get a fault.
 type site struct {
@@ -70,7 +83,7 @@ var faults = map[Fault]struct {
 		})
 	}},
 	NoRoutes: {routed, 1, 2, func(s *site) {
-		s.IPv4.Routes = slices.DeleteFunc(s.IPv4.Routes, func(r host.Route) bool { return r.Gateway.IsValid() && r.Dev != "eth0" })
+		s.IPv4.Routes = slices.DeleteFunc(s.IPv4.Routes, func(r host.Route) bool { return r.Gateway.IsValid() && r.Dst.Bits() > 0 })
 	}},
 	WrongIPSubnet: {roce, 1, 1, func(s *site) {
 		eachPort(s.Host, func(p *host.Port) {
@@ -80,11 +93,13 @@ var faults = map[Fault]struct {
 			Readdress(s.Host, p.Netdev.Or(""), netip.PrefixFrom(netip.AddrFrom4(raw), old.Bits()))
 		})
 	}},
-	AllPortsDown: {anyNetwork, 1, 1, func(s *site) { eachPort(s.Host, s.takeDown) }},
-	PortDown:     {anyNetwork, 2, 3, func(s *site) { s.takeDown(s.port()) }},
-	AdapterGone:  {anyNetwork, 2, 1, (*site).removeAdapter},
-	SwappedRails: {withRails, 2, 1, (*site).swapRails},
-	DuplicateLID: {infiniBand, 1, 2, func(s *site) { s.port().LID = s.twin.Devices[s.rail].Ports[0].LID }},
+	AllPortsDown:   {anyNetwork, 1, 1, (*site).takeAllDown},
+	StorageDown:    {anyNetwork, 1, 1, (*site).takeAllDown},
+	ManagementDown: {anyNetwork, 1, 1, (*site).takeAllDown},
+	PortDown:       {anyNetwork, 2, 3, func(s *site) { hostgen.TakePortDown(s.Host, s.port()) }},
+	AdapterGone:    {anyNetwork, 2, 1, (*site).removeAdapter},
+	SwappedRails:   {withRails, 2, 1, (*site).swapRails},
+	DuplicateLID:   {infiniBand, 1, 2, func(s *site) { s.port().LID = s.twin.Devices[s.rail].Ports[0].LID }},
 	DuplicateGUID: {infiniBand, 1, 2, func(s *site) {
 		device, guid := &s.Devices[s.rail], s.twin.Devices[s.rail].NodeGUID
 		device.NodeGUID, device.SysImageGUID, s.port().GUID = guid, guid, guid
@@ -103,8 +118,9 @@ var faults = map[Fault]struct {
 		})
 	}},
 	SlowLink: {anyNetwork, 1, 1, func(s *site) {
-		if s.port().Rate, s.port().Width = host.Known(200.0), host.Known(2); s.port().Netdev.IsKnown() {
-			s.Netdev(s.port().Netdev.Or("")).Speed = host.Known(200_000)
+		half := s.port().Rate.Or(0) / 2
+		if s.port().Rate, s.port().Width = host.Known(half), host.Known(2); s.port().Netdev.IsKnown() {
+			s.Netdev(s.port().Netdev.Or("")).Speed = host.Known(int(half) * 1000)
 		}
 	}},
 	OldFirmware: {anyNetwork, 1, 3, func(s *site) {
@@ -125,7 +141,11 @@ var faults = map[Fault]struct {
 // Fits reports whether the fault can be planted on such hosts.
 func (f Fault) Fits(c hostgen.Cluster) bool {
 	kind := faults[f]
-	return slices.Contains(kind.networks, c.Network) && (c.Rails == 0 || c.Rails >= kind.rails)
+	if c.Shape == hostgen.EFAInstance {
+		// A guest sets nothing on an EFA link.
+		return slices.Contains([]Fault{AllPortsDown, PortDown, AdapterGone, DuplicateBootID, OldUCX}, f)
+	}
+	return slices.Contains(kind.networks, c.Network) && len(c.Ports(f.role())) >= kind.rails
 }
 
 // Faults returns all that can be planted on such hosts, by name.
@@ -133,16 +153,8 @@ func Faults(c hostgen.Cluster) []Fault {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(faults)), func(f Fault) bool { return !f.Fits(c) })
 }
 
-func (s *site) takeDown(port *host.Port) {
-	port.State, port.PhysState = host.Known(host.PortDown), host.Known(host.PhysPolling)
-	if netdev := s.Netdev(port.Netdev.Or("")); netdev != nil {
-		netdev.Running = host.Known(false)
-		for i := range s.IPv4.Routes {
-			if route := &s.IPv4.Routes[i]; route.Dev == netdev.Name && route.Table != host.TableLocal {
-				route.LinkDown = true
-			}
-		}
-	}
+func (s *site) takeAllDown() {
+	eachPort(s.Host, func(p *host.Port) { hostgen.TakePortDown(s.Host, p) })
 }
 
 func (s *site) removeAdapter() {

@@ -3,12 +3,14 @@ package fleetgen
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 )
 
@@ -40,9 +42,7 @@ type victim struct {
 
 // New plants a plan's faults.
 func New(plan Plan) (*Fleet, error) {
-	if plan.Rails == 0 {
-		plan.Rails = 8
-	}
+	plan.Cluster = plan.Sized()
 	if err := plan.check(); err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func New(plan Plan) (*Fleet, error) {
 	free := random.Perm(plan.Hosts)
 	for _, fault := range plan.Faults {
 		if !fault.Fits(plan.Cluster) {
-			return nil, fmt.Errorf("the fault %s does not fit that network", fault)
+			return nil, fmt.Errorf("the fault %s does not fit those hosts", fault)
 		}
 		kind := faults[fault]
 		if len(free) < kind.hosts {
@@ -69,14 +69,12 @@ func New(plan Plan) (*Fleet, error) {
 }
 
 func (p Plan) check() error {
-	const mostLIDs, mostPerLeaf = 49_150, 250
-	switch {
-	case p.Hosts < 1 || p.Hosts > hostgen.MaxHosts:
-		return fmt.Errorf("a fleet has 1 to %d hosts", hostgen.MaxHosts)
-	case p.Rails < 1 || p.Rails > hostgen.MaxRails || p.GPUs < 0 || p.GPUs > hostgen.MaxGPUs:
-		return fmt.Errorf("a host has 1 to %d rails and at most %d GPUs", hostgen.MaxRails, hostgen.MaxGPUs)
-	case p.Network == hostgen.InfiniBand && p.Hosts*p.Rails > mostLIDs:
-		return fmt.Errorf("one InfiniBand subnet ends at %d ports: give each rail its own", mostLIDs)
+	const mostPerLeaf = 250
+	switch err := p.Check(p.Hosts); {
+	case err != nil:
+		return err
+	case p.PerLeaf != 0 && p.Shape != "":
+		return errors.New("leaves with subnets of their own are only for hosts without a shape")
 	case p.PerLeaf < 0 || p.PerLeaf > mostPerLeaf || (p.PerLeaf > 0 && p.leaf(p.Hosts-1).last() >= 1<<16):
 		return fmt.Errorf("a leaf has at most %d hosts, and the leaves' subnets have to fit in a /16", mostPerLeaf)
 	}
@@ -98,9 +96,27 @@ func (f *Fleet) healthy(index int) *host.Host {
 func (f *Fleet) Host(index int) *host.Host {
 	h := f.healthy(index)
 	if v, has := f.victims[index]; has {
-		faults[v.fault].plant(&site{Host: h, rail: v.rail, twin: f.healthy(v.twin)})
+		f.plant(h, v)
 	}
 	return h
+}
+
+// plant shows a fault only the devices that it is about, and then puts the others back among them.
+func (f *Fleet) plant(h *host.Host, v victim) {
+	ports := f.Ports(v.fault.role())
+	chosen := func(d host.Device) bool { return slices.Contains(ports, d.Name+":1") }
+	all, twin := h.Devices, f.healthy(v.twin)
+	h.Devices, twin.Devices = group.Where(all, chosen), group.Where(twin.Devices, chosen)
+	faults[v.fault].plant(&site{Host: h, rail: v.rail, twin: twin})
+	var merged host.List[host.Device]
+	for _, device := range all {
+		if !chosen(device) {
+			merged = append(merged, device)
+		} else if changed := h.Device(device.Name); changed != nil {
+			merged = append(merged, *changed)
+		}
+	}
+	h.Devices = merged
 }
 
 // Write writes each host's snapshot on a line.

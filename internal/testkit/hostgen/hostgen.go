@@ -4,10 +4,10 @@
 package hostgen
 
 import (
-	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
-	"net/netip"
+	"slices"
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
@@ -37,7 +37,7 @@ const (
 	IsolatedRoCE
 )
 
-// A Cluster describes alike hosts. Each has two NUMA nodes, a management
+// A Cluster describes alike hosts. Without a Shape, each has two NUMA nodes, a management
 // interface eth0 in 172.16.0.0/16, and a ConnectX-7 at 400 Gb/s for each rail:
 // mlx5_0 and so on, with netdevs rail0 and so on for RoCE.
 type Cluster struct {
@@ -46,23 +46,60 @@ type Cluster struct {
 	Rails int
 	// GPUs are H100s, spread evenly over the adapters' PCI switches.
 	GPUs int
+	// Shape replaces Rails and GPUs with a vendor's machine, whose rails the Network joins.
+	Shape Shape
+}
+
+// Sized returns the cluster with the numbers of rails and GPUs that its hosts have.
+func (c Cluster) Sized() Cluster {
+	if c.Shape != "" {
+		c.Rails, c.GPUs = len(c.Ports(Compute)), len(layouts[c.Shape].gpus)
+	} else if c.Rails == 0 {
+		c.Rails = 8
+	}
+	return c
+}
+
+// Check says why the cluster cannot have so many hosts.
+func (c Cluster) Check(hosts int) error {
+	c = c.Sized()
+	const storageLIDs = 3 // before the first host's
+	lids := storageLIDs + hosts*len(c.Ports(Storage))
+	if c.Network == InfiniBand && c.Shape != EFAInstance {
+		lids = max(lids, firstLID-1+hosts*c.Rails)
+	}
+	switch _, known := layouts[c.Shape]; {
+	case c.Shape != "" && !known:
+		return fmt.Errorf("there is no shape %q among %v", c.Shape, Shapes())
+	case hosts < 1 || hosts > MaxHosts:
+		return fmt.Errorf("a cluster has 1 to %d hosts", MaxHosts)
+	case c.Shape == "" && (c.Rails < 1 || c.Rails > MaxRails || c.GPUs < 0 || c.GPUs > MaxGPUs):
+		return fmt.Errorf("a host has 1 to %d rails and at most %d GPUs", MaxRails, MaxGPUs)
+	case lids > int(ibaddr.MaxUnicastLID):
+		return errors.New("one InfiniBand subnet ends at 49,150 ports: give each rail its own")
+	}
+	return nil
 }
 
 // Host returns the host with that index, named node00000 and so on. It panics
 // beyond the limits.
 func (c Cluster) Host(index int) *host.Host {
-	c.Rails = cmp.Or(c.Rails, 8)
-	if index < 0 || index >= MaxHosts || c.Rails < 0 || c.Rails > MaxRails || c.GPUs < 0 || c.GPUs > MaxGPUs ||
-		(c.Network == InfiniBand && firstLID+(index+1)*c.Rails-1 > int(ibaddr.MaxUnicastLID)) {
-		panic(fmt.Sprintf("hostgen: host %d of %+v is beyond the limits", index, c))
+	if err := c.Check(index + 1); err != nil {
+		panic(fmt.Sprintf("hostgen: host %d of %+v: %v", index, c, err))
 	}
-	b := builder{Cluster: c, index: index, host: newMachine(fmt.Sprintf("node%05d", index))}
+	b := builder{Cluster: c.Sized(), index: index, host: newMachine(fmt.Sprintf("node%05d", index))}
 	b.addLoopback()
-	b.addManagement()
-	for rail := range c.Rails {
-		b.addAdapter(rail)
+	if c.Shape != "" {
+		b.buildShape()
+	} else {
+		b.addManagement("eth0", 25_000, at(0, 0, "00:01.0 01:00.0").pci(0x8086, 0x159b, "ice"))
+		for rail := range b.Rails {
+			device := b.newDevice(fmt.Sprintf("mlx5_%d", rail), connectX7, rail, b.behindSwitch(rail, 0, mellanox, connectX7.id, "mlx5_core"))
+			b.cableRail(&device, rail)
+			b.host.Devices = append(b.host.Devices, device)
+		}
+		b.addGPUs()
 	}
-	b.addGPUs()
 	b.closeRules()
 	return b.host
 }
@@ -79,7 +116,7 @@ func newMachine(name string) *host.Host {
 	id := sha256.Sum256([]byte(name))
 	return &host.Host{
 		Name:      host.Known(name),
-		BootID:    host.Known(fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])),
+		BootID:    host.Known(uuid(name)),
 		MachineID: host.Known(fmt.Sprintf("%x", id[16:])),
 		Pod:       host.Absent[host.Pod](),
 		Process: host.Process{
@@ -123,65 +160,86 @@ func newPCI(address, path string, vendor, device uint16, driver string, node int
 	}
 }
 
-func (b *builder) addAdapter(rail int) {
-	const connectX7 = 4129
-	guid := ibaddr.GUID(0xa088c203<<32 | uint64(b.index)<<8 | uint64(rail)<<2)
-	device := host.Device{
-		Name: fmt.Sprintf("mlx5_%d", rail), NodeType: host.Known("CA"), NodeGUID: host.Known(guid), SysImageGUID: host.Known(guid),
-		Firmware: host.Known("28.43.1014"), BoardID: host.Known("MT_0000000838"),
-		PartID: host.Known[uint32](connectX7), VendorOUI: host.Known[uint32](0x02c9),
-		PCI: b.behindSwitch(rail, 0, 0x15b3, connectX7, "mlx5_core"), Accessible: host.Known(true),
-		SRQ: host.Known(true), DC: host.Known(true), DEVX: host.Known(true), TagMatching: host.Known(true),
-		LAG: host.Known(1), DeviceMemory: host.Known[uint64](128 << 10),
+// newDevice returns the adapter at a position in the host, with one port that is up and not yet cabled.
+func (b *builder) newDevice(name string, m model, position int, pci host.PCI) host.Device {
+	if m == connectX7VF {
+		// A virtual function has no link of its own.
+		pci = host.PCI{Address: pci.Address, Path: pci.Path, VendorID: pci.VendorID, DeviceID: pci.DeviceID, Driver: pci.Driver, NUMANode: pci.NUMANode, VirtualFunction: host.Known(true)}
+	} else {
+		pci.LinkSpeed, pci.LinkWidth = host.Known(m.pcieSpeed), host.Known(m.pcieWidth)
+		pci.MaxLinkSpeed, pci.MaxLinkWidth = pci.LinkSpeed, pci.LinkWidth
 	}
+	guid := ibaddr.GUID(0xa088c203<<32 | uint64(b.index)<<8 | uint64(position)<<2)
 	port := host.Port{
 		Number: 1, State: host.Known(host.PortActive), PhysState: host.Known(host.PhysLinkUp), GUID: host.Known(guid),
-		Rate: host.Known(400.0), Speed: host.Known(host.NDR), Width: host.Known(4), ActiveMTU: host.Known(ibaddr.MTU4096),
-		LMC: host.Known[uint8](0), PKeys: host.List[host.PKeyEntry]{{PKey: ibaddr.DefaultPKey}},
+		ActiveMTU: host.Known(ibaddr.MTU4096), LMC: host.Known[uint8](0), PKeys: host.List[host.PKeyEntry]{{PKey: ibaddr.DefaultPKey}},
 	}
-	if b.Network == InfiniBand || b.Network == InfiniBandRails {
-		b.cableInfiniBand(&port, rail, guid)
-	} else {
-		cableRoCE(&port, b.addRailNetdev(rail, device.PCI))
+	setRate(&port, m.rate)
+	return host.Device{
+		Name: name, NodeType: host.Known("CA"), NodeGUID: host.Known(guid), SysImageGUID: host.Known(guid),
+		Firmware: host.Known(m.firmware), BoardID: host.Known(m.board),
+		PartID: host.Known(uint32(m.id)), VendorOUI: host.Known[uint32](0x02c9), PCI: pci, Accessible: host.Known(true),
+		SRQ: host.Known(true), DC: host.Known(true), DEVX: host.Known(true), TagMatching: host.Known(true),
+		LAG: host.Known(1), DeviceMemory: host.Known[uint64](128 << 10), Ports: host.List[host.Port]{port},
 	}
-	device.Ports = host.List[host.Port]{port}
-	b.host.Devices = append(b.host.Devices, device)
 }
 
-func (b *builder) cableInfiniBand(port *host.Port, rail int, guid ibaddr.GUID) {
-	prefix, lid := ibaddr.DefaultPrefix, firstLID+b.index*b.Rails+rail
-	if b.Network == InfiniBandRails {
-		prefix, lid = 0xfec0<<48|ibaddr.SubnetPrefix(rail+1), firstLID+b.index
+// laneSpeeds holds the speed of four lanes by their rate in Gb/s.
+var laneSpeeds = map[float64]host.LinkSpeed{10: host.SDR, 40: host.QDR, 100: host.EDR, 200: host.HDR, 400: host.NDR}
+
+func setRate(port *host.Port, rate float64) {
+	port.Rate, port.Speed, port.Width = host.Known(rate), host.Known(laneSpeeds[rate]), host.Known(4)
+}
+
+// cableRail joins a device's port to the cluster's network.
+func (b *builder) cableRail(device *host.Device, rail int) {
+	switch port := &device.Ports[0]; b.Network {
+	case InfiniBand:
+		cableInfiniBand(port, ibaddr.DefaultPrefix, firstLID+b.index*b.Rails+rail, 1)
+	case InfiniBandRails:
+		cableInfiniBand(port, 0xfec0<<48|ibaddr.SubnetPrefix(rail+1), firstLID+b.index, 1)
+	default:
+		cableRoCE(port, b.addRailNetdev(rail, int(port.Rate.Or(0))*1000, device.PCI))
 	}
+	if device.PCI.VirtualFunction.Is(true) {
+		device.Ports[0].GRHRequired = host.Known(true)
+	}
+}
+
+func cableInfiniBand(port *host.Port, prefix ibaddr.SubnetPrefix, lid int, manager ibaddr.LID) {
 	port.LinkLayer, port.GRHRequired, port.Netdev = host.Known(ibaddr.InfiniBand), host.Known(false), host.Absent[string]()
-	port.LID, port.SMLID = host.Known(ibaddr.LID(lid)), host.Known[ibaddr.LID](1)
-	port.GIDs = host.List[host.GIDEntry]{{GID: ibaddr.NewGID(prefix, guid)}}
+	port.LID, port.SMLID = host.Known(ibaddr.LID(lid)), host.Known(manager)
+	port.GIDs = host.List[host.GIDEntry]{{GID: ibaddr.NewGID(prefix, port.GUID.Or(0))}}
 }
 
 // cableRoCE fills the GID table as Linux does: v1 and v2 for each address, link-local first.
 func cableRoCE(port *host.Port, netdev *host.Netdev) {
 	port.LinkLayer, port.GRHRequired, port.Netdev = host.Known(ibaddr.Ethernet), host.Known(true), host.Known(netdev.Name)
 	port.LID, port.SMLID = host.Known[ibaddr.LID](0), host.Known[ibaddr.LID](0)
-	for _, ip := range []netip.Addr{netdev.IPv6[0].Addr(), netdev.IPv4[0].Addr()} {
+	for _, address := range slices.Concat(netdev.IPv6, netdev.IPv4) {
 		for _, version := range []ibaddr.RoCEVersion{ibaddr.RoCEv1, ibaddr.RoCEv2} {
 			port.GIDs = append(port.GIDs, host.GIDEntry{
-				Index: len(port.GIDs), GID: ibaddr.GIDFromIP(ip), Version: host.Known(version), Netdev: host.Known(netdev.Name),
+				Index: len(port.GIDs), GID: ibaddr.GIDFromIP(address.Addr()), Version: host.Known(version), Netdev: host.Known(netdev.Name),
 			})
 		}
 	}
 }
 
-func (b *builder) addGPUs() {
+func (b *builder) setGPUSupport() {
 	has := host.Known(b.GPUs > 0)
 	b.host.GPUDirect = host.GPUDirect{PeerMemory: has, DMABuf: has, PeerMappingOverride: has}
 	if b.GPUs > 0 {
 		b.host.UCX.Modules = host.List[string]{"cuda", "ib", "ib_mlx5", "ib_mlx5_gda", "cma"}
 	}
+}
+
+func (b *builder) addGPUs() {
+	b.setGPUSupport()
 	for index := range b.GPUs {
 		own := index * b.Rails / b.GPUs
 		gpu := host.GPU{
 			Index: index, Vendor: host.Known("nvidia"), Model: host.Known("NVIDIA H100 80GB HBM3"),
-			PCI:          b.behindSwitch(own, 1+index, 0x10de, 0x2330, "nvidia"),
+			PCI:          b.behindSwitch(own, 1+index, nvidia, 0x2330, "nvidia"),
 			ComputeMajor: host.Known(9), NVLinkDomain: host.Absent[string](), Proximity: map[string]host.Proximity{},
 		}
 		for rail, device := range b.host.Devices {

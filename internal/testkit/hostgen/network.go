@@ -3,6 +3,7 @@ package hostgen
 import (
 	"encoding/binary"
 	"fmt"
+	"net"
 	"net/netip"
 	"strconv"
 
@@ -55,11 +56,16 @@ func (b *builder) addLoopback() {
 	b.setSysctls("all")
 }
 
+// nextMAC returns the MAC of the next interface, and the link-local address that follows from it.
+func (b *builder) nextMAC() (string, netip.Addr) {
+	mac := net.HardwareAddr{0xa0, 0x88, 0xc2, byte(b.index >> 8), byte(b.index), byte(len(b.host.Netdevs))}
+	return mac.String(), netip.AddrFrom16([16]byte{0: 0xfe, 1: 0x80, 8: mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]})
+}
+
 // addEthernet adds an interface, and the routes that the kernel makes for its addresses.
 func (b *builder) addEthernet(name string, address netip.Prefix, mtu, speed int, pci host.PCI) *host.Netdev {
-	mac := [6]byte{0xa0, 0x88, 0xc2, byte(b.index >> 8), byte(b.index), byte(len(b.host.Netdevs))}
-	own := netip.AddrFrom16([16]byte{0: 0xfe, 1: 0x80, 8: mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]})
-	netdev := b.addNetdev(name, "ether", fmt.Sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2], mac[3], mac[4], mac[5]), mtu)
+	mac, own := b.nextMAC()
+	netdev := b.addNetdev(name, "ether", mac, mtu)
 	netdev.Speed, netdev.PCI = host.Known(speed), pci
 	netdev.IPv4, netdev.IPv6 = host.List[netip.Prefix]{address}, host.List[netip.Prefix]{netip.PrefixFrom(own, 64)}
 
@@ -82,14 +88,15 @@ func (b *builder) addEthernet(name string, address netip.Prefix, mtu, speed int,
 // firstHost is the offset of host 0's address in a subnet that hosts share.
 const firstHost = 10
 
-func (b *builder) addManagement() {
-	pci := newPCI("0000:01:00.0", "pci0000:00/0000:00:01.0/0000:01:00.0", 0x8086, 0x159b, "ice", 0)
-	b.addEthernet("eth0", netip.PrefixFrom(ipv4(172, 16, firstHost+b.index), 16), 1500, 25_000, pci)
-	route(&b.host.IPv4, host.Route{Dst: everything, Dev: "eth0", Gateway: ipv4(172, 16, 1)})
+// addManagement adds the interface with the default route. speed is in Mb/s.
+func (b *builder) addManagement(name string, speed int, pci host.PCI) *host.Netdev {
+	netdev := b.addEthernet(name, netip.PrefixFrom(ipv4(172, 16, firstHost+b.index), 16), 1500, speed, pci)
+	route(&b.host.IPv4, host.Route{Dst: everything, Dev: name, Gateway: ipv4(172, 16, 1)})
+	return netdev
 }
 
-func (b *builder) addRailNetdev(rail int, pci host.PCI) *host.Netdev {
-	const mtu, speed = 9000, 400_000
+func (b *builder) addRailNetdev(rail, speed int, pci host.PCI) *host.Netdev {
+	const mtu = 9000
 	name, routing := fmt.Sprintf("rail%d", rail), &b.host.IPv4
 	if b.Network == FlatRoCE {
 		ip, table := ipv4(10, rail, firstHost+b.index), host.Table(strconv.Itoa(100+rail))

@@ -12,40 +12,9 @@ import (
 	"github.com/reachwire/reachwire/internal/hexarg"
 	"github.com/reachwire/reachwire/internal/read/source"
 	"github.com/reachwire/reachwire/reach"
-	"github.com/reachwire/reachwire/wireup"
 )
 
 func init() { register(newCheckCommand) }
-
-// questionFlags holds the flags that say what a pair of hosts must be able to do.
-type questionFlags struct {
-	require  string
-	wireOnly bool
-}
-
-func addQuestionFlags(command *cobra.Command) *questionFlags {
-	f := &questionFlags{}
-	command.Flags().StringVar(&f.require, "require", "", "the data must travel over `WHAT`: rdma, gda or any")
-	command.Flags().BoolVar(&f.wireOnly, "wire-only", false, "leave UCX out: can the ports carry RDMA at all?")
-	return f
-}
-
-func (f *questionFlags) options(ucx *ucxFlags) (options pair.Options, err error) {
-	options.WireOnly = f.wireOnly
-	if ucx.peerErrors {
-		options.ErrorMode = wireup.ErrorsPeer
-	}
-	if f.require == "" {
-		return options, nil
-	}
-	if options.Require, err = pair.ParseRequirement(f.require); err != nil {
-		return options, fmt.Errorf("--require: %w", err)
-	}
-	if f.wireOnly && options.Require != pair.RDMA {
-		return options, fmt.Errorf("--wire-only asks about RDMA, and does not go with --require %v", options.Require)
-	}
-	return options, nil
-}
 
 func newCheckCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
@@ -63,27 +32,27 @@ B may also be what a running peer published: worker:HEX or device:HEX, with
 Exit status: 0 reachable, 1 unreachable, 2 bad input, 3 unknown.`,
 		Example: `  reachwire check local gpu02.json
   reachwire check a.txt b.txt -e UCX_NET_DEVICES=mlx5_0:1 --ucx 1.20.1
-  reachwire check --wire-only a.txt b.txt      # for NCCL`,
+  reachwire check --wire-only a.txt b.txt      # can the ports carry RDMA at all?`,
 		Args: wantArgs(2, 2),
 	}
 	ucx, question := addPairFlags(command), addQuestionFlags(command)
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		options, err := question.options(ucx)
+		setup, options, err := question.read(ucx)
 		if err != nil {
 			return usageError(command, err)
 		}
-		optionsA, optionsB, err := ucx.pairOptions()
-		if err != nil {
+		setups := [2]pair.Setup{setup, setup}
+		if setups[0].Process, setups[1].Process, err = ucx.pairOptions(); err != nil {
 			return usageError(command, err)
 		}
-		report, err := a.check(args[0], args[1], [2]wireup.Options{optionsA, optionsB}, options)
+		report, err := a.check(args[0], args[1], setups, options)
 		if err != nil {
 			return err
 		}
 		if a.json {
 			err = a.printJSON(report)
 		} else {
-			a.printCheck(report, options.WireOnly)
+			a.printCheck(report)
 		}
 		return cmp.Or(err, exitFor(report.Verdict))
 	}
@@ -92,10 +61,16 @@ Exit status: 0 reachable, 1 unreachable, 2 bad input, 3 unknown.`,
 
 // exitFor returns nil for a yes.
 func exitFor(verdict reach.Answer) error {
-	return map[reach.Answer]error{reach.Unreachable: exitNo, reach.Unknown: exitUnknown}[verdict]
+	switch verdict {
+	case reach.Unreachable:
+		return exitNo
+	case reach.Unknown:
+		return exitUnknown
+	}
+	return nil
 }
 
-func (a *app) check(argA, argB string, ucx [2]wireup.Options, options pair.Options) (*pair.Report, error) {
+func (a *app) check(argA, argB string, setups [2]pair.Setup, options pair.Options) (*pair.Report, error) {
 	kind, text, _ := strings.Cut(argB, ":")
 	checkPublished := map[string]func(*pair.Side, []byte, pair.Options) (*pair.Report, error){
 		"worker": pair.CheckWorker, "device": pair.CheckDevice,
@@ -105,8 +80,8 @@ func (a *app) check(argA, argB string, ucx [2]wireup.Options, options pair.Optio
 		if err != nil {
 			return nil, err
 		}
-		sideA, errA := pair.NewSide(hosts[0].Label, hosts[0].Host, ucx[0])
-		sideB, errB := pair.NewSide(hosts[1].Label, hosts[1].Host, ucx[1])
+		sideA, errA := pair.Open(hosts[0].Label, hosts[0].Host, setups[0])
+		sideB, errB := pair.Open(hosts[1].Label, hosts[1].Host, setups[1])
 		if err := cmp.Or(errA, errB); err != nil {
 			return nil, err
 		}
@@ -117,7 +92,7 @@ func (a *app) check(argA, argB string, ucx [2]wireup.Options, options pair.Optio
 	if err != nil {
 		return nil, err
 	}
-	side, err := pair.NewSide(loaded.Label, loaded.Host, ucx[0])
+	side, err := pair.Open(loaded.Label, loaded.Host, setups[0])
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -19,9 +18,9 @@ var answerCells = map[reach.Answer]term.Cell{
 	reach.Unknown:     {Text: "?", Tone: term.Doubtful},
 }
 
-func (a *app) printCheck(r *pair.Report, wireOnly bool) {
+func (a *app) printCheck(r *pair.Report) {
 	a.out.Answer(answerCells[r.Verdict].Tone, r.Verdict.String(), r.Summary)
-	a.printRows(r, wireOnly)
+	a.printRows(r)
 
 	var assumptions, others []fabric.Finding
 	for _, f := range r.Findings {
@@ -40,16 +39,16 @@ func (a *app) printCheck(r *pair.Report, wireOnly bool) {
 		a.out.Linef("Assumed (-v says how to confirm):")
 	}
 	for _, f := range assumptions {
-		if f.Subject == r.A+"; "+r.B {
+		if len(f.Hosts) > 1 {
 			f.Subject = "both"
 		}
 		a.out.Paragraph("  - ", f.Subject+": "+f.Message)
 	}
-	if wireOnly && r.NCCLEnv != nil {
+	if r.Stack == pair.Verbs && r.NCCLEnv != nil {
 		a.out.Blank()
 		a.out.Linef("For NCCL (not simulated):")
-		a.printExports(r.NCCLEnv.A, r.A)
-		a.printExports(r.NCCLEnv.B, r.B)
+		a.out.Linef("  %s  # on %s", words.Export(r.NCCLEnv.A), words.ShellQuote(r.A))
+		a.out.Linef("  %s  # on %s", words.Export(r.NCCLEnv.B), words.ShellQuote(r.B))
 	}
 	if r.Confirm != nil {
 		a.out.Blank()
@@ -59,20 +58,12 @@ func (a *app) printCheck(r *pair.Report, wireOnly bool) {
 	}
 }
 
-func (a *app) printExports(env map[string]string, where string) {
-	var line strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		line.WriteString(" " + name + "=" + words.ShellQuote(env[name]))
-	}
-	a.out.Linef("  export%s  # on %s", line.String(), words.ShellQuote(where))
-}
-
-func (a *app) printRows(r *pair.Report, wireOnly bool) {
+func (a *app) printRows(r *pair.Report) {
 	if len(r.Devices) == 0 {
 		return
 	}
 	const widestName = 20
-	heading := []string{r.A, r.B, "UCX", "wire", "lane", "why not"}
+	heading := []string{r.A, r.B, strings.ToUpper(string(r.Stack)), "wire", "lane", "why not"}
 	if max(len(r.A), len(r.B)) > widestName {
 		heading[0], heading[1] = "A", "B"
 	}
@@ -84,7 +75,7 @@ func (a *app) printRows(r *pair.Report, wireOnly bool) {
 	if !slices.ContainsFunc(r.Devices, func(row pair.Row) bool { return row.Code != "" }) {
 		heading[len(heading)-1] = ""
 	}
-	if wireOnly {
+	if r.Stack == pair.Verbs {
 		heading = slices.Delete(slices.Delete(heading, 4, 5), 2, 3)
 		for i := range rows {
 			rows[i] = slices.Delete(slices.Delete(rows[i], 4, 5), 2, 3)
@@ -119,7 +110,7 @@ func (a *app) printPaths(r *pair.Report) {
 		if rows != nil {
 			a.out.Blank()
 			a.out.Linef("Paths from %s to %s:", from[1], from[2])
-			a.out.Table([]string{"local", "remote", "UCX", "wire", "transports"}, rows)
+			a.out.Table([]string{"local", "remote", strings.ToUpper(string(r.Stack)), "wire", "transports"}, rows)
 		}
 	}
 }

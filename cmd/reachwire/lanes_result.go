@@ -93,40 +93,34 @@ func newLanesPair(p wireup.Pair) lanesPair {
 }
 
 // details returns what a failure has as well as an endpoint.
-func (r *lanesRun) details() (unknown []wireup.Candidate, trace []wireup.Step) {
+func (r *lanesRun) trace() []wireup.Step {
 	if failure, ok := errs.As[*wireup.UnreachableError](r.failure); ok {
-		return failure.Unknown, failure.Trace
+		return failure.Trace
 	}
 	if r.endpoint == nil {
-		return nil, nil
+		return nil
 	}
-	return r.endpoint.Unknown, r.endpoint.Trace
+	return r.endpoint.Trace
 }
 
 func newLanesResult(run *lanesRun) *lanesResult {
-	result := &lanesResult{Verdict: reach.Reachable, Lanes: []lanesLane{}, Unknown: []string{}, Skipped: []lanesRemark{}, Assumed: []lanesRemark{}, Notes: []string{}, Trace: []lanesStep{}}
+	result := &lanesResult{Lanes: []lanesLane{}, Unknown: []string{}, Skipped: []lanesRemark{}, Assumed: []lanesRemark{}, Notes: []string{}, Trace: []lanesStep{}}
 	if run.failure != nil {
-		result.Verdict, result.Error = reach.Unreachable, run.failure.Error()
+		result.Error = run.failure.Error()
 	} else {
 		result.addEndpoint(run.endpoint)
 	}
-	unknown, trace := run.details()
-	for _, step := range trace {
+	for _, step := range run.trace() {
 		result.Trace = append(result.Trace, newLanesStep(step))
 	}
-	for _, refusal := range wireup.Refusals(unknown) {
+	certainty := run.a.worker.Certainty(run.b.worker, run.peer, run.endpoint, run.failure)
+	result.Verdict = certainty.Answer
+	for _, refusal := range wireup.Refusals(certainty.Unknown) {
 		result.Unknown = append(result.Unknown, refusal.String())
 	}
-	result.addSide(run, run.a, run.peer)
+	result.addSide(run.a, certainty.Unseen)
 	if run.b.worker != nil {
-		var back *wireup.Peer
-		if run.peer != nil {
-			back, _ = run.b.worker.Peer(run.a.worker) // Without it every unseen device counts.
-		}
-		result.addSide(run, run.b, back)
-	}
-	if len(result.Unknown) > 0 {
-		result.Verdict = reach.Unknown
+		result.addSide(run.b, certainty.PeerUnseen)
 	}
 	if version := run.a.worker.Version; version != reach.Reference {
 		result.Notes = append(result.Notes, fmt.Sprintf(
@@ -176,7 +170,7 @@ func lanesNoteOn(lane wireup.Lane) string {
 }
 
 // addSide adds what UCX leaves out on one host, and what is missing from its facts.
-func (r *lanesResult) addSide(run *lanesRun, side lanesSide, other *wireup.Peer) {
+func (r *lanesResult) addSide(side lanesSide, unseen wireup.Unseen) {
 	for _, assumption := range side.worker.Assumptions {
 		lanesRemarkOn(&r.Assumed, side.label, assumption.What, assumption.Devices...)
 	}
@@ -185,12 +179,6 @@ func (r *lanesResult) addSide(run *lanesRun, side lanesSide, other *wireup.Peer)
 			lanesRemarkOn(&r.Skipped, side.label, skip.Why, skip.Device)
 		}
 	}
-	// Unseen devices change nothing where the run stops earlier, or for another cause.
-	start, failed := errs.As[*wireup.InitError](side.failure)
-	if run.peer == nil && (!failed || start.Cause != wireup.NoResources) {
-		return
-	}
-	unseen := side.worker.Unseen(other, run.endpoint != nil)
 	if unseen.RDMA {
 		r.Unknown = append(r.Unknown, "the RDMA devices of "+side.label+"; 'ibv_devinfo -v' shows them")
 	}

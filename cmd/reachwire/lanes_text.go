@@ -59,7 +59,7 @@ func (a *app) printLanes(run *lanesRun, result *lanesResult) {
 	case reach.Unreachable:
 		a.out.Paragraph("  next: ", "'reachwire check' with the same arguments says what to change")
 	}
-	_, trace := run.details()
+	trace := run.trace()
 	a.printLanesTrace(trace)
 }
 

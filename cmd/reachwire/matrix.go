@@ -79,10 +79,7 @@ func (m *matrixCommand) options(command *cobra.Command) (options fleet.Options, 
 			return options, fmt.Errorf("--expect: %w", err)
 		}
 	}
-	if options.Pair, err = m.question.options(m.ucx); err != nil {
-		return options, err
-	}
-	options.UCX, err = m.ucx.options()
+	options.Setup, options.Pair, err = m.question.read(m.ucx)
 	return options, err
 }
 

@@ -22,8 +22,6 @@ const (
 	railTCP   = "TLS=tcp NET_DEVICES=rail0"
 )
 
-var wireOnly = pair.Options{WireOnly: true}
-
 // diagnose is like run, but leaves out the settings that would help. Each scenario's findings must mention says.
 func diagnose(t *testing.T, says string, scenarios map[string]scenario) {
 	t.Helper()
@@ -58,7 +56,7 @@ func TestRejectRoutesCountWithoutRules(t *testing.T) {
 		"blackhole":   {cluster: flat, env: "TLS=rc", change: reject(host.RouteBlackhole, host.MainTable), want: stopped},
 		"unreachable": {cluster: routed, env: "TLS=rc", change: reject(host.RouteUnreachable, host.AllTables), want: stopped},
 		"tcp":         {cluster: flat, env: railTCP, change: reject(host.RouteProhibit, host.MainTable), want: stopped},
-		"wire only":   {cluster: flat, options: wireOnly, change: reject(host.RouteBlackhole, host.MainTable), want: stopped},
+		"wire only":   {cluster: flat, stack: pair.Verbs, change: reject(host.RouteBlackhole, host.MainTable), want: stopped},
 	})
 	diagnose(t, "", map[string]scenario{
 		"another table may come first": {cluster: flat, env: "TLS=rc", change: reject(host.RouteBlackhole, host.AllTables, func(a, b *host.Host) {
@@ -79,7 +77,7 @@ func TestLinksWithoutCarrier(t *testing.T) {
 	const down = "unreachable [port-down] []"
 	diagnose(t, "rail0 has no carrier", map[string]scenario{
 		"under an active port": {cluster: flat, change: unplug, want: down},
-		"wire only":            {cluster: flat, options: wireOnly, change: unplug, want: down},
+		"wire only":            {cluster: flat, stack: pair.Verbs, change: unplug, want: down},
 		"tcp alone":            {cluster: flat, env: railTCP, change: unplug, want: down},
 		"beside shared memory": {cluster: flat, env: "TLS=tcp,sm NET_DEVICES=rail0", change: unplug, want: down},
 		"one of two for tcp":   {cluster: twoFlat, env: "TLS=tcp NET_DEVICES=rail0,rail1", change: unplug, want: "reachable [] [port-down]"},
@@ -106,7 +104,7 @@ func TestLinksWithoutCarrier(t *testing.T) {
 			a.Netdevs = append(a.Netdevs, host.Netdev{Name: "leg", Running: host.Known(false), Master: host.Known("rail0"), IPv4: host.List[netip.Prefix]{}})
 			port(a, 0).Netdev = host.Known("leg")
 		}, want: fine},
-		"one hop of two is down": {cluster: routed, options: wireOnly, change: func(a, _ *host.Host) {
+		"one hop of two is down": {cluster: routed, stack: pair.Verbs, change: func(a, _ *host.Host) {
 			for i, r := range a.IPv4.Routes {
 				if viaGateway(r) {
 					a.IPv4.Routes[i] = host.Route{Dst: r.Dst, NextHops: []host.NextHop{{Dev: r.Dev, LinkDown: true}, {Dev: r.Dev, Gateway: r.Gateway}}}
@@ -135,20 +133,20 @@ func TestASharedGUIDDoesNotProveOneMachine(t *testing.T) {
 	twins := func(a, b *host.Host) { noBootID(a); renamed(a, b) }
 	const unrouted = "unreachable [no-route] []"
 	diagnose(t, "", map[string]scenario{
-		"two sets of addresses": {cluster: routed, options: wireOnly, change: oneAdapter, want: unrouted},
-		"and no names":          {cluster: routed, options: wireOnly, change: withoutNames, want: unrouted},
-		"and GIDs alone": {cluster: routed, options: wireOnly, change: func(a, b *host.Host) {
+		"two sets of addresses": {cluster: routed, stack: pair.Verbs, change: oneAdapter, want: unrouted},
+		"and no names":          {cluster: routed, stack: pair.Verbs, change: withoutNames, want: unrouted},
+		"and GIDs alone": {cluster: routed, stack: pair.Verbs, change: func(a, b *host.Host) {
 			withoutNames(a, b)
 			a.Netdevs, b.Netdevs = nil, nil
 		}, want: unrouted},
-		"on one link":  {cluster: flat, options: wireOnly, change: oneAdapter, want: fine},
+		"on one link":  {cluster: flat, stack: pair.Verbs, change: oneAdapter, want: fine},
 		"one boot id":  {cluster: ib, change: renamed, want: fine},
-		"one name":     {cluster: ib, change: func(a, b *host.Host) { noBootID(a); *b = *a }, options: wireOnly, want: fine},
+		"one name":     {cluster: ib, change: func(a, b *host.Host) { noBootID(a); *b = *a }, stack: pair.Verbs, want: fine},
 		"two boot ids": {cluster: ib, change: func(a, b *host.Host) { b.Devices = a.Devices }, want: "unreachable [duplicate-address] []"},
 	})
 	diagnose(t, "boot_id", map[string]scenario{
 		"one port":    {cluster: ib, env: "TLS=rc", change: twins, want: undecided},
-		"one address": {cluster: flat, options: wireOnly, change: twins, want: undecided},
+		"one address": {cluster: flat, stack: pair.Verbs, change: twins, want: undecided},
 	})
 }
 
@@ -170,7 +168,7 @@ func TestPartOfAPKeyTable(t *testing.T) {
 	limited := func(h *host.Host) { setPKeys(port(h, 0), 0x7fff); port(h, 0).PKeysPartial = true }
 	scenarios := map[string]scenario{
 		"both limited": {cluster: ib, change: both(limited), want: undecided},
-		"wire only":    {cluster: ib, options: wireOnly, change: both(limited), want: undecided},
+		"wire only":    {cluster: ib, stack: pair.Verbs, change: both(limited), want: undecided},
 	}
 	diagnose(t, "the rest of its ports' P_Key tables", scenarios)
 	scenarios["a full member on B"] = scenario{cluster: ib, change: func(a, _ *host.Host) { limited(a) }, want: fine}
@@ -185,10 +183,10 @@ func TestWireOnlyWarnsOfUnequalMTUs(t *testing.T) {
 		port(a, 0).ActiveMTU, port(b, 0).ActiveMTU = host.Known(ibaddr.MTU1024), host.Known(ibaddr.MTU2048)
 	}
 	diagnose(t, "has MTU 1024 and b mlx5_0:1 has 2048", map[string]scenario{
-		"both known": {cluster: flat, options: wireOnly, change: mtus, want: "reachable [] [mtu-mismatch]"},
+		"both known": {cluster: flat, stack: pair.Verbs, change: mtus, want: "reachable [] [mtu-mismatch]"},
 	})
 	diagnose(t, "MTUs agree", map[string]scenario{
-		"one unknown": {cluster: ib, options: wireOnly, change: func(a, b *host.Host) { mtus(a, b); port(b, 0).ActiveMTU = host.Fact[ibaddr.MTU]{} }, want: fine},
+		"one unknown": {cluster: ib, stack: pair.Verbs, change: func(a, b *host.Host) { mtus(a, b); port(b, 0).ActiveMTU = host.Fact[ibaddr.MTU]{} }, want: fine},
 	})
 }
 

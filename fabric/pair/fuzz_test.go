@@ -95,7 +95,6 @@ func FuzzPublished(f *testing.F) {
 
 // FuzzFacts reaches what a snapshot holds as text, and a check reads: CPU lists, PCI paths, rules, sysctls and ucx.conf.
 func FuzzFacts(f *testing.F) {
-	var peers []*pair.Side
 	for i, cluster := range fuzzClusters {
 		h := cluster.Host(0)
 		h.UCX.Conf = host.List[host.ConfSection]{{When: map[string]string{"CPU vendor": "Int*"}, Settings: map[string]string{"UCX_TLS": "rc,tcp"}}}
@@ -103,17 +102,19 @@ func FuzzFacts(f *testing.F) {
 		var snapshot bytes.Buffer
 		require.NoError(f, host.Encode(&snapshot, h))
 		f.Add(snapshot.Bytes(), uint8(i), uint8(i*3), false)
-		peers = append(peers, side(f, "b", cluster.Host(1), wireup.Options{}))
 	}
 	f.Fuzz(func(t *testing.T, snapshot []byte, cluster, question uint8, wireOnly bool) {
 		h, err := host.Decode(snapshot)
 		if err != nil {
 			return
 		}
-		if a, err := pair.NewSide("a", h, wireup.Options{}); err == nil {
-			options := questionOf(question)
-			options.WireOnly = wireOnly
-			requirePrintable(t, pair.Diagnose(a, peers[int(cluster)%len(peers)], options))
+		stack := pair.UCX
+		if wireOnly {
+			stack, question = pair.Verbs, 0
+		}
+		if a, err := pair.Open("a", h, pair.Setup{Stack: stack}); err == nil {
+			b := open(t, "b", fuzzClusters[int(cluster)%len(fuzzClusters)].Host(1), stack, wireup.Options{})
+			requirePrintable(t, pair.Diagnose(a, b, questionOf(question)))
 		}
 	})
 }

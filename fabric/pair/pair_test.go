@@ -71,6 +71,7 @@ type scenario struct {
 	change  func(a, b *host.Host)
 	env     string
 	ucx     wireup.Options
+	stack   pair.Stack
 	options pair.Options
 	want    string
 }
@@ -81,7 +82,7 @@ func (s scenario) check(t *testing.T) *pair.Report {
 		s.change(a, b)
 	}
 	s.ucx.Env = settings(s.env)
-	return pair.Check(side(t, "a", a, s.ucx), side(t, "b", b, s.ucx), s.options)
+	return pair.Check(open(t, "a", a, s.stack, s.ucx), open(t, "b", b, s.stack, s.ucx), s.options)
 }
 
 func run(t *testing.T, scenarios map[string]scenario) {
@@ -175,8 +176,8 @@ func TestRoCE(t *testing.T) {
 		}), want: "reachable [] []"},
 		"multipath": {cluster: routed, env: "TLS=rc", change: multipath,
 			want: "unreachable [no-route] [] [IB_ROCE_REACHABILITY_MODE:all] [IB_ROCE_REACHABILITY_MODE:all]"},
-		"multipath, wire only": {cluster: routed, change: multipath, options: pair.Options{WireOnly: true}, want: "reachable [] []"},
-		"no route, wire only": {cluster: routed, change: both(func(h *host.Host) { dropRoutes(h, viaGateway) }), options: pair.Options{WireOnly: true},
+		"multipath, wire only": {cluster: routed, change: multipath, stack: pair.Verbs, want: "reachable [] []"},
+		"no route, wire only": {cluster: routed, change: both(func(h *host.Host) { dropRoutes(h, viaGateway) }), stack: pair.Verbs,
 			want: "unreachable [no-route] []"},
 		"routed, but told to stay local": {cluster: routed, env: "TLS=rc IB_ROCE_LOCAL_SUBNET=y",
 			want: "unreachable [ip-subnet-mismatch] [] [IB_ROCE_LOCAL_SUBNET:n] [IB_ROCE_LOCAL_SUBNET:n]"},

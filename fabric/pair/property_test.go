@@ -81,13 +81,13 @@ func TestForgettingAFactNeverFlipsAVerdictSilently(t *testing.T) {
 	lines := recorded.Pairs(t)
 	proptest.Check(t, func(rt *rapid.T) {
 		line := lines[rapid.IntRange(0, 1<<20).Draw(rt, "line")*7919%len(lines)]
-		options := pair.Options{WireOnly: rapid.IntRange(0, 4).Draw(rt, "question") == 3}
-		a, b := line.HostA(t), side(rt, "b", line.HostB(t), wireup.Options{})
-		before := pair.Diagnose(side(rt, "a", a, wireup.Options{}), b, options)
+		options, stack := pair.Options{}, rapid.SampledFrom([]pair.Stack{pair.UCX, pair.UCX, pair.UCX, pair.Verbs}).Draw(rt, "stack")
+		a, b := line.HostA(t), open(rt, "b", line.HostB(t), stack, wireup.Options{})
+		before := pair.Diagnose(open(rt, "a", a, stack, wireup.Options{}), b, options)
 		for _, name := range slices.Sorted(maps.Keys(forgetters)) {
 			forgetful := a.Clone()
 			forgetters[name](forgetful)
-			sideA := side(rt, "a", forgetful, wireup.Options{})
+			sideA := open(rt, "a", forgetful, stack, wireup.Options{})
 			if pair.Verdict(sideA, b, options) == before.Verdict {
 				continue
 			}

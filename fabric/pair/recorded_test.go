@@ -21,7 +21,11 @@ import (
 )
 
 func side(t require.TestingT, name string, h *host.Host, options wireup.Options) *pair.Side {
-	s, err := pair.NewSide(name, h, options)
+	return open(t, name, h, pair.UCX, options)
+}
+
+func open(t require.TestingT, name string, h *host.Host, stack pair.Stack, options wireup.Options) *pair.Side {
+	s, err := pair.Open(name, h, pair.Setup{Stack: stack, Process: options})
 	require.NoError(t, err)
 	return s
 }
@@ -45,6 +49,7 @@ func requireCoherent(t require.TestingT, r *pair.Report, id string) {
 		require.True(t, f.Subject != "" && f.Message != "" && f.Fix != "", "%s: %v", id, f)
 		require.NotContains(t, f.Message+f.Fix, "%!", id)
 		require.NotContains(t, f.Message, "no choice of lanes meets", "%s fails without a cause", id)
+		require.NotEmpty(t, f.Hosts, "%s: %v", id, f)
 	}
 }
 

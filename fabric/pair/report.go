@@ -2,253 +2,180 @@ package pair
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
-	"github.com/reachwire/reachwire/internal/model/wire"
+	"github.com/reachwire/reachwire/internal/group"
+	"github.com/reachwire/reachwire/internal/model/cause"
+	"github.com/reachwire/reachwire/internal/model/ports"
+	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/ptr"
 	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/reach"
-	"github.com/reachwire/reachwire/wireup"
 )
 
-// A path is a [Path] with what lies behind it.
-type path struct {
-	lane
-	ucx reach.Verdict
+// A Report is the answer for one pair.
+type Report struct {
+	Verdict reach.Answer `json:"verdict"`
+	// Summary completes the verdict to a line.
+	Summary string `json:"summary"`
+	Stack   Stack  `json:"stack"`
+	// UCXConnects is the stack's opinion alone, over any transport. It is nil if that is not known, and for [Verbs].
+	UCXConnects *bool       `json:"ucx_connects"`
+	Require     Requirement `json:"require"`
+	A           string      `json:"a"`
+	B           string      `json:"b"`
+
+	// Devices sums up Paths, device by device.
+	Devices  []Row            `json:"devices"`
+	Paths    []Path           `json:"paths"`
+	Findings []fabric.Finding `json:"findings"`
+
+	// FixEnv holds settings under which the simulation works, or has more
+	// bandwidth. NCCLEnv names the same ports for NCCL, and is not simulated.
+	FixEnv  *Settings `json:"fix_env,omitempty"`
+	NCCLEnv *Settings `json:"nccl_env,omitempty"`
+	// Confirm holds commands that try the wire itself, switches included.
+	Confirm *Commands `json:"confirm,omitempty"`
 }
 
-// findings gathers findings, one for each root cause.
-type findings struct{ list []fabric.Finding }
+// A Path is one transport between a device of each side, in one direction.
+type Path struct {
+	// From is a or b: the side that has Local.
+	From      string          `json:"from"`
+	Transport reach.Transport `json:"transport"`
+	Local     string          `json:"local"`
+	Remote    string          `json:"remote"`
+	// UCX is the stack's opinion, and unknown for [Verbs], which has none.
+	UCX  reach.Answer `json:"ucx"`
+	Wire reach.Answer `json:"wire"`
+	// Code and Reason say why the stack refuses it or, if it does not, why the wire would.
+	Code   fabric.Code `json:"code"`
+	Reason string      `json:"reason,omitempty"`
+	// Lane says that the stack would use it.
+	Lane bool `json:"lane"`
+}
 
-// add joins a note to an earlier finding that says the same about another subject.
-func (f *findings) add(severity fabric.Severity, subject string, note wire.Note) {
-	if note.Fix == "" {
-		entry, _ := note.Code.Entry()
-		note.Fix = entry.Fix
+// Settings holds environment variables for each side.
+type Settings struct {
+	A map[string]string `json:"a"`
+	B map[string]string `json:"b"`
+}
+
+// Commands holds a command line for each side. B's is started first.
+type Commands struct {
+	A string `json:"a"`
+	B string `json:"b"`
+}
+
+// report puts the explanation into words.
+func (e *explanation) report() *Report {
+	r := &Report{
+		Verdict: e.verdict, Summary: e.summary(), Stack: e.stack, Require: e.require, A: e.a.Name(), B: e.b.Name(),
+		Devices: e.rows(), Paths: make([]Path, len(e.paths)), Findings: e.Findings(),
 	}
-	for i := range f.list {
-		if earlier := &f.list[i]; earlier.Code == note.Code && earlier.Severity == severity && earlier.Message == note.Message {
-			if earlier.Subject != subject {
-				earlier.Subject += "; " + subject
-			}
-			return
+	if e.connects != reach.Unknown && e.stack != Verbs {
+		r.UCXConnects = ptr.To(e.connects == reach.Reachable)
+	}
+	used := map[stack.Path]bool{}
+	for _, l := range e.worst.lanes {
+		used[l.Path] = true
+	}
+	for i, p := range e.paths {
+		code, why := p.objection()
+		r.Paths[i] = Path{
+			From: "a", Transport: p.Local.Transport, Local: p.Local.Name, Remote: p.Remote.Name,
+			UCX: e.ownAnswer(p.own.Answer), Wire: p.wire.Answer, Code: code, Reason: why.String(), Lane: used[p.Path],
+		}
+		if p.Local.Process != e.a {
+			r.Paths[i].From = "b"
 		}
 	}
-	f.list = append(f.list, fabric.Finding{Code: note.Code, Severity: severity, Subject: subject, Message: note.Message, Fix: note.Fix})
-}
-
-func (f *findings) has(code fabric.Code) bool {
-	return slices.ContainsFunc(f.list, func(finding fabric.Finding) bool { return finding.Code == code })
-}
-
-func (f *findings) sorted() []fabric.Finding {
-	fabric.SortBySeverity(f.list)
-	return append([]fabric.Finding{}, f.list...)
-}
-
-// addGrouped adds one finding for each code among the notes: the first, and how many more there are.
-func (f *findings) addGrouped(severity fabric.Severity, subject string, notes []wire.Note) {
-	for _, group := range groupBy(notes, func(n wire.Note) fabric.Code { return n.Code }) {
-		note := group[0]
-		if others := len(groupBy(group, func(n wire.Note) string { return n.Message })) - 1; others > 0 {
-			note.Message += fmt.Sprintf(" (and %d more like it)", others)
-		}
-		f.add(severity, subject, note)
+	if e.fix != nil {
+		r.FixEnv, r.NCCLEnv = settingsOf(e.fix.change), settingsOf(e.fix.forNCCL())
+	} else if e.stack == Verbs && e.verdict == reach.Reachable {
+		r.NCCLEnv = settingsOf(e.forNCCL())
 	}
-}
-
-// groupBy keeps the order of first appearance.
-func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
-	var groups [][]T
-	at := map[K]int{}
-	for _, item := range items {
-		i, seen := at[key(item)]
-		if !seen {
-			i, groups = len(groups), append(groups, nil)
-			at[key(item)] = i
-		}
-		groups[i] = append(groups[i], item)
-	}
-	return groups
-}
-
-// An explainer puts a trial into words.
-type explainer struct {
-	*trial
-	findings
-	paths []path
-}
-
-// sides returns the sides whose host is known.
-func (t *trial) sides() []*Side {
-	if t.b.worker == nil {
-		return []*Side{t.a}
-	}
-	return []*Side{t.a, t.b}
-}
-
-func (t *trial) both() string { return t.a.name + " and " + t.b.name }
-
-func (t *trial) allPaths() []path {
-	var paths []path
-	for _, d := range t.directions {
-		for _, local := range d.from.resources {
-			for _, remote := range d.to.resources {
-				if local.Transport != remote.Transport {
-					continue
-				}
-				l := lane{from: d.from, to: d.to, local: local, remote: remote}
-				near, far := l.ends()
-				if l.wire = t.opinion(near, far); !local.Auxiliary {
-					l.wire = wire.WithMTU(l.wire, near, far)
-				}
-				paths = append(paths, path{l, local.Reaches(remote, reach.NetworkScope)})
-			}
-		}
-	}
-	return paths
-}
-
-func (t *trial) report() *Report {
-	e := &explainer{trial: t, paths: t.allPaths()}
-	switch t.verdict {
-	case reach.Unreachable:
-		e.explainFailure()
-	case reach.Reachable:
-		e.explainLanes()
-	}
-	brokenGPUs := e.explainGDA()
-	if t.verdict == reach.Unreachable && !fabric.HasError(e.list) {
-		e.add(fabric.Error, e.both(), wire.Note{
-			Code: fabric.TransportNotAvailable, Message: fmt.Sprintf("no choice of lanes meets the requirement %v", t.require),
-			Fix: "reachwire lanes -v shows why each candidate was dropped.",
-		})
-	}
-	e.explainGaps()
-	for _, s := range t.sides() {
-		e.explainSettings(s)
-	}
-
-	r := &Report{Verdict: t.verdict, Require: t.require, A: t.a.name, B: t.b.name, Findings: e.sorted(), Paths: e.publicPaths()}
-	if t.connects != reach.Unknown {
-		r.UCXConnects = ptr.To(t.connects == reach.Reachable)
-	}
-	r.Devices = e.rows(r.Paths)
-	r.Summary = e.summary(r, brokenGPUs)
-	if i := slices.IndexFunc(t.worst.lanes, func(l lane) bool { return l.local.Port != nil }); i >= 0 && t.verdict == reach.Reachable {
-		r.Confirm = confirmation(t.worst.lanes[i].ends())
+	if e.verdict == reach.Reachable {
+		r.Confirm = e.confirmation()
 	}
 	return r
 }
 
-func (e *explainer) publicPaths() []Path {
-	used := map[[2]*wireup.Resource]bool{}
-	for _, l := range e.worst.lanes {
-		used[[2]*wireup.Resource{l.local, l.remote}] = true
+func settingsOf(c stack.Change) *Settings {
+	if len(c[0])+len(c[1]) == 0 {
+		return nil
 	}
-	paths := make([]Path, len(e.paths))
-	for i, p := range e.paths {
-		public := Path{
-			From: "a", Transport: p.local.Transport, Local: p.local.Device, Remote: p.remote.Device,
-			UCX: p.ucx.Answer(), Wire: p.wire.Answer, Lane: used[[2]*wireup.Resource{p.local, p.remote}],
-			Code: p.wire.Cause.Code, Reason: p.wire.Cause.Message,
-		}
-		if p.from != e.a {
-			public.From = "b"
-		}
-		if public.UCX == reach.Unreachable || (public.UCX == reach.Unknown && public.Wire != reach.Unreachable) {
-			local, remote := p.ends()
-			public.Code, public.Reason = fabric.CodeOf(p.ucx.Reason), wire.Why(p.ucx, local, remote)
-		} else if p.local.Transport == reach.RCGDA && public.Wire == reach.Unreachable {
-			public.Code = fabric.GDAUnchecked
-		}
-		paths[i] = public
-	}
-	return paths
+	c = c.And(stack.Change{})
+	return &Settings{c[0], c[1]}
 }
 
-func (e *explainer) summary(r *Report, brokenGPUs int) string {
-	var text string
+// ownAnswer is the stack's answer as a report shows it.
+func (j *judgement) ownAnswer(answer reach.Answer) reach.Answer {
+	if j.stack == Verbs {
+		return reach.Unknown
+	}
+	return answer
+}
+
+func (e *explanation) summary() string {
+	both := e.a.Name() + " and " + e.b.Name()
+	codes := group.Map(slices.DeleteFunc(e.Errors(), func(c fabric.Code) bool { return c == fabric.TCPFallback }), func(c fabric.Code) string { return string(c) })
+	because := " (" + cmp.Or(strings.Join(codes, ", "), string(fabric.TCPFallback)) + ")"
 	switch {
-	case r.Verdict == reach.Reachable:
-		text = fmt.Sprintf("%s connect over %s", e.both(), e.describeLanes())
-	case r.Verdict == reach.Unknown:
-		text = "facts are missing about " + cmp.Or(words.List(e.namesWithGaps()), e.both())
-	case e.connects == reach.Reachable && e.has(fabric.TCPFallback):
-		text = fmt.Sprintf("%s fall back to TCP (%s)", e.both(), errorCodes(r.Findings))
-	case e.require == GDA && e.best.connects && !e.rdmaFails() && brokenGPUs > 0:
-		return fmt.Sprintf("rc_gda fails for %s of %s (%s)", words.Count(brokenGPUs, "GPU pair"), e.both(), errorCodes(r.Findings))
+	case e.verdict == reach.Reachable && e.stack == Verbs:
+		return both + " can carry RDMA on " + words.Count(e.rails(), "rail")
+	case e.verdict == reach.Reachable && !e.headline.IsZero():
+		return both + " connect over " + e.describeLanes() + ", but " + e.headline.String()
+	case e.verdict == reach.Reachable:
+		return both + " connect over " + e.describeLanes()
+	case e.verdict == reach.Unknown:
+		return "facts are missing about " + cmp.Or(words.List(e.namesWithGaps()), both)
+	case e.stack == Verbs:
+		return both + " cannot carry RDMA" + because
+	case e.connects == reach.Reachable && e.Has(fabric.TCPFallback):
+		return both + " fall back to TCP" + because
+	case !e.headline.IsZero():
+		return e.headline.String() + because
 	case e.connects == reach.Reachable && len(e.best.slow) == 0:
-		text = fmt.Sprintf("UCX connects %s, but the job would fail (%s)", e.both(), errorCodes(r.Findings))
-	default:
-		text = fmt.Sprintf("%s cannot connect%s (%s)", e.both(), map[bool]string{true: " over RDMA"}[e.connects != reach.Unreachable && e.require != Any], errorCodes(r.Findings))
+		return e.a.Program + " connects " + both + ", but the job would fail" + because
+	case e.connects != reach.Unreachable && e.require != Any:
+		return both + " cannot connect over RDMA" + because
 	}
-	if brokenGPUs > 0 && r.Verdict == reach.Reachable {
-		text += ", but rc_gda fails for " + words.Count(brokenGPUs, "GPU pair")
-	}
-	return text
+	return both + " cannot connect" + because
 }
 
-func errorCodes(findings []fabric.Finding) string {
-	var codes []string
-	for _, f := range findings {
-		if f.Severity == fabric.Error && !slices.Contains(codes, string(f.Code)) && f.Code != fabric.TCPFallback {
-			codes = append(codes, string(f.Code))
+// namesWithGaps returns the hosts that lack facts of their own.
+func (e *explanation) namesWithGaps() (names []string) {
+	for _, entry := range e.Entries {
+		if entry.Code == fabric.MissingFacts && !entry.Between {
+			names = append(names, group.Map(entry.At, func(p cause.Place) string { return p.Host })...)
 		}
 	}
-	return cmp.Or(strings.Join(codes, ", "), string(fabric.TCPFallback))
+	return group.Distinct(names)
 }
 
 // describeLanes returns "rc_mlx5 on 8 rails".
-func (t *trial) describeLanes() string {
-	var transports, devices []string
-	for _, l := range t.worst.lanes {
-		if l.from != t.a || !slices.ContainsFunc(dataRoles, l.roles.Has) {
-			continue
-		}
-		if !slices.Contains(transports, l.local.Transport.String()) {
-			transports = append(transports, l.local.Transport.String())
-		}
-		if l.local.Port != nil && !slices.Contains(devices, l.local.Device) {
-			devices = append(devices, l.local.Device)
-		}
+func (j *judgement) describeLanes() string {
+	own := group.Where(j.worst.lanes, func(l lane) bool { return l.Data && l.Local.Process == j.a })
+	transports := words.List(group.Distinct(group.Map(own, func(l lane) string { return l.Local.Transport.String() })))
+	if rails := j.rails(); rails > 1 {
+		return transports + " on " + words.Count(rails, "rail")
 	}
-	if len(devices) > 1 {
-		return words.List(transports) + " on " + words.Count(len(devices), "rail")
-	}
-	return cmp.Or(words.List(transports), "UCX")
+	return cmp.Or(transports, j.a.Program)
 }
 
-func devicesOf(skips []wireup.Skip) []string {
-	names := make([]string, len(skips))
-	for i, skip := range skips {
-		names[i] = skip.Device
+// rails counts the ports that carry data, on the side that has fewer.
+func (j *judgement) rails() int {
+	if j.b.Host == nil {
+		return len(j.dataPorts(j.a))
 	}
-	return names
+	return min(len(j.dataPorts(j.a)), len(j.dataPorts(j.b)))
 }
 
-// confirmation returns the perftest commands that try a path for real.
-func confirmation(a, b wire.End) *Commands {
-	if b.Port == nil {
-		return nil
-	}
-	command := func(end wire.End) string {
-		text := fmt.Sprintf("ib_write_bw -d %s -i %d", words.ShellQuote(end.Port.Adapter.Name), end.Port.Facts.Number)
-		if end.GIDIndex == wireup.UnknownGIDIndex {
-			return text + " -x GID_INDEX"
-		}
-		text += fmt.Sprintf(" -x %d", end.GIDIndex)
-		if index := pkeyIndex(end.Resource); index > 0 {
-			text += fmt.Sprintf(" --pkey_index=%d", index)
-		}
-		return text
-	}
-	server := b.Machine.Host.Name.Or("")
-	if server == "" || strings.HasPrefix(server, "-") {
-		server = "HOST_B"
-	}
-	return &Commands{A: command(a) + " " + words.ShellQuote(server), B: command(b)}
+// dataPorts returns the ports on which a side sends data.
+func (j *judgement) dataPorts(p *stack.Process) []*ports.Port {
+	own := group.Where(j.worst.lanes, func(l lane) bool { return l.Data && l.Local.Process == p && l.Local.Port != nil })
+	return group.Distinct(group.Map(own, func(l lane) *ports.Port { return l.Local.Port }))
 }

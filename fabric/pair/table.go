@@ -1,11 +1,14 @@
 package pair
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/internal/model/ports"
+	"github.com/reachwire/reachwire/internal/model/stack"
+	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/reach"
-	"github.com/reachwire/reachwire/wireup"
 )
 
 // A Row sums up one device of A and its counterpart on B, in both directions.
@@ -21,94 +24,85 @@ type Row struct {
 }
 
 // rows has one for each device that has a lane, and for each RDMA port that has none.
-func (e *explainer) rows(paths []Path) []Row {
-	rows := []Row{}
-	has := func(side func(Row) string, device string) bool {
-		return slices.ContainsFunc(rows, func(r Row) bool { return side(r) == device })
+func (e *explanation) rows() []Row {
+	rows, onA, onB := []Row{}, map[string]bool{}, map[string]bool{}
+	add := func(row Row) { rows, onA[row.A], onB[row.B] = append(rows, row), true, true }
+	paths := map[stack.Path]*path{}
+	for i := range e.paths {
+		paths[e.paths[i].Path] = &e.paths[i]
 	}
-	sideA, sideB := func(r Row) string { return r.A }, func(r Row) string { return r.B }
 	for _, l := range e.best.lanes {
-		if l.from == e.a && l.roles != 0 && !has(sideA, l.local.Device) {
-			row := rowOf(paths, l.local, l.remote)
-			row.Transport = l.local.Transport.String()
-			rows = append(rows, row)
+		if l.Local.Process == e.a && !l.Handshake && !onA[l.Local.Name] {
+			row := e.rowOf(paths, l.Path)
+			row.Transport = l.Local.Transport.String()
+			add(row)
 		}
 	}
-	for _, like := range []bool{true, false} {
+	for _, alike := range []bool{true, false} {
 		for _, p := range e.paths {
-			if p.from == e.a && carriesRDMA(p.local) && (!like || p.local.Device == p.remote.Device) && !has(sideA, p.local.Device) &&
-				(!has(sideB, p.remote.Device) || e.b.worker == nil) {
-				rows = append(rows, rowOf(paths, p.local, p.remote))
+			free := !onA[p.Local.Name] && (!onB[p.Remote.Name] || e.b.Host == nil)
+			if p.Local.Process == e.a && p.Local.Carries(wire.RDMA) && (!alike || p.Local.Name == p.Remote.Name) && free {
+				add(e.rowOf(paths, p.Path))
 			}
 		}
 	}
-	for _, s := range e.sides() {
-		for _, port := range s.worker.Ports {
-			row := Row{UCX: reach.Unreachable, Wire: reach.Unreachable, Code: fabric.IdleRail}
-			if i := slices.IndexFunc(s.worker.Skipped, func(skip wireup.Skip) bool { return skip.Port == port }); i >= 0 {
-				row.Code = s.skipNote(s.worker.Skipped[i : i+1]).Code
+	for _, port := range e.a.Host.Ports {
+		if onA[port.Name] {
+			continue
+		}
+		row := e.unusedRow(e.a, port)
+		if row.A = port.Name; e.b.Host != nil && e.b.Host.Port(port.Name) != nil && !onB[port.Name] {
+			twin := e.unusedRow(e.b, e.b.Host.Port(port.Name))
+			if row.B, row.Wire = port.Name, row.Wire.Worse(twin.Wire); e.a.SkipOf(port) == nil {
+				row.Code = twin.Code
 			}
-			if row.Code == fabric.IdleRail && (e.a.failure != nil || e.b.failure != nil) {
-				row.Code = fabric.InitFails
-			}
-			switch twin := slices.IndexFunc(rows, func(r Row) bool { return r.A == port.Name && r.B == "" }); {
-			case s == e.a && !has(sideA, port.Name):
-				row.A = port.Name
-			case s == e.a || has(sideB, port.Name):
-				continue
-			case twin >= 0:
-				if rows[twin].B = port.Name; rows[twin].Code == fabric.IdleRail || rows[twin].Code == fabric.InitFails {
-					rows[twin].Code = row.Code
-				}
-				rows[twin].Wire = wireOfUnused(rows[twin].Wire == reach.Unknown && port.Active)
-				continue
-			default:
-				row.B = port.Name
-			}
-			row.Wire = wireOfUnused(port.Active)
-			if row.Code == fabric.IdleRail && e.verdict == reach.Unknown {
-				row.UCX, row.Code = reach.Unknown, fabric.MissingFacts
-			}
-			rows = append(rows, row)
+		}
+		add(row)
+	}
+	for i := 0; e.b.Host != nil && i < len(e.b.Host.Ports); i++ {
+		if port := e.b.Host.Ports[i]; !onB[port.Name] {
+			row := e.unusedRow(e.b, port)
+			row.B = port.Name
+			add(row)
 		}
 	}
-	slices.SortStableFunc(rows, func(x, y Row) int { return e.a.placeOf(x.A) - e.a.placeOf(y.A) })
+	// Ports come in the host's order, and other devices after them.
+	place := func(row Row) int {
+		if port := e.a.Host.Port(row.A); port != nil {
+			return port.Index
+		}
+		return len(e.a.Host.Ports)
+	}
+	slices.SortStableFunc(rows, func(x, y Row) int { return place(x) - place(y) })
 	return rows
 }
 
-// wireOfUnused is the wire's answer on a port that UCX gives no address.
-func wireOfUnused(active bool) reach.Answer {
-	if active {
-		return reach.Unknown
+// unusedRow has the answers on a port that is on no path.
+func (e *explanation) unusedRow(p *stack.Process, port *ports.Port) Row {
+	row := Row{UCX: e.ownAnswer(reach.Unreachable), Code: fabric.IdleRail}
+	if !port.Active {
+		row.Wire = reach.Unreachable
 	}
-	return reach.Unreachable
-}
-
-// placeOf puts ports in the host's order, and other devices after them.
-func (s *Side) placeOf(device string) int {
-	if i := slices.IndexFunc(s.worker.Ports, func(p *wireup.Port) bool { return p.Name == device }); i >= 0 {
-		return i
+	switch skip := p.SkipOf(port); {
+	case skip != nil:
+		row.Code = skip.Cause.Code
+	case len(e.a.Ifaces) == 0 || len(e.b.Ifaces) == 0:
+		row.Code = fabric.InitFails
+	case e.verdict == reach.Unknown:
+		row.UCX, row.Code = reach.Unknown, fabric.MissingFacts
 	}
-	return len(s.worker.Ports)
+	return row
 }
 
 // rowOf takes the worse of the two directions.
-func rowOf(paths []Path, local, remote *wireup.Resource) Row {
-	row := Row{A: local.Device, B: remote.Device, UCX: reach.Reachable, Wire: reach.Reachable}
-	worse := func(own *reach.Answer, other reach.Answer) {
-		if other != reach.Reachable && *own != reach.Unreachable {
-			*own = other
+func (e *explanation) rowOf(paths map[stack.Path]*path, there stack.Path) Row {
+	row := Row{A: there.Local.Name, B: there.Remote.Name, UCX: reach.Reachable, Wire: reach.Reachable}
+	for _, p := range []*path{paths[there], paths[stack.Path{Local: there.Remote, Remote: there.Local}]} {
+		if p != nil {
+			code, _ := p.objection()
+			row.UCX, row.Wire, row.Code = row.UCX.Worse(p.own.Answer), row.Wire.Worse(p.wire.Answer), cmp.Or(row.Code, code)
 		}
 	}
-	for _, p := range paths {
-		there, back := p.From == "a" && p.Local == row.A && p.Remote == row.B, p.From == "b" && p.Local == row.B && p.Remote == row.A
-		if p.Transport == local.Transport && (there || back) {
-			worse(&row.UCX, p.UCX)
-			worse(&row.Wire, p.Wire)
-			if row.Code == "" {
-				row.Code = p.Code
-			}
-		}
-	}
+	row.UCX = e.ownAnswer(row.UCX)
 	return row
 }

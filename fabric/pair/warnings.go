@@ -1,221 +1,148 @@
 package pair
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/group"
+	"github.com/reachwire/reachwire/internal/model/cause"
+	"github.com/reachwire/reachwire/internal/model/ports"
+	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
-	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/reach"
-	"github.com/reachwire/reachwire/wireup"
 )
 
 // explainLanes says what is suspicious or wasteful about lanes that work.
-func (e *explainer) explainLanes() {
-	e.addGrouped(fabric.Warning, e.both(), e.suspicions())
-	usesRDMA := slices.ContainsFunc(e.worst.lanes, func(l lane) bool { return l.local.Port != nil })
-	if i := slices.IndexFunc(e.worst.lanes, isTCPDataLane); i >= 0 && usesRDMA {
-		local, remote := e.worst.lanes[i].ends()
-		e.add(fabric.Warning, e.both(), wire.Note{Code: fabric.TCPLane, Message: fmt.Sprintf("beside the RDMA lanes, UCX has a TCP lane from %v to %v", local, remote)})
-	} else if i >= 0 && e.options.Require == Any && e.wouldWantRDMA() {
+func (e *explanation) explainLanes() {
+	e.Fold(fabric.Warning, e.suspicions())
+	usesRDMA := slices.ContainsFunc(e.worst.lanes, func(l lane) bool { return l.Local.Port != nil })
+	if i := slices.IndexFunc(e.worst.lanes, func(l lane) bool { return l.Data && l.Local.Medium == wire.Socket }); i >= 0 && usesRDMA {
+		local, remote := e.worst.lanes[i].Local, e.worst.lanes[i].Remote
+		e.Add(fabric.Warning, cause.New(fabric.TCPLane, "beside the RDMA lanes, %s has a TCP lane from %v to %v", e.a.Program, local.End, remote.End).Across(local.Place(), remote.Place()))
+	} else if i >= 0 && e.options.Require == Any && e.a.AllowsRDMA && e.b.AllowsRDMA && !e.oneMachine() && (hasPorts(e.a) || hasPorts(e.b)) {
 		e.explainNoRDMA(fabric.Warning)
 		e.explainFallback(fabric.Warning)
 	}
-	for _, s := range e.sides() {
-		e.explainManagementLanes(s)
+	for _, p := range e.sides() {
+		e.explainManagementLanes(p)
 		if usesRDMA {
-			e.explainIdlePorts(s)
-			e.explainGPUDirect(s)
+			e.explainIdlePorts(p)
+			e.explainGPUDirect(p)
 		}
 	}
 }
 
-func (t *trial) wouldWantRDMA() bool {
-	allowed := !slices.ContainsFunc(t.sides(), func(s *Side) bool { return !s.worker.AllowsRDMA() })
-	return allowed && !t.oneMachine() && slices.ContainsFunc(t.sides(), func(s *Side) bool { return len(s.worker.Ports) > 0 })
-}
-
-func isTCPDataLane(l lane) bool {
-	return l.local.Transport == reach.TCP && slices.ContainsFunc(dataRoles, l.roles.Has)
-}
-
-func (t *trial) suspicions() []wire.Note {
-	var notes []wire.Note
-	for _, l := range t.worst.lanes {
-		notes = append(notes, l.wire.Suspicions...)
+// portsInUse returns the ports on which a side has a lane.
+func (j *judgement) portsInUse(p *stack.Process) map[*ports.Port]bool {
+	used := map[*ports.Port]bool{}
+	for _, l := range j.worst.lanes {
+		used[l.Local.Port] = used[l.Local.Port] || (l.Local.Process == p && !l.Handshake)
 	}
-	for _, opinion := range t.worst.arp {
-		notes = append(notes, opinion.Suspicions...)
-	}
-	return notes
+	return used
 }
 
-func (t *trial) other(s *Side) *Side {
-	if s == t.a {
-		return t.b
-	}
-	return t.a
-}
-
-func (t *trial) uses(s *Side, port *wireup.Port) bool {
-	return slices.ContainsFunc(t.worst.lanes, func(l lane) bool { return l.from == s && l.local.Port == port && l.roles != 0 })
-}
-
-// idlePorts returns the active ports that have no lane, where UCX spreads data over several.
-func (t *trial) idlePorts(s *Side) []*wireup.Port {
-	if s.worker == nil || !slices.ContainsFunc(t.worst.lanes, func(l lane) bool { return l.roles.Has(wireup.RoleRMABW) && l.local.Port != nil }) {
+// idlePorts returns the active ports that have no lane, where the stack spreads data over several.
+func (j *judgement) idlePorts(p *stack.Process) []*ports.Port {
+	if p.Host == nil || !slices.ContainsFunc(j.worst.lanes, func(l lane) bool { return l.Striped && l.Local.Port != nil }) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(s.worker.Ports), func(port *wireup.Port) bool { return !port.Active || t.uses(s, port) })
+	used := j.portsInUse(p)
+	return group.Where(p.Host.Ports, func(port *ports.Port) bool { return port.Active && !used[port] })
 }
 
-func (e *explainer) explainIdlePorts(s *Side) {
-	peer := e.other(s)
-	for _, group := range s.skippedPorts() {
-		// A port that is down on both hosts is most likely not cabled.
-		group = slices.DeleteFunc(group, func(skip wireup.Skip) bool {
-			return skip.Cause != wireup.NotActive || !s.worker.AllowsDevice(skip.Device) || !slices.ContainsFunc(peer.resources, func(r *wireup.Resource) bool { return r.Device == skip.Device })
-		})
-		if len(group) > 0 {
-			e.add(fabric.Warning, s.subject(group), s.skipNote(group))
+func (e *explanation) explainIdlePorts(p *stack.Process) {
+	peer := e.other(p)
+	// A port that is down on both hosts is most likely not cabled.
+	p.AddSkips(&e.List, fabric.Warning, group.Where(p.Skips, func(s stack.Skip) bool {
+		return !s.Port.Active && !s.Unwanted && slices.ContainsFunc(peer.Ifaces, func(i *stack.Iface) bool { return i.Name == s.Port.Name })
+	}))
+	pathsFrom := map[*ports.Port][]*path{}
+	for i := range e.paths {
+		if local := e.paths[i].Local; local.Process == p && local.Carries(wire.RDMA) {
+			pathsFrom[local.Port] = append(pathsFrom[local.Port], &e.paths[i])
 		}
 	}
-	type idle struct {
-		port     string
-		severity fabric.Severity
-		note     wire.Note
-	}
-	var ports []idle
-	for _, port := range e.idlePorts(s) {
-		severity, note := e.whyIdle(s, port)
-		ports = append(ports, idle{port.Name, severity, note})
-	}
-	for _, group := range groupBy(ports, func(p idle) fabric.Code { return p.note.Code }) {
-		names := make([]string, len(group))
-		for i := range group {
-			names[i] = group[i].port
+	partnersInUse, noneLeft := e.portsInUse(peer), len(e.idlePorts(peer)) == 0
+	idle := group.Map(e.idlePorts(p), func(port *ports.Port) cause.Entry {
+		entry := e.whyIdle(p, port, pathsFrom[port], partnersInUse, noneLeft)
+		entry.At = []cause.Place{{Host: p.Name(), Name: port.Name}}
+		return entry
+	})
+	for _, alike := range group.By(idle, func(entry cause.Entry) fabric.Code { return entry.Code }) {
+		c := alike[0].Cause
+		if c.Code != fabric.IdleRail {
+			c.Code, c.Message, c.Fix = fabric.IdleRail, cause.Textf("no lane (%s): %v", c.Code, c.Message), c.Remedy()
 		}
-		// Two idle ends of one path are one finding.
-		note := group[0].note
-		if note.Code != fabric.IdleRail {
-			entry, _ := note.Code.Entry()
-			note.Message = fmt.Sprintf("no lane (%s): %s", note.Code, note.Message)
-			if note.Fix == "" {
-				note.Fix = entry.Fix
-			}
-		}
-		note.Code = fabric.IdleRail
-		e.add(group[0].severity, s.name+" "+words.List(names), note)
+		// The two idle ends of one path have one cause, and become one finding.
+		c.At, c.Between = group.Map(alike, func(entry cause.Entry) cause.Place { return entry.At[0] }), false
+		e.Add(alike[0].Severity, c)
 	}
 }
 
-func (e *explainer) whyIdle(s *Side, port *wireup.Port) (fabric.Severity, wire.Note) {
-	if i := slices.IndexFunc(s.worker.Skipped, func(skip wireup.Skip) bool { return skip.Port == port }); i >= 0 {
-		skip := s.worker.Skipped[i]
-		if skip.Cause == wireup.ByDeviceList {
-			return fabric.Info, wire.Note{Code: fabric.IdleRail, Message: "no lane: " + skip.Why, Fix: "Nothing, if that is meant."}
-		}
-		return fabric.Warning, s.skipNote([]wireup.Skip{skip})
+func (e *explanation) whyIdle(p *stack.Process, port *ports.Port, paths []*path, partnersInUse map[*ports.Port]bool, noneLeft bool) cause.Entry {
+	remark := func(fix, format string, args ...any) cause.Entry {
+		return cause.Entry{Severity: fabric.Info, Cause: cause.New(fabric.IdleRail, "no lane: %v", cause.Textf(format, args...)).Fixf("%s", fix)}
+	}
+	if skip := p.SkipOf(port); skip != nil && skip.Unwanted {
+		return remark("Nothing, if that is meant.", "%v", skip.Cause.Message)
+	} else if skip != nil {
+		return cause.Entry{Severity: fabric.Warning, Cause: skip.Cause.Blaming(p.Name())}
 	}
 	var nearest *path
 	accepted := false
-	for i := range e.paths {
-		p := &e.paths[i]
-		if p.from != s || p.local.Port != port || !carriesRDMA(p.local) {
-			continue
-		}
-		accepted = accepted || p.ucx.Reason == reach.OK
-		// Its partner is the port of the same name, or else one that is idle too.
-		if twin := p.remote.Device == port.Name; p.ucx.Reason != reach.OK && (twin || (nearest == nil && !e.uses(p.to, p.remote.Port))) {
-			nearest = p
+	for _, candidate := range paths {
+		if candidate.own.Answer == reach.Reachable {
+			accepted = true
+		} else if candidate.Remote.Name == port.Name || (nearest == nil && !partnersInUse[candidate.Remote.Port]) {
+			// Its partner is the port of the same name, or else one that is idle too.
+			nearest = candidate
 		}
 	}
 	switch {
-	case nearest != nil && nearest.ucx.Answer() == reach.Unknown:
-		return fabric.Warning, wire.Note{Code: fabric.MissingFacts, Message: nearest.ucx.Why()}
+	case nearest != nil && nearest.own.Answer == reach.Unknown:
+		return cause.Entry{Severity: fabric.Warning, Cause: nearest.own.Cause}
 	case nearest != nil && !accepted:
-		local, remote := nearest.ends()
-		return fabric.Warning, refusalNote(local, remote, nearest.ucx, nearest.wire)
-	case len(e.idlePorts(e.other(s))) == 0:
-		return fabric.Info, wire.Note{Code: fabric.IdleRail, Message: "no lane: " + e.other(s).name + " has no port left for it", Fix: "Nothing, unless a port is missing there."}
+		return cause.Entry{Severity: fabric.Warning, Cause: nearest.refusal()}
+	case noneLeft:
+		return remark("Nothing, unless a port is missing there.", "%s has no port left for it", e.other(p).Name())
 	}
-	return fabric.Info, wire.Note{Code: fabric.IdleRail, Message: "no lane: UCX finds no partner for it, or takes it for too slow beside the others", Fix: "reachwire lanes -v shows why each candidate was dropped."}
+	return remark("reachwire lanes -v shows why each candidate was dropped.", "%s finds no partner for it, or takes it for too slow beside the others", p.Program)
 }
 
 // explainManagementLanes notices data on a container bridge, or on the slow
 // port that has the default route while faster ones exist.
-func (e *explainer) explainManagementLanes(s *Side) {
+func (e *explanation) explainManagementLanes(p *stack.Process) {
 	for _, l := range e.best.lanes {
-		r := l.local
-		if l.from != s || !slices.ContainsFunc(dataRoles, l.roles.Has) {
+		own := l.Local
+		if own.Process != p || !l.Data {
 			continue
 		}
 		var why string
 		switch {
-		case r.Transport == reach.TCP && isVirtualBridge(r.Netdev):
+		case own.Medium == wire.Socket && ports.IsVirtualBridge(own.Netdev):
 			why = "a bridge for containers or virtual machines"
-		case r.Port != nil && s.hasDefaultRoute(r.Netdev) && slices.ContainsFunc(s.worker.Ports, func(p *wireup.Port) bool {
-			return p.Active && p.Facts.Rate.Or(0) >= 2*r.Port.Facts.Rate.Or(1e9) && !s.hasDefaultRoute(p.Netdev())
+		case own.Port != nil && hasDefaultRoute(p.Host, own.Netdev) && slices.ContainsFunc(p.Host.Ports, func(port *ports.Port) bool {
+			return port.Active && port.Facts.Rate.Or(0) >= 2*own.Port.Facts.Rate.Or(1e9) && !hasDefaultRoute(p.Host, port.Netdev())
 		}):
 			why = "the port with the default route, at most half as fast as the others"
 		default:
 			continue
 		}
-		e.add(fabric.Warning, s.name+" "+r.Device, wire.Note{Code: fabric.ManagementNIC, Message: "UCX sends data over " + why})
+		e.Add(fabric.Warning, cause.New(fabric.ManagementNIC, "%s sends data over %s", p.Program, why).In(own.Place()))
 		return
 	}
 }
 
-func isVirtualBridge(netdev string) bool {
-	return slices.ContainsFunc([]string{"docker", "virbr", "cni", "veth", "br-"}, func(prefix string) bool { return strings.HasPrefix(netdev, prefix) })
-}
-
-func (s *Side) hasDefaultRoute(netdev string) bool {
-	return netdev != "" && slices.ContainsFunc(s.machine.IPv4.Routes, func(r host.Route) bool {
+func hasDefaultRoute(h *ports.Host, netdev string) bool {
+	return netdev != "" && slices.ContainsFunc(h.IPv4.Routes, func(r host.Route) bool {
 		return r.Dev == netdev && r.Dst.Bits() == 0 && r.Table == host.TableMain
 	})
 }
 
-func (e *explainer) explainGPUDirect(s *Side) {
-	nvidia := slices.ContainsFunc(s.machine.GPUs, func(gpu host.GPU) bool { return gpu.Vendor.Is("nvidia") })
-	if direct := s.machine.GPUDirect; nvidia && direct.PeerMemory.Is(false) && direct.DMABuf.Is(false) {
-		e.add(fabric.Warning, s.name, wire.Note{Code: fabric.NoGPUDirect, Message: "neither nvidia_peermem nor dma-buf is available, so GPU buffers travel through host memory"})
+func (e *explanation) explainGPUDirect(p *stack.Process) {
+	nvidia := slices.ContainsFunc(p.Host.GPUs, func(gpu host.GPU) bool { return gpu.Vendor.Is("nvidia") })
+	if direct := p.Host.GPUDirect; nvidia && direct.PeerMemory.Is(false) && direct.DMABuf.Is(false) {
+		e.Add(fabric.Warning, cause.New(fabric.NoGPUDirect, "neither nvidia_peermem nor dma-buf is available, so GPU buffers travel through host memory").In(p.Place()))
 	}
-}
-
-func (e *explainer) explainSettings(s *Side) {
-	for _, setting := range s.worker.Ignored {
-		e.add(fabric.Warning, s.name, wire.Note{Code: fabric.SettingIgnored, Message: setting.Name + " " + setting.Why})
-	}
-	unknown := slices.Clone(s.worker.UnknownDevices)
-	for _, netdev := range s.downNetdevs() {
-		subject := s.name + " " + netdev.Name
-		reported := slices.ContainsFunc(e.list, func(f fabric.Finding) bool { return slices.Contains(strings.Split(f.Subject, "; "), subject) })
-		if slices.Contains(unknown, netdev.Name) && !reported {
-			e.add(fabric.Warning, subject, wire.NoLink(netdev))
-		}
-		unknown = slices.DeleteFunc(unknown, func(name string) bool { return name == netdev.Name })
-	}
-	if unknown = slices.DeleteFunc(unknown, s.mayStillExist); len(unknown) > 0 && !e.has(fabric.DeviceNotFound) {
-		e.add(fabric.Warning, s.name, wire.Note{Code: fabric.DeviceNotFound, Message: fmt.Sprintf("UCX_NET_DEVICES names %s, which UCX does not find%s", words.List(unknown), s.portChoices())})
-	}
-	if slices.ContainsFunc(s.worker.UnknownTransports, func(name string) bool { return !wireup.IsTransportName(name) }) {
-		e.add(fabric.Warning, s.name, s.unknownTransportsNote())
-	}
-}
-
-// mayStillExist reports whether a device that UCX would not list is there but unusable, or merely not shown.
-func (s *Side) mayStillExist(name string) bool {
-	h := s.machine.Host
-	if isPortName(name) {
-		return h.Devices.IsUnknown() || h.DevicesPartial || slices.ContainsFunc(s.worker.Ports, func(p *wireup.Port) bool { return p.Name == name })
-	}
-	return h.Netdevs.IsUnknown() || h.NetdevsPartial
-}
-
-func (s *Side) unknownTransportsNote() wire.Note {
-	return wire.Note{Code: fabric.TransportNotAvailable, Message: "UCX_TLS names " + words.List(s.worker.UnknownTransports) + ", which UCX does not have there"}
 }

@@ -3,6 +3,8 @@ package words
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -41,4 +43,13 @@ func ShellQuote(text string) string {
 		return r
 	}, text)
 	return "'" + strings.ReplaceAll(printable, "'", `'\''`) + "'"
+}
+
+// Export returns the shell command that sets some variables.
+func Export(env map[string]string) string {
+	command := "export"
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		command += " " + ShellQuote(name) + "=" + ShellQuote(env[name])
+	}
+	return command
 }

@@ -20,6 +20,10 @@ type Host struct {
 	v4, v6  Routing
 	netdevs map[string]*host.Netdev
 	owners  map[netip.Addr]string
+	ports   map[string]*Port
+	devices map[string]*host.Device
+	// gids is in the order of the addresses.
+	gids []RoCEAddress
 }
 
 // Read reads a host.
@@ -28,7 +32,15 @@ func Read(name string, facts *host.Host) *Host {
 		Name: name, Host: facts, Ports: Of(facts),
 		v4: routingOf(facts, netip.IPv4Unspecified(), facts.IPv4), v6: routingOf(facts, netip.IPv6Unspecified(), facts.IPv6),
 		netdevs: make(map[string]*host.Netdev, len(facts.Netdevs)), owners: map[netip.Addr]string{},
+		ports: map[string]*Port{}, devices: map[string]*host.Device{},
 	}
+	for _, port := range slices.Backward(h.Ports) {
+		h.ports[port.Name], h.devices[port.Adapter.Name] = port, port.Adapter
+		for i := 0; port.IsRoCE() && i < len(port.GIDs); i++ {
+			h.gids = append(h.gids, RoCEAddress{port, port.GIDs[i].GID.IP(), port.GIDs[i].Netdev.Or("")})
+		}
+	}
+	slices.SortStableFunc(h.gids, func(x, y RoCEAddress) int { return x.IP.Compare(y.IP) })
 	// Backwards, so that the first of two alike wins.
 	for i := range slices.Backward(facts.Netdevs) {
 		netdev := &facts.Netdevs[i]
@@ -42,6 +54,29 @@ func Read(name string, facts *host.Host) *Host {
 
 // Netdev returns the interface of that name, or nil.
 func (h *Host) Netdev(name string) *host.Netdev { return h.netdevs[name] }
+
+// Port returns the port of that name, or nil.
+func (h *Host) Port(name string) *Port { return h.ports[name] }
+
+// Device returns the adapter of that name, or nil.
+func (h *Host) Device(name string) *host.Device { return h.devices[name] }
+
+// A RoCEAddress is a GID of an active RoCE port.
+type RoCEAddress struct {
+	Port   *Port
+	IP     netip.Addr
+	Netdev string
+}
+
+// GIDsIn returns the GIDs in a subnet.
+func (h *Host) GIDsIn(subnet netip.Prefix) []RoCEAddress {
+	first, _ := slices.BinarySearchFunc(h.gids, subnet.Masked().Addr(), func(g RoCEAddress, ip netip.Addr) int { return g.IP.Compare(ip) })
+	end := first
+	for end < len(h.gids) && subnet.Contains(h.gids[end].IP) {
+		end++
+	}
+	return h.gids[first:end]
+}
 
 // Owner returns the interface that has an address, or "".
 func (h *Host) Owner(ip netip.Addr) string { return h.owners[ip] }
@@ -147,4 +182,18 @@ func (h *Host) Subnets(name string) []netip.Prefix {
 		subnets[i] = subnets[i].Masked()
 	}
 	return slices.DeleteFunc(subnets, func(p netip.Prefix) bool { return p.Addr().IsLinkLocalUnicast() || p.IsSingleIP() })
+}
+
+// Names returns the ports' names.
+func Names(ports []*Port) []string {
+	names := make([]string, len(ports))
+	for i, port := range ports {
+		names[i] = port.Name
+	}
+	return names
+}
+
+// IsVirtualBridge knows the interfaces that container and virtual machine tools create, by their names.
+func IsVirtualBridge(netdev string) bool {
+	return slices.ContainsFunc([]string{"docker", "virbr", "cni", "veth", "br-"}, func(prefix string) bool { return strings.HasPrefix(netdev, prefix) })
 }

@@ -5,70 +5,31 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
-	"github.com/reachwire/reachwire/internal/words"
+	"github.com/reachwire/reachwire/internal/model/cause"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/reach"
-	"github.com/reachwire/reachwire/wireup"
 )
 
-var quote = words.ShellQuote
-
 func betweenRoCEPorts(a, b End) Opinion {
-	for _, end := range []End{a, b} {
-		if netdev := end.deadNetdev(); netdev != nil {
-			cause := NoLink(netdev)
-			cause.Message = fmt.Sprintf("%v is listed as active, but %s", end, cause.Message)
-			return stops(cause)
-		}
-	}
-	own, theirs := a.IB.Address.RoCEVersion(), b.IB.Address.RoCEVersion()
+	own, theirs := a.RoCE, b.RoCE
 	switch {
 	case own != theirs && theirs != ibaddr.RoCEAny:
-		return stops(notef(fabric.RoCEVersionMismatch, "%v uses %s and %v uses %s", a, a.describeGID(), b, b.describeGID()))
+		return Stops(between(a, b, fabric.RoCEVersionMismatch, "%v uses %s and %v uses %s", a, a.describeGID(), b, b.describeGID()).Differing("roce_version", own, theirs))
 	case a.IP.Is4() != b.IP.Is4():
-		return stops(notef(fabric.AddressFamilyMismatch, "%v uses %s and %v uses %s", a, a.describeGID(), b, b.describeGID()))
+		return Stops(between(a, b, fabric.AddressFamilyMismatch, "%v uses %s and %v uses %s", a, a.describeGID(), b, b.describeGID()).Differing("ip", a.IP, b.IP))
 	case a.IP.Is6() && (a.IP.IsLinkLocalUnicast() || b.IP.IsLinkLocalUnicast()):
 		return insideSegment(a, b)
 	}
 	return overRoutes(a, b)
 }
 
-// deadNetdev returns the interface of a RoCE end's GID if that is known to have no link.
-func (e End) deadNetdev() *host.Netdev {
-	if e.Machine == nil {
-		return nil
-	}
-	netdev := e.Machine.Netdev(e.Netdev)
-	if netdev == nil || !IsDown(netdev) {
-		return nil
-	}
-	// Tools may name one leg of a bond as the port's interface, and the other leg may be up.
-	if (netdev.Master.IsKnown() || strings.Contains(e.Port.Name, "bond")) && e.Machine.owner(e.IP) != netdev.Name {
-		return nil
-	}
-	return netdev
-}
-
-// IsDown reports whether an interface is known to have no link.
-func IsDown(netdev *host.Netdev) bool { return netdev.Up.Is(false) || netdev.Running.Is(false) }
-
-// NoLink says why an interface is down.
-func NoLink(netdev *host.Netdev) Note {
-	if netdev.Up.Is(true) {
-		return notef(fabric.PortDown, "the interface %s has no carrier", netdev.Name).
-			fixf("Check its cable and switch port:\n  ethtool %s", quote(netdev.Name))
-	}
-	return notef(fabric.PortDown, "the interface %s is down", netdev.Name).
-		fixf("Bring it up, and check its cable and switch port:\n  ip link set %s up", quote(netdev.Name))
-}
-
 func (e End) describeGID() string {
-	text := fmt.Sprintf("RoCE %v %v", e.IB.Address.RoCEVersion(), e.IP)
-	if e.Port != nil && e.GIDIndex != wireup.UnknownGIDIndex {
+	text := fmt.Sprintf("RoCE %v %v", e.RoCE, e.IP)
+	if e.Port != nil && e.GIDIndex != ports.UnknownGIDIndex {
 		text += fmt.Sprintf(" (GID index %d)", e.GIDIndex)
 	}
 	return text
@@ -76,10 +37,10 @@ func (e End) describeGID() string {
 
 // insideSegment judges link-local GIDs, which no router forwards.
 func insideSegment(a, b End) Opinion {
-	if b.Machine == nil {
-		return carries
+	if b.Host == nil {
+		return Carries
 	}
-	if a.Machine.sharesStackWith(b.Machine) {
+	if shareStack(a.Host, b.Host) {
 		return inOneMachine(a, b)
 	}
 	if a.IP.IsLinkLocalUnicast() != b.IP.IsLinkLocalUnicast() {
@@ -89,77 +50,93 @@ func insideSegment(a, b End) Opinion {
 			near, far = b, a
 		}
 		if found := near.lookUp(far); found.outcome == routeUnknown {
-			return unknownf("the routes of %s are not shown", near.Machine.Name)
+			return routesUnknown(near, far)
 		} else if found.outcome == noRoute || found.gateway.IsValid() {
-			return stops(notef(fabric.LinkLocalGID, "%v has only the link-local %v, and %v is not on its link", near, near.IP, far.IP))
+			return Stops(between(a, b, fabric.LinkLocalGID, "%v has only the link-local %v, and %v is not on its link", near, near.IP, far.IP))
 		}
 	}
 	opinion := onOneLink(a, b)
-	theirs := b.Machine.subnetsOf(b.Netdev)
-	shared := slices.ContainsFunc(a.Machine.subnetsOf(a.Netdev), func(own netip.Prefix) bool { return slices.ContainsFunc(theirs, own.Overlaps) })
+	theirs := b.Host.Subnets(b.Netdev)
+	shared := slices.ContainsFunc(a.Host.Subnets(a.Netdev), func(own netip.Prefix) bool { return slices.ContainsFunc(theirs, own.Overlaps) })
 	if opinion.Answer == reach.Reachable && !shared {
-		opinion.suspect(notef(fabric.LinkLocalGID,
+		opinion.suspect(between(a, b, fabric.LinkLocalGID,
 			"%v uses %v and %v uses %v. That works only inside one Ethernet segment, and no common IP subnet shows that they are in one", a, a.IP, b, b.IP))
 	}
 	return opinion
 }
 
-func (e End) lookUp(to End) lookup {
-	if e.Machine == nil {
+func (e End) flowTo(far End) flow {
+	if e.Medium == Socket {
+		return flow{from: e.IP, to: far.IP}
+	}
+	return flow{from: e.IP, to: far.IP, netdev: e.Netdev}
+}
+
+func (e End) lookUp(far End) lookup {
+	switch {
+	case e.Host == nil:
 		return lookup{outcome: routed}
-	}
-	if e.Transport == reach.TCP {
-		return e.Machine.route(flow{from: e.IP, to: to.IP})
-	}
-	if e.Netdev == "" {
+	case e.Medium == RDMA && (e.Netdev == "" || e.Host.IsForeign(e.Netdev)):
 		return lookup{outcome: routeUnknown}
 	}
-	return e.Machine.route(flow{from: e.IP, to: to.IP, netdev: e.Netdev})
+	return route(e.Host, e.flowTo(far))
+}
+
+// routesUnknown is the opinion on an end whose lookup is not known.
+func routesUnknown(near, far End) Opinion {
+	if !near.Host.IsForeign(near.Netdev) {
+		return unknown(near, far, "the routes from %v to %v are not shown", near, far)
+	}
+	return Opinion{Cause: from(near, far, fabric.MissingFacts,
+		"the GID of %v belongs to %s, which is in another network namespace. The kernel routes there, and the facts do not show how", near, near.Netdev).
+		Fixf("Take the snapshot in that namespace, or give this one an interface of its own on the port.")}
 }
 
 // overRoutes asks both kernels for a route, since every transport needs answers.
 func overRoutes(a, b End) Opinion {
-	if a.Machine.sharesStackWith(b.Machine) {
+	if shareStack(a.Host, b.Host) {
 		return inOneMachine(a, b)
 	}
-	if b.Machine == nil && !b.Elsewhere && a.Machine.owner(b.IP) != "" {
-		return carries
+	if b.Host == nil && !b.Elsewhere && a.Host.Owner(b.IP) != "" {
+		return Carries
 	}
 	for _, ends := range [][2]End{{a, b}, {b, a}} {
 		near, far := ends[0], ends[1]
-		if near.Machine == nil {
+		if near.Host == nil {
 			continue
 		}
-		if netdev := near.Machine.owner(far.IP); netdev != "" || near.IP == far.IP {
-			return stops(notef(fabric.DuplicateAddress, "%v has %v, and so has %s on %s: packets for it never leave that host",
-				far, far.IP, near.Machine.Name, cmp.Or(netdev, near.Device)))
+		if netdev := near.Host.Owner(far.IP); netdev != "" || near.IP == far.IP {
+			return Stops(between(a, b, fabric.DuplicateAddress, "%v has %v, and so has %s on %s: packets for it never leave that host",
+				far, far.IP, near.Host.Name, cmp.Or(netdev, near.Device)).Differing("ip", a.IP, b.IP))
 		}
 	}
 	there, back := a.lookUp(b), b.lookUp(a)
 	lacks := func(l lookup) bool { return l.outcome == noRoute || l.outcome == unusedRoute }
 	switch {
 	case there.outcome == unusedRoute:
-		return stops(notUsed(a, b, there))
+		return Stops(notUsed(a, b, there))
 	case back.outcome == unusedRoute:
-		return stops(notUsed(b, a, back))
+		return Stops(notUsed(b, a, back))
 	case there.outcome == deadRoute:
-		return stops(linkDown(a, b, there))
+		return Stops(linkDown(a, b, there))
 	case back.outcome == deadRoute:
-		return stops(linkDown(b, a, back))
+		return Stops(linkDown(b, a, back))
 	case lacks(there):
-		return stops(unrouted(a, b, back))
+		return Stops(unrouted(a, b, back))
 	case lacks(back):
-		return stops(unrouted(b, a, there))
-	case there.outcome == routeUnknown || back.outcome == routeUnknown:
-		return unknownf("the routes between %v and %v are not shown", a, b)
+		return Stops(unrouted(b, a, there))
+	case there.outcome == routeUnknown:
+		return routesUnknown(a, b)
+	case back.outcome == routeUnknown:
+		return routesUnknown(b, a)
 	case there.outcome == maybeDead:
 		return Opinion{Cause: linkDown(a, b, there)}
 	case back.outcome == maybeDead:
 		return Opinion{Cause: linkDown(b, a, back)}
 	}
-	opinion := carries
+	opinion := Carries
 	switch {
-	case b.Machine == nil:
+	case b.Host == nil:
 	case !there.gateway.IsValid() && !back.gateway.IsValid():
 		opinion = onOneLink(a, b)
 	case !there.gateway.IsValid():
@@ -167,9 +144,9 @@ func overRoutes(a, b End) Opinion {
 	case !back.gateway.IsValid():
 		opinion.suspectOneSidedLink(b, a, back, there)
 	}
-	if a.Transport.IsIB() && a.IB.Address.RoCEVersion() == ibaddr.RoCEv1 && (there.gateway.IsValid() || back.gateway.IsValid()) {
-		return stops(notef(fabric.LinkLocalGID, "%v and %v use RoCE v1, which cannot cross the router between %v and %v", a, b, a.IP, b.IP).
-			fixf("Use RoCE v2 GIDs (show_gids lists them)."))
+	if a.Medium == RDMA && a.RoCE == ibaddr.RoCEv1 && (there.gateway.IsValid() || back.gateway.IsValid()) {
+		return Stops(between(a, b, fabric.LinkLocalGID, "%v and %v use RoCE v1, which cannot cross the router between %v and %v", a, b, a.IP, b.IP).
+			Fixf("Use RoCE v2 GIDs (show_gids lists them)."))
 	}
 	if opinion.Answer == reach.Reachable {
 		opinion.suspectRoute(a, b, there)
@@ -178,22 +155,22 @@ func overRoutes(a, b End) Opinion {
 	return opinion
 }
 
-func (o *Opinion) suspectRoute(from, to End, found lookup) {
+func (o *Opinion) suspectRoute(near, far End, found lookup) {
 	if found.route == nil {
 		return
 	}
 	if found.outcome == maybeRouted {
-		o.suspect(notef(fabric.RouteNotUsed, "%v reaches %v by a route in table %s, and the facts do not show that a rule selects it",
-			from, to.IP, tableName(found.route.Table)).fixf("Add the output of: ip rule"))
+		o.suspect(from(near, far, fabric.RouteNotUsed, "%v reaches %v by a route in table %s, and the facts do not show that a rule selects it",
+			near, far.IP, tableName(found.route.Table)).Fixf("Add the output of: ip rule"))
 	}
 	// Routed rails often have a default route each, in a table of their own.
-	if found.route.Dst.Bits() == 0 && found.route.Table == host.TableMain && from.Transport.IsIB() {
-		o.suspect(notef(fabric.DefaultRouteOnly, "%v reaches %v only by its default route", from, to.IP))
+	if found.route.Dst.Bits() == 0 && found.route.Table == host.TableMain && near.Medium == RDMA {
+		o.suspect(from(near, far, fabric.DefaultRouteOnly, "%v reaches %v only by its default route", near, far.IP))
 	}
-	next := cmp.Or(found.gateway, to.IP)
-	if slices.ContainsFunc(from.Machine.Neighbours, func(n host.Neighbour) bool { return n.IP == next && n.Dev == from.Netdev && n.State == "FAILED" }) {
-		o.suspect(notef(fabric.NoRoute, "%v has asked for the MAC address of %v and got no answer", from, next).
-			fixf("Check the VLAN and cabling with:\n  ping -I %s %v", quote(from.Netdev), next))
+	next := cmp.Or(found.gateway, far.IP)
+	if slices.ContainsFunc(near.Host.Neighbours, func(n host.Neighbour) bool { return n.IP == next && n.Dev == near.Netdev && n.State == "FAILED" }) {
+		o.suspect(from(near, far, fabric.NoRoute, "%v has asked for the MAC address of %v and got no answer", near, next).
+			Fixf("Check the VLAN and cabling with:\n  ping -I %s %v", quote(near.Netdev), next))
 	}
 }
 
@@ -201,7 +178,7 @@ func tableName(table host.Table) string { return cmp.Or(string(table), "main") }
 
 // suspectOneSidedLink judges an end that asks for its peer by ARP, while the peer answers through a router.
 func (o *Opinion) suspectOneSidedLink(near, far End, there, back lookup) {
-	own, theirs := near.Machine.vlan(near.Netdev), far.Machine.vlan(far.Netdev)
+	own, theirs := near.Host.VLAN(near.Netdev), far.Host.VLAN(far.Netdev)
 	if own.Or(0) == theirs.Or(0) {
 		return
 	}
@@ -211,93 +188,97 @@ func (o *Opinion) suspectOneSidedLink(near, far End, there, back lookup) {
 		}
 		return "without a VLAN tag"
 	}
-	o.suspect(notef(fabric.VLANMismatch, "%v, %s, takes %v to be on its link by the route %v, but %v is %s and routes back through %v. Across VLANs that works only if the router does proxy ARP",
+	o.suspect(from(near, far, fabric.VLANMismatch, "%v, %s, takes %v to be on its link by the route %v, but %v is %s and routes back through %v. Across VLANs that works only if the router does proxy ARP",
 		near, describe(own), far.IP, there.route.Dst, far, describe(theirs), back.gateway).
-		fixf("Correct the prefix length on %s, or add a route through its router:\n  %s", near.Machine.Name, addRoute(near, far)))
+		Fixf("Correct the prefix length on %s, or add a route through its router:\n  %s", near.Host.Name, addRoute(near, far)))
 }
 
-func linkDown(from, to End, found lookup) Note {
-	hop, _ := hopOn(found.route, map[bool]string{true: from.Netdev}[from.Transport.IsIB()])
-	text := fmt.Sprintf("%v reaches %v by the route %v on %s, which is marked linkdown", from, to.IP, found.route.Dst, hop.Dev)
+func linkDown(near, far End, found lookup) cause.Cause {
+	hop, _ := hopOn(found.route, near.flowTo(far).netdev)
+	text := cause.Textf("%v reaches %v by the route %v on %s, which is marked linkdown", near, far.IP, found.route.Dst, hop.Dev)
 	if found.outcome == maybeDead {
-		return notef(fabric.MissingFacts, "%s, and the input does not show whether ignore_routes_with_linkdown makes the kernel take another", text).
-			fixf("Bring %s up or remove its route. To see which route is used, on %s:\n  ip route get %v", hop.Dev, from.Machine.Name, to.IP)
+		return from(near, far, fabric.MissingFacts, "%v, and the input does not show whether ignore_routes_with_linkdown makes the kernel take another", text).
+			Fixf("Bring %s up or remove its route. To see which route is used, on %s:\n  ip route get %v", hop.Dev, near.Host.Name, far.IP)
 	}
-	return notef(fabric.PortDown, "%s", text).fixf("Check the cable and switch port, on %s:\n  ip link show %s", from.Machine.Name, quote(hop.Dev))
+	return from(near, far, fabric.PortDown, "%v", text).Fixf("Check the cable and switch port, on %s:\n  ip link show %s", near.Host.Name, quote(hop.Dev))
 }
 
-func notUsed(from, to End, found lookup) Note {
+func notUsed(near, far End, found lookup) cause.Cause {
 	route := found.route
 	if reject := found.reject; reject != nil && reject.Table == route.Table {
-		return notef(fabric.RouteNotUsed, "%v has the route %v in table %s, but the %s route %v overrides it for %v",
-			from, route.Dst, tableName(route.Table), reject.Type, reject.Dst, to.IP).
-			fixf("Unless it is meant, remove it on %s:\n  ip route del %s %v table %s", from.Machine.Name, reject.Type, reject.Dst, quote(tableName(reject.Table)))
+		return from(near, far, fabric.RouteNotUsed, "%v has the route %v in table %s, but the %s route %v overrides it for %v",
+			near, route.Dst, tableName(route.Table), reject.Type, reject.Dst, far.IP).
+			Fixf("Unless it is meant, remove it on %s:\n  ip route del %s %v table %s", near.Host.Name, reject.Type, reject.Dst, quote(tableName(reject.Table)))
 	}
-	note := notef(fabric.RouteNotUsed, "%v has the route %v in table %s, but the kernel's rules, a VRF or a reject route keep traffic from %v to %v off it",
-		from, route.Dst, tableName(route.Table), from.IP, to.IP)
+	c := from(near, far, fabric.RouteNotUsed, "%v has the route %v in table %s, but the kernel's rules, a VRF or a reject route keep traffic from %v to %v off it",
+		near, route.Dst, tableName(route.Table), near.IP, far.IP)
 	if route.Table == host.TableMain {
-		return note.fixf("See what stops it, on %s:\n  ip route get %v from %v oif %s", from.Machine.Name, to.IP, from.IP, quote(from.Netdev))
+		return c.Fixf("See what stops it, on %s:\n  ip route get %v from %v oif %s", near.Host.Name, far.IP, near.IP, quote(near.Netdev))
 	}
-	return note.fixf("Unless a rule before it forbids the traffic, select the table on %s:\n  ip rule add from %v table %s", from.Machine.Name, from.IP, quote(string(route.Table)))
+	return c.Fixf("Unless a rule before it forbids the traffic, select the table on %s:\n  ip rule add from %v table %s", near.Host.Name, near.IP, quote(string(route.Table)))
 }
 
 // unrouted describes an end without a route. back is the other end's lookup.
-func unrouted(from, to End, back lookup) Note {
-	note := notef(fabric.NoRoute, "%v (%v on %s) has no route to %v", from, from.IP, from.Netdev, to.IP)
-	commands := "\n  " + addRoute(from, to)
+func unrouted(near, far End, back lookup) cause.Cause {
+	c := between(near, far, fabric.NoRoute, "%v (%v on %s) has no route to %v", near, near.IP, near.Netdev, far.IP).Differing("ip", near.IP, far.IP)
+	commands := "\n  " + addRoute(near, far)
 	switch {
-	case to.Machine == nil:
+	case far.Host == nil:
 	case back.outcome == routed || back.outcome == maybeRouted:
-		note.Code = fabric.OneWayRoute
-		note.Message += fmt.Sprintf(", although %v has one to it", to)
+		c.Code, c.Culprit, c.Message = fabric.OneWayRoute, near.Host.Name, cause.Textf("%v, although %v has one to it", c.Message, far)
 	case back.outcome == noRoute:
-		note.Message += fmt.Sprintf(", nor has %v a route back", to)
-		commands += "\n  " + addRoute(to, from)
+		c.Message = cause.Textf("%v, nor has %v a route back", c.Message, far)
+		commands += "\n  " + addRoute(far, near)
 	}
-	return note.fixf("Put both in one subnet or, if a router joins them, add the route:%s", commands)
+	return c.Fixf("Put both in one subnet or, if a router joins them, add the route:%s", commands)
 }
 
-func addRoute(from, to End) string {
-	subnet, gateway := netip.PrefixFrom(to.IP, to.IP.BitLen()), "GATEWAY"
-	if to.Machine != nil {
+func addRoute(near, far End) string {
+	subnet, gateway := netip.PrefixFrom(far.IP, far.IP.BitLen()), "GATEWAY"
+	if far.Host != nil {
 		// The widest network that the far end is in, and the near one is not, is its rail.
-		for _, route := range to.Machine.routing(to.IP).routes {
-			if route.Dev == to.Netdev && route.Dst.Contains(to.IP) && !route.Dst.Contains(from.IP) && route.Dst.Bits() < subnet.Bits() {
+		for _, route := range far.Host.Routing(far.IP).On(far.Netdev) {
+			if route.Dst.Contains(far.IP) && !route.Dst.Contains(near.IP) && route.Dst.Bits() < subnet.Bits() {
 				subnet = route.Dst
 			}
 		}
 	}
-	for _, route := range from.Machine.routing(to.IP).routes {
-		if route.Dev == from.Netdev && route.Gateway.IsValid() {
+	for _, route := range near.Host.Routing(far.IP).On(near.Netdev) {
+		if route.Gateway.IsValid() {
 			gateway = route.Gateway.String()
 		}
 	}
-	return fmt.Sprintf("ip route add %v via %s dev %s  # on %s", subnet, gateway, quote(from.Netdev), quote(from.Machine.Name))
+	return fmt.Sprintf("ip route add %v via %s dev %s  # on %s", subnet, gateway, quote(near.Netdev), quote(near.Host.Name))
 }
 
 // onOneLink judges two ends that expect to find each other without a router.
 func onOneLink(a, b End) Opinion {
-	own, theirs := a.Machine.vlan(a.Netdev), b.Machine.vlan(b.Netdev)
-	opinion := carries
+	own, theirs := a.Host.VLAN(a.Netdev), b.Host.VLAN(b.Netdev)
+	opinion := Carries
 	switch {
 	case own.IsKnown() && theirs.IsKnown() && own != theirs:
-		return stops(notef(fabric.VLANMismatch, "%v (%v) is on VLAN %d and %v (%v) on VLAN %d, with no router between them",
-			a, a.IP, own.Or(0), b, b.IP, theirs.Or(0)))
+		return Stops(between(a, b, fabric.VLANMismatch, "%v (%v) is on VLAN %d and %v (%v) on VLAN %d, with no router between them",
+			a, a.IP, own.Or(0), b, b.IP, theirs.Or(0)).Differing("vlan", own.Or(0), theirs.Or(0)))
 	case own.IsKnown() != theirs.IsKnown():
-		opinion.suspect(notef(fabric.VLANMismatch, "only one of %v and %v tags its frames, with VLAN %d; the other's switch port must add that tag",
-			a, b, max(own.Or(0), theirs.Or(0))))
+		opinion.suspect(between(a, b, fabric.VLANMismatch, "only one of %v and %v tags its frames, with VLAN %d; the other's switch port must add that tag",
+			a, b, max(own.Or(0), theirs.Or(0))).Differing("vlan", own.Or(0), theirs.Or(0)))
+	}
+	for _, end := range []End{a, b} {
+		if end.Host.VLAN(end.Netdev).IsUnknown() {
+			opinion.assume(end.Host, "ip -d link", "the interfaces of one subnet are on one VLAN")
+		}
 	}
 	return opinion
 }
 
 func betweenNetdevs(a, b End) Opinion {
 	switch {
-	case (a.Doubts|b.Doubts)&wireup.DoubtAddress != 0:
-		return unknownf("the address of %v or %v is not shown", a, b)
+	case (a.Doubts|b.Doubts)&ports.DoubtAddress != 0:
+		return unknown(a, b, "the address of %v or %v is not shown", a, b)
 	case a.IP.IsLoopback() != b.IP.IsLoopback():
-		return stops(notef(fabric.DifferentHost, "loopback reaches only loopback"))
+		return Stops(between(a, b, fabric.DifferentHost, "loopback reaches only loopback"))
 	case a.IP.Is4() != b.IP.Is4():
-		return stops(notef(fabric.AddressFamilyMismatch, "%v uses %v and %v uses %v", a, a.IP, b, b.IP))
+		return Stops(between(a, b, fabric.AddressFamilyMismatch, "%v uses %v and %v uses %v", a, a.IP, b, b.IP))
 	case !a.IP.IsLoopback():
 		return overRoutes(a, b)
 	}

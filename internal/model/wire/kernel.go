@@ -10,12 +10,6 @@ import (
 	"github.com/reachwire/reachwire/internal/model/ports"
 )
 
-type routing struct {
-	routes    []host.Route
-	knowledge ports.RouteKnowledge
-	rules     host.List[host.Rule]
-}
-
 // A flow is what the kernel routes by. RDMA names the GID's netdev; a TCP socket names none.
 type flow struct {
 	from, to netip.Addr
@@ -46,33 +40,25 @@ type lookup struct {
 
 var defaultRules = []host.Rule{{Table: host.TableLocal}, {L3MDev: true}, {Table: host.TableMain}, {Table: host.TableDefault}}
 
-func (m *Machine) routing(ip netip.Addr) *routing {
-	if ip.Is4() {
-		return &m.v4
-	}
-	return &m.v6
-}
-
 // route follows the kernel's lookup: rules in order, and in each table the
 // longest prefix that has a next hop on the flow's netdev.
-func (m *Machine) route(f flow) lookup {
-	r := m.routing(f.to)
-	found, sure := m.followRules(r, f)
+func route(h *ports.Host, f flow) lookup {
+	r := h.Routing(f.to)
+	found, sure := followRules(h, r, f)
 	if found.outcome == routed {
-		return m.heedLink(found, f)
+		return heedLink(h, found, f)
 	}
 	var unused *host.Route
-	for i := range r.routes {
-		route := &r.routes[i]
-		if _, leads := hopOn(route, f.netdev); !leads || route.Type != host.RouteUnicast || !route.Dst.Contains(f.to) {
+	for _, route := range r.Towards(f.to) {
+		if _, leads := hopOn(route, f.netdev); !leads || route.Type != host.RouteUnicast {
 			continue
 		}
 		// No rule can lead past a reject route in the same table, and the usual rules have had their turn.
-		best := bestRoute(r.routes, route.Table, f)
+		best := bestRoute(r, route.Table, f)
 		barred := best.Type != host.RouteUnicast ||
-			(found.reject != nil && r.rules.IsUnknown() && (route.Table == host.TableMain || route.Table == host.TableDefault))
-		if !barred && (!sure || (r.knowledge == ports.SomeRoutes && found.outcome != unusedRoute)) {
-			return m.heedLink(lookupOf(maybeRouted, best, f), f)
+			(found.reject != nil && r.Facts.Rules.IsUnknown() && (route.Table == host.TableMain || route.Table == host.TableDefault))
+		if !barred && (!sure || (r.Knowledge == ports.SomeRoutes && found.outcome != unusedRoute)) {
+			return heedLink(h, lookupOf(maybeRouted, best, f), f)
 		}
 		if unused == nil || route.Dst.Bits() > unused.Dst.Bits() {
 			unused = route
@@ -80,7 +66,7 @@ func (m *Machine) route(f flow) lookup {
 	}
 	forbidden := sure && found.outcome == unusedRoute && found.reject == nil
 	switch {
-	case r.knowledge == ports.SomeRoutes && (unused == nil || !forbidden):
+	case r.Knowledge == ports.SomeRoutes && (unused == nil || !forbidden):
 		return lookup{outcome: routeUnknown}
 	case unused != nil:
 		return lookup{outcome: unusedRoute, route: unused, reject: found.reject}
@@ -95,24 +81,24 @@ func lookupOf(outcome routeOutcome, route *host.Route, f flow) lookup {
 
 // heedLink looks at a route's link. The kernel keeps to a route that has none, unless
 // ignore_routes_with_linkdown sends it on to another, and no input shows that setting.
-func (m *Machine) heedLink(found lookup, f flow) lookup {
+func heedLink(h *ports.Host, found lookup, f flow) lookup {
 	if hop, _ := hopOn(found.route, f.netdev); !hop.LinkDown {
 		return found
 	}
 	found.outcome, f.liveOnly = deadRoute, true
-	if live, _ := m.followRules(m.routing(f.to), f); live.outcome == routed {
+	if live, _ := followRules(h, h.Routing(f.to), f); live.outcome == routed {
 		found.outcome = maybeDead
 	}
 	return found
 }
 
 // followRules also says whether it had every rule, and understood each.
-func (m *Machine) followRules(r *routing, f flow) (found lookup, sure bool) {
-	rules := r.rules
+func followRules(h *ports.Host, r *ports.Routing, f flow) (found lookup, sure bool) {
+	rules := r.Facts.Rules
 	if sure = !rules.IsUnknown(); !sure {
 		rules = defaultRules
 	}
-	vrf, vrfTable := m.vrfOf(f)
+	vrf, vrfTable := vrfOf(h, f)
 	var skipTo uint32
 	for _, rule := range rules {
 		extra := readExtras(rule.Other)
@@ -132,7 +118,7 @@ func (m *Machine) followRules(r *routing, f flow) (found lookup, sure bool) {
 		case rule.L3MDev:
 			table = vrfTable.Or(table)
 		}
-		switch best := bestRoute(r.routes, table, f); {
+		switch best := bestRoute(r, table, f); {
 		case best == nil, best.Type == host.RouteThrow, best.Dst.Bits() <= extra.suppress:
 		case isReject(best):
 			return lookup{outcome: unusedRoute, reject: best}, sure
@@ -144,9 +130,9 @@ func (m *Machine) followRules(r *routing, f flow) (found lookup, sure bool) {
 }
 
 // vrfOf returns the master of the flow's netdev if that is, or may be, a VRF.
-func (m *Machine) vrfOf(f flow) (string, host.Fact[host.Table]) {
-	if netdev := m.Netdev(f.netdev); netdev != nil {
-		if master := m.Netdev(netdev.Master.Or("")); master != nil && master.Kind.Or("vrf") == "vrf" {
+func vrfOf(h *ports.Host, f flow) (string, host.Fact[host.Table]) {
+	if netdev := h.Netdev(f.netdev); netdev != nil {
+		if master := h.Netdev(netdev.Master.Or("")); master != nil && master.Kind.Or("vrf") == "vrf" {
 			return master.Name, master.VRFTable
 		}
 	}
@@ -169,7 +155,7 @@ func readExtras(text string) extras {
 		switch {
 		case pair[0] == "proto", pair[0] == "protocol":
 		case pair[0] == "fwmark":
-			// Neither RDMA nor UCX's sockets carry a mark.
+			// Neither RDMA nor a plain socket carries a mark.
 			e.wantsMark = err != nil || n != 0
 		case pair[0] == "suppress_prefixlength" && err == nil:
 			e.suppress = int(n)
@@ -189,11 +175,10 @@ func selects(rule host.Rule, f flow, vrf string, extra extras) bool {
 		(rule.InDev == "" || rule.InDev == "lo") && (rule.OutDev == "" || rule.OutDev == f.netdev || rule.OutDev == vrf)
 }
 
-func bestRoute(routes []host.Route, table host.Table, f flow) *host.Route {
+func bestRoute(r *ports.Routing, table host.Table, f flow) *host.Route {
 	var best *host.Route
-	for i := range routes {
-		route := &routes[i]
-		if route.Table != table || !route.Dst.Contains(f.to) {
+	for _, route := range r.Towards(f.to) {
+		if route.Table != table {
 			continue
 		}
 		if hop, leads := hopOn(route, f.netdev); (!leads || (f.liveOnly && hop.LinkDown)) && !isReject(route) && route.Type != host.RouteThrow {
@@ -223,28 +208,9 @@ func hopOn(route *host.Route, netdev string) (hop host.NextHop, found bool) {
 	return host.NextHop{Dev: route.Dev, Gateway: route.Gateway, LinkDown: route.LinkDown}, route.Dev != "" && (netdev == "" || route.Dev == netdev)
 }
 
-// subnetsOf returns the subnets that are on an interface's link, link-local ones apart.
-func (m *Machine) subnetsOf(name string) []netip.Prefix {
-	var subnets []netip.Prefix
-	if netdev := m.Netdev(name); netdev != nil {
-		subnets = slices.Concat(netdev.IPv4, netdev.IPv6)
-	}
-	for _, routes := range [][]host.Route{m.v4.routes, m.v6.routes} {
-		for _, route := range routes {
-			if route.Dev == name && route.Type == host.RouteUnicast && route.Dst.Contains(route.Source) && !route.Gateway.IsValid() {
-				subnets = append(subnets, route.Dst)
-			}
-		}
-	}
-	for i := range subnets {
-		subnets[i] = subnets[i].Masked()
-	}
-	return slices.DeleteFunc(subnets, func(p netip.Prefix) bool { return p.Addr().IsLinkLocalUnicast() || p.IsSingleIP() })
-}
-
 // hasSourceRule reports whether a rule gives an address or its interface a table of its own.
-func (m *Machine) hasSourceRule(ip netip.Addr, netdev string) bool {
-	return slices.ContainsFunc(m.routing(ip).rules, func(rule host.Rule) bool {
+func hasSourceRule(h *ports.Host, ip netip.Addr, netdev string) bool {
+	return slices.ContainsFunc(h.Routing(ip).Facts.Rules, func(rule host.Rule) bool {
 		return rule.Table != host.TableMain && rule.Table != host.TableLocal &&
 			((rule.From.Contains(ip) && rule.From.Bits() > 0) || rule.OutDev == netdev)
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/wireup"
 )
 
@@ -101,7 +102,7 @@ func addAdapter(s section, d *host.Device) {
 	note(s, "SRQ", d.SRQ, onPorts)
 	note(s, "DC", d.DC, onPorts)
 	note(s, "DEVX", d.DEVX, onPorts)
-	note(s, "tag matching", d.TagMatching, harmless)
+	note(s, "tag matching", d.TagMatching, onPeers)
 	note(s, "LAG", d.LAG, onSpeed)
 	note(s, "firmware", d.Firmware, harmless)
 	note(s, "GUID", d.NodeGUID, harmless)
@@ -151,7 +152,7 @@ func addPort(s section, p *host.Port) {
 // roceNetdevs returns the interfaces from which RoCE ports take their GIDs, state and MTU.
 func roceNetdevs(h *host.Host) map[string]bool {
 	names := map[string]bool{}
-	for _, port := range wireup.Ports(h) {
+	for _, port := range ports.Of(h) {
 		if port.LinkLayer == ibaddr.Ethernet {
 			names[port.Netdev()] = true
 			for _, entry := range port.GIDs {

@@ -72,10 +72,10 @@ func verdicts(a, b *host.Host) (all []reach.Answer) {
 	if errA != nil || errB != nil {
 		return nil
 	}
-	for _, options := range []pair.Options{{}, {Require: pair.Any}, {WireOnly: true}} {
-		all = append(all, pair.Verdict(from, to, options))
-	}
-	return all
+	all = append(all, pair.Verdict(from, to, pair.Options{}), pair.Verdict(from, to, pair.Options{Require: pair.Any}))
+	from, _ = pair.Open("a", a, pair.Setup{Stack: pair.Verbs})
+	to, _ = pair.Open("b", b, pair.Setup{Stack: pair.Verbs})
+	return append(all, pair.Verdict(from, to, pair.Options{}))
 }
 
 func TestAChangeThatFlipsAVerdictMatters(t *testing.T) {

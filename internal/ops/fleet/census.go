@@ -130,7 +130,7 @@ func (c *census) missingRails(p *profile) (found []difference) {
 			found = withPort(found, difference{sort: sort{code: fabric.RailMissing, has: "missing", mayBeMeant: true}}, rail)
 		} else if why := port.inactive; !port.active {
 			state := map[bool]string{false: "down", true: "without a subnet manager"}[why.Code == fabric.NoSubnetManager]
-			found = withPort(found, difference{sort: sort{code: why.Code, has: state}, fix: why.Fix}, rail)
+			found = withPort(found, difference{sort: sort{code: why.Code, has: state}, fix: why.Fix.String()}, rail)
 		}
 	}
 	for i := range found {

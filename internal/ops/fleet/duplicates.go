@@ -10,7 +10,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
-	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -193,7 +193,7 @@ func (j *judgement) duplicates() (clashes [][]wearer, railsAreSubnets bool) {
 	for _, same := range shared {
 		parts := [][]wearer{same}
 		if same[0].kind == lidBadge && railsAreSubnets {
-			parts = groupBy(same, func(w wearer) string { return w.where })
+			parts = group.By(same, func(w wearer) string { return w.where })
 		}
 		for _, part := range parts {
 			if slices.ContainsFunc(part, func(w wearer) bool { return j.rivals(part[0], w) }) {
@@ -202,20 +202,6 @@ func (j *judgement) duplicates() (clashes [][]wearer, railsAreSubnets bool) {
 		}
 	}
 	return clashes, railsAreSubnets
-}
-
-// groupBy keeps the order of first appearance.
-func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
-	keys := make([]K, len(items))
-	for i, item := range items {
-		keys[i] = key(item)
-	}
-	part, parts := grid.Partition(keys)
-	groups := make([][]T, len(parts))
-	for i, item := range items {
-		groups[part[i]] = append(groups[part[i]], item)
-	}
-	return groups
 }
 
 // rivals reports whether two wearers of one value should not both have it.
@@ -251,7 +237,7 @@ func (j *judgement) describeClash(clash []wearer) string {
 }
 
 // blameDuplicates adds a finding for each kind of duplicate, and returns the hosts that one keeps from working together.
-func (q *inquiry) blameDuplicates() (broken []bool) {
+func (q *analysis) blameDuplicates() (broken []bool) {
 	broken = make([]bool, len(q.members))
 	clashes, railsAreSubnets := q.duplicates()
 	type kind struct {
@@ -272,7 +258,7 @@ func (q *inquiry) blameDuplicates() (broken []bool) {
 		}
 		return seen && cause != clash[0].kind
 	})
-	for _, alike := range groupBy(clashes, kindOf) {
+	for _, alike := range group.By(clashes, kindOf) {
 		var hosts []int32
 		var lines []string
 		fails := kindOf(alike[0]).fails

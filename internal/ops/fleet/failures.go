@@ -7,15 +7,16 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
 	"github.com/reachwire/reachwire/reach"
 )
 
-// opponent returns a host with which a host fails, one of the core if there is a core, or -1.
-func (q *inquiry) opponent(h int32, byCell [][]int32) int32 {
+// failingPeer returns a host with which a host fails, one of the core if there is a core, or -1.
+func (q *analysis) failingPeer(h int32, byCell [][]int32) int32 {
 	best, verdict := int32(-1), reach.Reachable
 	consider := func(other int32) {
-		if v := q.mutual(q.Cell[h], q.Cell[other]); other != h && worse(verdict, v) != verdict {
+		if v := q.mutual(q.Cell[h], q.Cell[other]); other != h && verdict.Worse(v) != verdict {
 			best, verdict = other, v
 		}
 	}
@@ -38,18 +39,17 @@ type fault struct {
 	seenAtOther bool
 }
 
-func (q *inquiry) faultOf(h, other int32) fault {
+func (q *analysis) faultOf(h, other int32) fault {
 	cause := rootCause(q.diagnose(h, other, pair.Diagnose))
-	aboutRoutes := cause.Code == fabric.OneWayRoute || cause.Code == fabric.RouteNotUsed
-	return fault{h, other, cause, q.isOnlyAbout(cause, other) || (aboutRoutes && strings.HasPrefix(cause.Message, q.members[other].shown+" "))}
+	return fault{h, other, cause, cause.Culprit == q.members[other].shown}
 }
 
-func (q *inquiry) isOnlyAbout(f fabric.Finding, h int32) bool {
-	return strings.HasPrefix(f.Subject+" ", q.members[h].shown+" ") && !strings.Contains(f.Subject, " and ")
+func (q *analysis) isOnlyAbout(f fabric.Finding, h int32) bool {
+	return len(f.Hosts) == 1 && f.Hosts[0] == q.members[h].shown
 }
 
 // breakTies sees to it that, of two hosts that fail only with each other, the one with the cause is left out.
-func (q *inquiry) breakTies(without []bool) {
+func (q *analysis) breakTies(without []bool) {
 	const mostTies = 64
 	if len(q.members)-len(q.core) > mostTies {
 		return
@@ -68,21 +68,21 @@ func (q *inquiry) breakTies(without []bool) {
 }
 
 // leads returns the differences that may be behind a failure.
-func (q *inquiry) leads(h int32) []difference {
+func (q *analysis) leads(h int32) []difference {
 	return slices.DeleteFunc(slices.Clone(q.differencesOf(h)), func(d difference) bool {
 		return d.code != "" && d.code != fabric.MTUMismatch && (d.harm == harmless || d.code == fabric.OddSpeed)
 	})
 }
 
 // byCause groups faults so that each group has one finding.
-func (q *inquiry) byCause(faults []fault) [][]fault {
+func (q *analysis) byCause(faults []fault) [][]fault {
 	type cause struct {
 		code        fabric.Code
 		severity    fabric.Severity
 		seenAtOther bool
 		lead        sort
 	}
-	return groupBy(faults, func(f fault) cause {
+	return group.By(faults, func(f fault) cause {
 		c := cause{code: f.cause.Code, severity: f.cause.Severity, seenAtOther: f.seenAtOther}
 		if leads := q.leads(f.host); len(leads) > 0 {
 			c.lead = leads[0].sort
@@ -120,21 +120,21 @@ func rootCause(report *pair.Report) fabric.Finding {
 }
 
 // blameFailures explains why each host outside the core is not in it.
-func (q *inquiry) blameFailures(duplicated []bool) {
+func (q *analysis) blameFailures(duplicated []bool) {
 	var measures []int32
 	for h := range int32(len(q.members)) {
 		if q.inCore[h] || (len(q.core) == 0 && !duplicated[h]) {
 			measures = append(measures, h)
 		}
 	}
-	byCell := groupBy(measures, func(h int32) int32 { return q.Cell[h] })
+	byCell := group.By(measures, func(h int32) int32 { return q.Cell[h] })
 	var faults []fault
 	examples := map[grid.Key]fault{}
 	for h := range int32(len(q.members)) {
 		if q.inCore[h] {
 			continue
 		}
-		other := q.opponent(h, byCell)
+		other := q.failingPeer(h, byCell)
 		if other < 0 {
 			// It fails only with the hosts that share a duplicate with it.
 			continue
@@ -168,7 +168,7 @@ func (q *inquiry) blameFailures(duplicated []bool) {
 }
 
 // blameFaults leads with how the hosts differ from the rest, and goes on with the first one's pair.
-func (q *inquiry) blameFaults(alike []fault, h harm, cause fabric.Finding) {
+func (q *analysis) blameFaults(alike []fault, h harm, cause fabric.Finding) {
 	first, hosts := alike[0], hostsOf(alike)
 	var lines []string
 	if leads := q.leads(first.host); len(leads) > 0 {
@@ -191,7 +191,7 @@ func (q *inquiry) blameFaults(alike []fault, h harm, cause fabric.Finding) {
 	if len(alike) == 1 {
 		example = "With " + q.members[first.other].shown + ": "
 	}
-	if !strings.Contains(cause.Message, q.members[first.host].shown) && cause.Subject != "" {
+	if len(cause.Hosts) == 1 {
 		example += cause.Subject + ": "
 	}
 	lines = append(lines, example+strings.TrimSuffix(cause.Message, ".")+".")

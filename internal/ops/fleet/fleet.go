@@ -17,14 +17,13 @@ import (
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/outline"
 	"github.com/reachwire/reachwire/internal/packed"
-	"github.com/reachwire/reachwire/wireup"
 )
 
 // Options says what is asked. The zero value is the usual question.
 type Options struct {
-	// UCX and Pair apply to every host and every pair. UCX.PID is not used.
-	UCX  wireup.Options
-	Pair pair.Options
+	// Setup and Pair apply to every host and every pair. The process's PID is not used.
+	Setup pair.Setup
+	Pair  pair.Options
 	// Expect names the hosts that should be there. A host matches by its name,
 	// by that without its domain, or by the node of its pod.
 	Expect []string
@@ -170,7 +169,7 @@ func (f *Fleet) judge(options Options, breadth int) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newInquiry(r, j).report(), nil
+	return newAnalysis(r, j).report(), nil
 }
 
 // A Finding is one root cause, and the hosts that have it. Its Subject is their hostlist.

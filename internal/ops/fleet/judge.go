@@ -1,11 +1,11 @@
 package fleet
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/outline"
 	"github.com/reachwire/reachwire/reach"
@@ -58,11 +58,11 @@ type judgement struct {
 	options Options
 
 	mutex sync.Mutex
-	sides map[seat]func() *pair.Side
+	sides map[role]func() *pair.Side
 }
 
-// A seat is a host as A or as B. Their process ids differ, and may decide ties between lanes.
-type seat struct {
+// A role is a host as A or as B. Their process ids differ, and may decide ties between lanes.
+type role struct {
 	host int32
 	pid  uint32
 }
@@ -70,11 +70,11 @@ type seat struct {
 const pidOfA, pidOfB = 1, 2
 
 func (b *bench) judge(options Options) (*judgement, error) {
-	if options.Pair.Require == pair.GDA && !options.Pair.WireOnly {
+	if options.Pair.Require == pair.GDA {
 		// Package pair would open both hosts again for it, for each verdict.
-		options.UCX.Features = max(options.UCX.Features, wireup.FeatureTag) | wireup.FeatureDevice
+		options.Setup.Process.Features = max(options.Setup.Process.Features, wireup.FeatureTag) | wireup.FeatureDevice
 	}
-	j := &judgement{bench: b, options: options, sides: map[seat]func() *pair.Side{}}
+	j := &judgement{bench: b, options: options, sides: map[role]func() *pair.Side{}}
 	shapes, claims, err := j.settle()
 	if err != nil {
 		return nil, err
@@ -83,25 +83,23 @@ func (b *bench) judge(options Options) (*judgement, error) {
 		Shapes: shapes, Ties: slices.Concat(b.ties, grid.Ties(claims, b.points, len(b.members))),
 		Breadth: b.breadth, Progress: options.Progress,
 		Judge: func(a, b int32) reach.Answer {
-			return pair.Verdict(j.side(seat{a, pidOfA}), j.side(seat{b, pidOfB}), options.Pair)
+			return pair.Verdict(j.side(role{a, pidOfA}), j.side(role{b, pidOfB}), options.Pair)
 		},
 	})
 	return j, err
 }
 
-func (j *judgement) ucxOptions(pid uint32) wireup.Options {
-	options := j.options.UCX
-	options.PID = pid
-	return options
+// open opens a host as A or as B.
+func (j *judgement) open(r role) (*pair.Side, error) {
+	setup := j.options.Setup
+	setup.Process.PID = r.pid
+	return pair.Open(j.members[r.host].shown, j.members[r.host].host(), setup)
 }
 
-// open returns a host's worker, which has no resources if UCX would not start.
-func (j *judgement) open(i int32) (*wireup.Worker, error) {
-	worker, err := wireup.Open(j.members[i].host(), j.ucxOptions(pidOfA))
-	if worker == nil {
-		return nil, fmt.Errorf("%s: %w", j.members[i].shown, err)
-	}
-	return worker, nil
+// process returns the process of a host whose shape has been opened without an error.
+func (j *judgement) process(host int32) *stack.Process {
+	side, _ := j.open(role{host, pidOfA})
+	return side.Process()
 }
 
 // settle refines the shapes, and adds claims, where the settings look at addresses or names.
@@ -109,9 +107,9 @@ func (j *judgement) settle() ([]int32, []outline.Mark, error) {
 	shape, shapes := grid.Partition(shapesOf(j.members))
 	selective, errs := make([]bool, len(shapes)), make([]error, len(shapes))
 	grid.Each(len(shapes), func(_ *struct{}, i int32) {
-		var worker *wireup.Worker
-		if worker, errs[i] = j.open(shapes[i][0]); worker != nil {
-			selective[i] = outline.SelectsByMarks(worker, j.members[shapes[i][0]].renamed) && !j.options.Pair.WireOnly
+		var side *pair.Side
+		if side, errs[i] = j.open(role{shapes[i][0], pidOfA}); side != nil {
+			selective[i] = outline.SelectsByMarks(side.Process(), j.members[shapes[i][0]].renamed)
 		}
 	})
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
@@ -124,8 +122,7 @@ func (j *judgement) settle() ([]int32, []outline.Mark, error) {
 	refined, claims := make([]settled, len(j.members)), make([][]outline.Mark, len(j.members))
 	grid.Each(len(j.members), func(_ *struct{}, i int32) {
 		if refined[i].shape = shape[i]; selective[shape[i]] {
-			worker, _ := j.open(i) // Its shape has been opened.
-			more, own := outline.Settled(worker)
+			more, own := outline.Settled(j.process(i))
 			refined[i].more, claims[i] = string(more), own
 		}
 	})
@@ -134,14 +131,13 @@ func (j *judgement) settle() ([]int32, []outline.Mark, error) {
 }
 
 // side opens a host for package pair, and keeps the latest ones open.
-func (j *judgement) side(s seat) *pair.Side {
+func (j *judgement) side(s role) *pair.Side {
 	const mostSides = 1024
 	j.mutex.Lock()
 	open := j.sides[s]
 	if open == nil {
 		open = sync.OnceValue(func() *pair.Side {
-			m := j.members[s.host]
-			side, _ := pair.NewSide(m.shown, m.host(), j.ucxOptions(s.pid)) // Its shape has been opened.
+			side, _ := j.open(s) // Its shape has been opened.
 			return side
 		})
 		for other := range j.sides {
@@ -156,16 +152,8 @@ func (j *judgement) side(s seat) *pair.Side {
 	return open()
 }
 
-// worse returns the verdict that is further from a yes.
-func worse(a, b reach.Answer) reach.Answer {
-	if a == reach.Reachable || b == reach.Unreachable {
-		return b
-	}
-	return a
-}
-
 // mutual returns the worse of the two directions' verdicts on two cells.
-func (j *judgement) mutual(a, b int32) reach.Answer { return worse(j.Between(a, b), j.Between(b, a)) }
+func (j *judgement) mutual(a, b int32) reach.Answer { return j.Between(a, b).Worse(j.Between(b, a)) }
 
 // worst returns the worst verdict on any pair.
 func (j *judgement) worst() reach.Answer {
@@ -173,7 +161,7 @@ func (j *judgement) worst() reach.Answer {
 	for from, members := range j.Cells {
 		for to := range j.Cells {
 			if from != to || len(members) > 1 {
-				verdict = worse(verdict, j.Between(int32(from), int32(to)))
+				verdict = verdict.Worse(j.Between(int32(from), int32(to)))
 			}
 		}
 	}
@@ -182,10 +170,10 @@ func (j *judgement) worst() reach.Answer {
 
 // diagnose explains a pair, in the direction in which it does worse.
 func (j *judgement) diagnose(a, b int32, explain func(a, b *pair.Side, options pair.Options) *pair.Report) *pair.Report {
-	if there := j.Verdict(a, b); worse(there, j.Verdict(b, a)) != there {
+	if there := j.Verdict(a, b); there.Worse(j.Verdict(b, a)) != there {
 		a, b = b, a
 	}
-	return explain(j.side(seat{a, pidOfA}), j.side(seat{b, pidOfB}), j.options.Pair)
+	return explain(j.side(role{a, pidOfA}), j.side(role{b, pidOfB}), j.options.Pair)
 }
 
 func (j *judgement) names(hosts []int32) []string {

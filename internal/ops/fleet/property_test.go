@@ -50,11 +50,14 @@ func newDie(t *rapid.T) die { return die{rand.New(rand.NewPCG(rapid.Uint64().Dra
 func roll[T any](d die, values ...T) T { return values[d.IntN(len(values))] }
 
 func (d die) options() (o fleet.Options) {
-	o.UCX.Env = parseSettings(roll(d, "", roll(d, settings[:10]...), roll(d, settings...)))
-	o.UCX.Version = roll[reach.Version](d, 0, 0, 0, 0, 1_17_00, 1_19_01, 1_20_00, 1_20_01)
-	o.UCX.Features = roll(d, 0, 0, wireup.FeatureRMA|wireup.FeatureAM)
-	o.Pair = roll(d, pair.Options{}, pair.Options{}, pair.Options{}, pair.Options{WireOnly: true}, pair.Options{Require: pair.Any},
+	o.Setup.Process.Env = parseSettings(roll(d, "", roll(d, settings[:10]...), roll(d, settings...)))
+	o.Setup.Process.Version = roll[reach.Version](d, 0, 0, 0, 0, 1_17_00, 1_19_01, 1_20_00, 1_20_01)
+	o.Setup.Process.Features = roll(d, 0, 0, wireup.FeatureRMA|wireup.FeatureAM)
+	o.Pair = roll(d, pair.Options{}, pair.Options{}, pair.Options{}, pair.Options{Require: pair.Any},
 		pair.Options{Require: roll(d, pair.RDMA, pair.GDA)}, pair.Options{ErrorMode: wireup.ErrorsPeer})
+	if roll(d, false, false, false, false, false, true) {
+		o.Setup.Stack, o.Pair = pair.Verbs, pair.Options{}
+	}
 	return o
 }
 
@@ -135,7 +138,7 @@ func TestMatrixEqualsCheckWhereOneValueDecides(t *testing.T) {
 					twists[c.twist](victim{hosts[i], random, hosts[random.IntN(i+1)/2], -1})
 				}
 			}
-			report := requireEqualsCheck(t, hosts, fleet.Options{UCX: wireup.Options{Env: parseSettings(c.settings)}}, 1)
+			report := requireEqualsCheck(t, hosts, fleet.Options{Setup: pair.Setup{Process: wireup.Options{Env: parseSettings(c.settings)}}}, 1)
 			require.Equal(t, reach.Unreachable, report.Verdict)
 			require.Greater(t, len(report.Usable), 1)
 		})
@@ -155,10 +158,10 @@ func requireEqualsCheck(t rapid.TB, hosts []*host.Host, options fleet.Options, b
 		}
 		all.Add(name, name, h)
 		// As the check command opens A and B.
-		optionsA, optionsB := options.UCX, options.UCX
-		optionsA.PID, optionsB.PID = 1, 2
-		a, err := pair.NewSide(name, h, optionsA)
-		if b, _ := pair.NewSide(name, h, optionsB); err == nil {
+		optionsA, optionsB := options.Setup, options.Setup
+		optionsA.Process.PID, optionsB.Process.PID = 1, 2
+		a, err := pair.Open(name, h, optionsA)
+		if b, _ := pair.Open(name, h, optionsB); err == nil {
 			sides[name] = [2]*pair.Side{a, b}
 		}
 	}

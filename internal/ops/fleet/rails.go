@@ -23,7 +23,7 @@ type RailState struct {
 	Hosts []string `json:"hosts"`
 }
 
-func (q *inquiry) rails() []Rail {
+func (q *analysis) rails() []Rail {
 	rails := []Rail{}
 	for _, port := range q.census.rails {
 		var usual []string

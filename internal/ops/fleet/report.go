@@ -68,14 +68,14 @@ func (r *Report) Between(a, b string) (verdict reach.Answer, judged bool) {
 	return r.judgement.Verdict(from, to), true
 }
 
-func (q *inquiry) report() *Report {
+func (q *analysis) report() *Report {
 	r := &Report{
 		Verdict: q.worst(), Hosts: len(q.members), Settings: q.offerSettings(), Rails: q.rails(), Islands: [][]string{},
 		judgement: q.judgement, places: make(map[string]int32, len(q.members)),
 	}
 	pairs := r.Verdict
 	if q.roster.incomplete || r.Hosts < 2 || q.lidsInDoubt {
-		r.Verdict = worse(r.Verdict, reach.Unknown)
+		r.Verdict = r.Verdict.Worse(reach.Unknown)
 	}
 	r.Findings = append(append([]Finding{}, q.findings...), q.roster.findings...)
 	rank := map[fabric.Severity]int{fabric.Warning: 1, fabric.Info: 2}
@@ -109,7 +109,7 @@ func (q *inquiry) report() *Report {
 }
 
 // summary completes the verdict to a line. pairs is the worst verdict of the hosts that were judged.
-func (q *inquiry) summary(r *Report, pairs reach.Answer) string {
+func (q *analysis) summary(r *Report, pairs reach.Answer) string {
 	var harmed [breaks + 1]int
 	for _, h := range q.harm {
 		harmed[h]++

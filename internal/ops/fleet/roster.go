@@ -157,7 +157,7 @@ func (r *roster) dropUnopenable(options Options) error {
 	errs := make([]error, len(shapes))
 	grid.Each(len(shapes), func(_ *struct{}, i int32) {
 		m := r.members[shapes[i][0]]
-		_, errs[i] = pair.NewSide(m.shown, m.host(), options.UCX)
+		_, errs[i] = pair.Open(m.shown, m.host(), options.Setup)
 	})
 	if !slices.Contains(errs, nil) {
 		return errs[0]

@@ -8,11 +8,12 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/words"
 )
 
 // candidates returns the remedies that ask the same of both hosts: all at once, and each alone.
-func (q *inquiry) candidates() (each []map[string]string) {
+func (q *analysis) candidates() (each []map[string]string) {
 	join := func(into, more map[string]string) bool {
 		for name, value := range more {
 			if cmp.Or(into[name], value) != value {
@@ -39,8 +40,14 @@ func (q *inquiry) candidates() (each []map[string]string) {
 	return each
 }
 
+// forbidsRDMA reports whether some settings would keep a host's process off RDMA.
+func (q *analysis) forbidsRDMA(env stack.Env) bool {
+	changed := q.process(0).With(env)
+	return changed == nil || !changed.AllowsRDMA
+}
+
 // offerSettings simulates each candidate on the whole fleet, and offers the one under which most hosts work together.
-func (q *inquiry) offerSettings() map[string]string {
+func (q *analysis) offerSettings() map[string]string {
 	// Each simulation asks for about as many verdicts as the first.
 	const mostVerdicts = 20_000
 	candidates, none := q.candidates(), make([]bool, len(q.members))
@@ -51,11 +58,9 @@ func (q *inquiry) offerSettings() map[string]string {
 	best, most, lanes := map[string]string{}, now, ""
 	for _, env := range candidates[:min(len(candidates), max(mostVerdicts/max(q.Asked, 1), 1))] {
 		options := q.options
-		options.Progress, options.UCX.Env = nil, map[string]string{}
-		maps.Copy(options.UCX.Env, q.options.UCX.Env)
-		maps.Copy(options.UCX.Env, env)
+		options.Progress, options.Setup.Process.Env = nil, stack.Env(options.Setup.Process.Env).And(env)
 		// Settings may not turn a demand for RDMA into none.
-		if options.Pair.Require == pair.Default && len(q.census.rails) > 0 && env["UCX_TLS"] != "" {
+		if options.Pair.Require == pair.Default && len(q.census.rails) > 0 && q.forbidsRDMA(env) {
 			options.Pair.Require = pair.RDMA
 		}
 		tried, err := q.judge(options)
@@ -70,10 +75,7 @@ func (q *inquiry) offerSettings() map[string]string {
 		}
 	}
 	if len(best) > 0 {
-		export := "On every host:\n  export"
-		for _, name := range slices.Sorted(maps.Keys(best)) {
-			export += " " + words.ShellQuote(name) + "=" + words.ShellQuote(best[name])
-		}
+		export := "On every host:\n  " + words.Export(best)
 		q.remark(fabric.Info, fabric.FleetSettings, fmt.Sprintf("With these settings the simulation has %s of %s working together, against %s now. For example, %s.",
 			thousands(most), count(len(q.members), "host"), thousands(now), lanes), export)
 	}

@@ -1,14 +1,18 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/cause"
+	"github.com/reachwire/reachwire/internal/model/ports"
+	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
-	"github.com/reachwire/reachwire/wireup"
 )
 
 // A trait is something that like-named ports, or all hosts, are expected to have in common.
@@ -79,7 +83,7 @@ type portProfile struct {
 	name   string
 	active bool
 	// inactive says why it is not active.
-	inactive wire.Note
+	inactive cause.Cause
 	values   [traitCount]value
 }
 
@@ -90,18 +94,22 @@ func (p *profile) port(name string) *portProfile {
 	return nil
 }
 
-func profileOf(w *wireup.Worker, options Options) *profile {
-	h := w.Host
-	p := &profile{ports: make([]portProfile, 1), partial: h.Devices.IsUnknown() || h.DevicesPartial}
-	if options.UCX.Version == 0 && !options.Pair.WireOnly {
+func profileOf(process *stack.Process, setup pair.Setup) *profile {
+	h := process.Host
+	p := &profile{ports: make([]portProfile, 1), partial: h.HidesPorts()}
+	if setup.Process.Version == 0 && cmp.Or(setup.Stack, pair.UCX) == pair.UCX {
 		p.ports[0].values[versionTrait].text = h.UCX.Version.Or("")
 	}
-	for _, port := range w.Ports {
+	opened := map[*ports.Port]*stack.Iface{}
+	for _, iface := range slices.Backward(process.Ifaces) {
+		opened[iface.Port] = iface
+	}
+	for _, port := range h.Ports {
 		own := portProfile{name: port.Name, active: port.Active}
 		if port.Active {
-			own.values = traitsOf(w, port)
+			own.values = traitsOf(h, port, opened[port])
 			p.active++
-			if slices.ContainsFunc(w.Resources, func(r *wireup.Resource) bool { return r.Port == port }) {
+			if opened[port] != nil {
 				p.opened++
 			}
 		} else {
@@ -113,25 +121,21 @@ func profileOf(w *wireup.Worker, options Options) *profile {
 	return p
 }
 
-func traitsOf(w *wireup.Worker, port *wireup.Port) (values [traitCount]value) {
+func traitsOf(h *ports.Host, port *ports.Port, opened *stack.Iface) (values [traitCount]value) {
 	if rate, known := port.Facts.Rate.Get(); known {
 		values[rateTrait] = value{fmt.Sprintf("%g Gb/s", rate), rate}
 	}
-	if port.Doubts&wireup.AssumedMTU == 0 {
+	if port.Doubts&ports.AssumedMTU == 0 {
 		values[mtuTrait] = value{port.MTU.String(), float64(port.MTU)}
 	}
-	if port.Doubts&wireup.DoubtLinkLayer != 0 {
+	if port.Doubts&ports.DoubtLinkLayer != 0 {
 		return values
-	}
-	var opened *wireup.Resource
-	if i := slices.IndexFunc(w.Resources, func(r *wireup.Resource) bool { return r.Port == port }); i >= 0 {
-		opened = w.Resources[i]
 	}
 	if values[linkTrait].text = port.LinkLayer.String(); port.LinkLayer != ibaddr.Ethernet {
 		values[pkeyTrait].text, values[subnetTrait].text = pkeyOf(port, opened), subnetOf(port)
 		return values
 	}
-	if opened == nil || opened.Doubts&wireup.DoubtAddress != 0 {
+	if opened == nil || opened.Doubts&ports.DoubtAddress != 0 {
 		return values
 	}
 	family := "IPv4"
@@ -140,38 +144,36 @@ func traitsOf(w *wireup.Worker, port *wireup.Port) (values [traitCount]value) {
 	} else if opened.IP.Is6() {
 		family = "IPv6"
 	}
-	values[gidKindTrait].text = fmt.Sprintf("RoCE %v %s", opened.IB.Address.RoCEVersion(), family)
-	if netdev := w.Host.Netdev(opened.Netdev); netdev != nil && netdev.VLAN.IsKnown() {
-		values[vlanTrait].text = strconv.Itoa(netdev.VLAN.Or(0))
-	} else if netdev != nil && netdev.VLAN.IsAbsent() {
+	values[gidKindTrait].text = fmt.Sprintf("RoCE %v %s", opened.RoCE, family)
+	if vlan := h.VLAN(opened.Netdev); vlan.IsKnown() {
+		values[vlanTrait].text = strconv.Itoa(vlan.Or(0))
+	} else if vlan.IsAbsent() {
 		values[vlanTrait].text = "none"
 	}
 	// The pods of a node each get other slots of its GID table.
-	if opened.GIDIndex != wireup.UnknownGIDIndex && !w.Host.Pod.IsKnown() {
+	if opened.GIDIndex != ports.UnknownGIDIndex && !h.Pod.IsKnown() {
 		values[gidIndexTrait].text = strconv.Itoa(opened.GIDIndex)
 	}
 	return values
 }
 
-func pkeyOf(port *wireup.Port, opened *wireup.Resource) string {
+func pkeyOf(port *ports.Port, opened *stack.Iface) string {
 	switch {
-	case port.Doubts&wireup.AssumedPKey != 0 || len(port.PKeys) == 0:
+	case port.Doubts&ports.AssumedPKey != 0 || len(port.PKeys) == 0:
 		return ""
 	case opened != nil:
-		return opened.IB.Address.PKey.String()
+		return opened.PKey.String()
 	}
 	return port.PKeys[max(slices.IndexFunc(port.PKeys, ibaddr.PKey.IsFull), 0)].String()
 }
 
-// subnetOf leaves out a FLID, which names a leaf.
-func subnetOf(port *wireup.Port) string {
-	if port.Doubts&wireup.AssumedPrefix != 0 || len(port.GIDs) == 0 {
+func subnetOf(port *ports.Port) string {
+	fabric := port.Fabric()
+	if fabric.Prefix == 0 {
 		return ""
 	}
-	prefix := port.GIDs[0].GID.Prefix()
-	text := (prefix &^ (ibaddr.SubnetPrefix(prefix.FLID()) << 16)).String()
-	if manager := port.Facts.SMLID.Or(0); manager.IsUnicast() {
-		text += fmt.Sprintf(" (SM LID %d)", manager)
+	if fabric.Manager == 0 {
+		return fabric.Prefix.String()
 	}
-	return text
+	return fmt.Sprintf("%v (SM LID %d)", fabric.Prefix, fabric.Manager)
 }

@@ -7,12 +7,13 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
 )
 
 // blameWarnings passes on what pairs that work warn of: as the fleet's if most
 // hosts have it with a usual one, and otherwise as those hosts' own.
-func (q *inquiry) blameWarnings() {
+func (q *analysis) blameWarnings() {
 	usual := q.usualHosts()
 	if len(usual) == 0 || len(q.core) < 2 {
 		return
@@ -29,7 +30,7 @@ func (q *inquiry) blameWarnings() {
 	}
 	warned := map[int32]bool{}
 	var own []fault
-	for _, alike := range groupBy(faults, func(f fault) fabric.Code { return f.cause.Code }) {
+	for _, alike := range group.By(faults, func(f fault) fabric.Code { return f.cause.Code }) {
 		if 2*len(alike) > len(peers) || q.isOnlyAbout(alike[0].cause, alike[0].other) {
 			q.remarkOnAll(alike[0])
 			continue
@@ -54,7 +55,7 @@ func (q *inquiry) blameWarnings() {
 }
 
 // blameIdlePorts finds the hosts whose own settings keep UCX off ports that the others use. No pair warns of that.
-func (q *inquiry) blameIdlePorts() {
+func (q *analysis) blameIdlePorts() {
 	opened := func(h int32) int { return q.profiles[q.variant[h]].opened }
 	var counts tally[int]
 	for _, h := range q.core {
@@ -63,20 +64,20 @@ func (q *inquiry) blameIdlePorts() {
 	usual := counts.commonestBy(func(a, b int) bool { return a > b })
 	idle := slices.DeleteFunc(slices.Clone(q.core), func(h int32) bool {
 		p := q.profiles[q.variant[h]]
-		return q.options.Pair.WireOnly || q.harm[h] != harmless || p.partial || p.active < usual || p.opened >= usual
+		return q.harm[h] != harmless || p.partial || p.active < usual || p.opened >= usual
 	})
-	for _, hosts := range groupBy(idle, opened) {
+	for _, hosts := range group.By(idle, opened) {
 		code := fabric.RailMissing
 		if opened(hosts[0]) == 0 {
 			code = fabric.TCPFallback
 		}
-		q.blame(hosts, degrades, code, fmt.Sprintf("UCX uses %s here, and %d on %s.", count(opened(hosts[0]), "RDMA port"), usual, count(counts.counts[usual], "other host")),
-			"Compare UCX_TLS and UCX_NET_DEVICES with another host's: reachwire diff shows them.")
+		q.blame(hosts, degrades, code, fmt.Sprintf("%s uses %s here, and %d on %s.", q.process(hosts[0]).Program, count(opened(hosts[0]), "RDMA port"), usual, count(counts.counts[usual], "other host")),
+			"Compare its settings with another host's: reachwire diff shows them.")
 	}
 }
 
 // warningsWith returns the warnings of one host's pairs with the sound hosts of the core, and those hosts.
-func (q *inquiry) warningsWith(typical int32) (faults []fault, peers []int32) {
+func (q *analysis) warningsWith(typical int32) (faults []fault, peers []int32) {
 	peers = slices.DeleteFunc(slices.Clone(q.core), func(h int32) bool { return h == typical || q.harm[h] != harmless })
 	elsewhere := slices.DeleteFunc(slices.Clone(peers), func(h int32) bool { return q.members[h].sharesMachineWith(q.members[typical]) })
 	if len(elsewhere) > 0 {
@@ -90,7 +91,7 @@ func (q *inquiry) warningsWith(typical int32) (faults []fault, peers []int32) {
 	warnings := make([][]fabric.Finding, len(alike))
 	grid.Each(len(alike), func(_ *struct{}, i int32) {
 		report := q.diagnose(peers[alike[i][0]], typical, pair.Diagnose)
-		for _, same := range groupBy(report.Findings, func(f fabric.Finding) fabric.Code { return f.Code }) {
+		for _, same := range group.By(report.Findings, func(f fabric.Finding) fabric.Code { return f.Code }) {
 			if same[0].Severity != fabric.Info {
 				warnings[i] = append(warnings[i], same[0])
 			}
@@ -105,7 +106,7 @@ func (q *inquiry) warningsWith(typical int32) (faults []fault, peers []int32) {
 }
 
 // warningOf returns a fault's finding as it reads for that very pair.
-func (q *inquiry) warningOf(f fault, explain func(a, b *pair.Side, options pair.Options) *pair.Report) fabric.Finding {
+func (q *analysis) warningOf(f fault, explain func(a, b *pair.Side, options pair.Options) *pair.Report) fabric.Finding {
 	report := q.diagnose(f.host, f.other, explain)
 	q.remedies = append(q.remedies, report.FixEnv)
 	if i := slices.IndexFunc(report.Findings, func(own fabric.Finding) bool { return own.Code == f.cause.Code }); i >= 0 {
@@ -114,12 +115,12 @@ func (q *inquiry) warningOf(f fault, explain func(a, b *pair.Side, options pair.
 	return f.cause
 }
 
-func (q *inquiry) remarkOnAll(f fault) {
+func (q *analysis) remarkOnAll(f fault) {
 	warning := q.warningOf(f, pair.Check)
 	q.remark(fabric.Warning, warning.Code, fmt.Sprintf("Most pairs have this. For example, %s: %s.", warning.Subject, strings.TrimSuffix(warning.Message, ".")), warning.Fix)
 }
 
-func (q *inquiry) takeSample(peer int32) {
+func (q *analysis) takeSample(peer int32) {
 	q.sample = q.diagnose(min(q.typical, peer), max(q.typical, peer), pair.Diagnose)
 	for _, f := range q.sample.Findings {
 		if f.Code == fabric.Assumption {

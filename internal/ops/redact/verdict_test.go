@@ -27,7 +27,9 @@ func answers(a, b *host.Host) []string {
 		return []string{fmt.Sprint("invalid settings: ", errA != nil, errB != nil)}
 	}
 	report := pair.Diagnose(sideA, sideB, pair.Options{})
-	lines := []string{fmt.Sprint(report.Verdict, pair.Verdict(sideA, sideB, pair.Options{WireOnly: true}))}
+	verbsA, _ := pair.Open("a", a, pair.Setup{Stack: pair.Verbs})
+	verbsB, _ := pair.Open("b", b, pair.Setup{Stack: pair.Verbs})
+	lines := []string{fmt.Sprint(report.Verdict, pair.Verdict(verbsA, verbsB, pair.Options{}))}
 	if report.UCXConnects != nil {
 		lines = append(lines, fmt.Sprint("UCX connects: ", *report.UCXConnects))
 	}

@@ -2,50 +2,36 @@ package outline
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/reach"
-	"github.com/reachwire/reachwire/wireup"
+	"github.com/reachwire/reachwire/internal/model/stack"
+	"github.com/reachwire/reachwire/internal/model/wire"
 )
 
-// SelectsByMarks reports whether a worker's settings look at what its shape leaves
+// SelectsByMarks reports whether a process's settings look at what its shape leaves
 // out. Then each host of that shape has to be opened and given to [Settled].
-func SelectsByMarks(w *wireup.Worker, renamed bool) bool {
-	for name, value := range w.Env {
-		has := func(part string) bool { return strings.Contains(strings.ToUpper(name), part) }
-		if has("SUBNET") || (has("DEVICES") && renamed) || (has("REACHABILITY_MODE") && strings.EqualFold(value, "local_subnet")) {
-			return true
-		}
-	}
-	return ordersByIdentity(w) || slices.ContainsFunc(w.Resources, func(r *wireup.Resource) bool { return r.IB.Mode == reach.ModeLocalSubnet })
-}
-
-// ordersByIdentity reports whether ties between lanes go by which worker has the lower id.
-func ordersByIdentity(w *wireup.Worker) bool {
-	value, set := w.Env["UCX_CONNECT_ALL_TO_ALL"]
-	return set && !slices.Contains([]string{"n", "no", "off", "0"}, strings.ToLower(value))
+func SelectsByMarks(p *stack.Process, renamed bool) bool {
+	return p.TellsApart&(stack.ByAddress|stack.ByIdentity) != 0 || (renamed && p.TellsApart&stack.ByName != 0)
 }
 
 // Settled returns what the settings make of one host: more of its shape, and more claims.
-func Settled(w *wireup.Worker) (shape []byte, claims []Mark) {
-	if ordersByIdentity(w) {
-		shape = fmt.Append(shape, w.UUID, ";")
+func Settled(p *stack.Process) (shape []byte, claims []Mark) {
+	if p.TellsApart&stack.ByIdentity != 0 {
+		shape = fmt.Append(shape, p.Identity, ";")
 	}
-	shape = fmt.Append(shape, len(w.UnknownDevices), ";")
-	for _, skip := range w.Skipped {
-		shape = fmt.Append(shape, skip.Device, skip.Cause, ";")
+	shape = fmt.Append(shape, p.HidesRDMA, p.HidesSockets, ";")
+	for _, skip := range p.Skips {
+		shape = fmt.Append(shape, skip.Port.Name, skip.Depth, ";")
 	}
-	for _, r := range w.Resources {
-		device := r.Device
-		if r.Transport == reach.TCP {
-			device = fmt.Sprint(slices.IndexFunc(w.Host.Netdevs, func(n host.Netdev) bool { return n.Name == r.Device }))
+	for _, i := range p.Ifaces {
+		device := i.Name
+		if i.Medium == wire.Socket {
+			device = fmt.Sprint(slices.IndexFunc(p.Host.Netdevs, func(n host.Netdev) bool { return n.Name == i.Name }))
 		}
-		shape = append(append(shape, device...), 0, byte(r.Transport), byte(r.Doubts), byte(r.Doubts>>8), byte(r.GIDIndex), byte(r.GIDIndex>>8))
-		if subnet := netip.PrefixFrom(r.IP, r.IB.PrefixBits); r.IB.Mode == reach.ModeLocalSubnet && subnet.IsValid() {
-			claims = append(claims, rangeMark(subnet, uint64(r.Index)|1<<62))
+		shape = append(append(shape, device...), 0, byte(i.Transport), byte(i.Doubts), byte(i.Doubts>>8), byte(i.GIDIndex), byte(i.GIDIndex>>8))
+		if i.Subnet.IsValid() {
+			claims = append(claims, rangeMark(i.Subnet, uint64(i.Index)|1<<62))
 		}
 	}
 	return shape, merged(claims)

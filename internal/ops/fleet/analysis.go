@@ -7,12 +7,13 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
 )
 
-// An inquiry turns verdicts into blame.
-type inquiry struct {
+// An analysis turns verdicts into blame.
+type analysis struct {
 	*judgement
 	roster *roster
 
@@ -41,8 +42,8 @@ type inquiry struct {
 	remedies []*pair.Settings
 }
 
-func newInquiry(r *roster, j *judgement) *inquiry {
-	q := &inquiry{judgement: j, roster: r, harm: make([]harm, len(j.members)), told: map[int32]sort{}, typical: -1}
+func newAnalysis(r *roster, j *judgement) *analysis {
+	q := &analysis{judgement: j, roster: r, harm: make([]harm, len(j.members)), told: map[int32]sort{}, typical: -1}
 	q.findProfiles()
 	duplicated := q.blameDuplicates()
 	q.findCore(duplicated)
@@ -55,7 +56,7 @@ func newInquiry(r *roster, j *judgement) *inquiry {
 }
 
 // blame adds a finding about some hosts. An empty fix stands for the code's usual one.
-func (q *inquiry) blame(hosts []int32, h harm, code fabric.Code, message, fix string) {
+func (q *analysis) blame(hosts []int32, h harm, code fabric.Code, message, fix string) {
 	severity := fabric.Warning
 	if h == breaks {
 		severity = fabric.Error
@@ -69,13 +70,13 @@ func (q *inquiry) blame(hosts []int32, h harm, code fabric.Code, message, fix st
 }
 
 // remark adds a finding that blames no host.
-func (q *inquiry) remark(severity fabric.Severity, code fabric.Code, message, fix string) {
+func (q *analysis) remark(severity fabric.Severity, code fabric.Code, message, fix string) {
 	finding := newFinding(severity, code, nil, message)
 	finding.Subject, finding.Fix = "the fleet", cmp.Or(fix, finding.Fix)
 	q.findings = append(q.findings, finding)
 }
 
-func (q *inquiry) findProfiles() {
+func (q *analysis) findProfiles() {
 	variants := make([][2]int32, len(q.members))
 	for h, m := range q.members {
 		variants[h] = [2]int32{m.variant, q.Shape(int32(h))}
@@ -84,18 +85,17 @@ func (q *inquiry) findProfiles() {
 	q.variant, hosts = grid.Partition(variants)
 	q.profiles = make([]*profile, len(hosts))
 	grid.Each(len(hosts), func(_ *struct{}, i int32) {
-		worker, _ := q.open(hosts[i][0]) // Its shape has been opened.
-		q.profiles[i] = profileOf(worker, q.options)
+		q.profiles[i] = profileOf(q.process(hosts[i][0]), q.options.Setup)
 	})
 }
 
 // merit is higher for a host that looks sounder by itself.
-func (q *inquiry) merit(h int32) int {
+func (q *analysis) merit(h int32) int {
 	p := q.profiles[q.variant[h]]
 	return p.active<<10 + p.opened
 }
 
-func (q *inquiry) findCore(without []bool) {
+func (q *analysis) findCore(without []bool) {
 	p := q.newPool(without, q.merit)
 	q.core, q.inCore = p.takeLargest(), make([]bool, len(q.members))
 	// Hosts whose driver did not load work together too, over TCP. They are not the rule where a quarter have RDMA.
@@ -123,7 +123,7 @@ func (q *inquiry) findCore(without []bool) {
 	q.breakTies(without)
 }
 
-func (q *inquiry) takeCensus() {
+func (q *analysis) takeCensus() {
 	hosts := make([]int, len(q.profiles))
 	for h, variant := range q.variant {
 		if q.inCore[h] || len(q.core) == 0 {
@@ -139,7 +139,7 @@ func (q *inquiry) takeCensus() {
 	}
 }
 
-func (q *inquiry) differencesOf(h int32) []difference {
+func (q *analysis) differencesOf(h int32) []difference {
 	own := q.differences[q.variant[h]]
 	if s := q.swaps[h]; s != nil {
 		return append([]difference{q.census.swapped(s)}, own...)
@@ -148,18 +148,18 @@ func (q *inquiry) differencesOf(h int32) []difference {
 }
 
 // usualHosts returns the core's hosts of the commonest variant among those that differ least.
-func (q *inquiry) usualHosts() []int32 {
+func (q *analysis) usualHosts() []int32 {
 	if len(q.core) == 0 {
 		return nil
 	}
 	oddity := func(h int32) int { return len(q.differencesOf(h)) }
 	least := oddity(slices.MinFunc(q.core, func(a, b int32) int { return oddity(a) - oddity(b) }))
 	hosts := slices.DeleteFunc(slices.Clone(q.core), func(h int32) bool { return oddity(h) > least })
-	return slices.MaxFunc(groupBy(hosts, func(h int32) int32 { return q.variant[h] }), func(a, b []int32) int { return len(a) - len(b) })
+	return slices.MaxFunc(group.By(hosts, func(h int32) int32 { return q.variant[h] }), func(a, b []int32) int { return len(a) - len(b) })
 }
 
 // merged returns the hosts' differences of one sort as one, with the ports of all.
-func (q *inquiry) merged(hosts []int32, of func(int32) difference) difference {
+func (q *analysis) merged(hosts []int32, of func(int32) difference) difference {
 	sum := of(hosts[0])
 	var ports tally[string]
 	for _, h := range hosts {
@@ -174,7 +174,7 @@ func (q *inquiry) merged(hosts []int32, of func(int32) difference) difference {
 }
 
 // blameDifferences reports what is odd about hosts, whether or not they connect.
-func (q *inquiry) blameDifferences() {
+func (q *analysis) blameDifferences() {
 	type oddity struct {
 		host int32
 		difference
@@ -187,7 +187,7 @@ func (q *inquiry) blameDifferences() {
 			}
 		}
 	}
-	for _, alike := range groupBy(oddities, func(o oddity) sort { return o.sort }) {
+	for _, alike := range group.By(oddities, func(o oddity) sort { return o.sort }) {
 		hosts, own := make([]int32, len(alike)), map[int32]difference{}
 		for i, o := range alike {
 			hosts[i], own[o.host] = o.host, o.difference
@@ -208,7 +208,7 @@ func (q *inquiry) blameDifferences() {
 	}
 }
 
-func (q *inquiry) reportIslands() {
+func (q *analysis) reportIslands() {
 	if len(q.core) < 2 {
 		q.islands = nil
 		return

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/wireup"
+)
+
+// questionFlags holds the flags that say what a pair of hosts must be able to do.
+type questionFlags struct {
+	stack, require string
+	wireOnly       bool
+}
+
+func addQuestionFlags(command *cobra.Command) *questionFlags {
+	f, flags := &questionFlags{}, command.Flags()
+	flags.StringVar(&f.stack, "stack", "", "the job's data goes through `NAME`: ucx (default) or verbs")
+	flags.BoolVar(&f.wireOnly, "wire-only", false, "--stack verbs: can the ports carry RDMA at all?")
+	flags.StringVar(&f.require, "require", "", "the data must travel over `WHAT`: rdma, gda or any")
+	command.MarkFlagsMutuallyExclusive("stack", "wire-only")
+	return f
+}
+
+// read returns the question, with the settings that hold for all hosts.
+func (f *questionFlags) read(ucx *ucxFlags) (setup pair.Setup, options pair.Options, err error) {
+	if setup.Stack = pair.UCX; f.wireOnly {
+		setup.Stack = pair.Verbs
+	} else if f.stack != "" {
+		if setup.Stack, err = pair.ParseStack(f.stack); err != nil {
+			return setup, options, fmt.Errorf("--stack: %w", err)
+		}
+	}
+	if ucx.peerErrors {
+		options.ErrorMode = wireup.ErrorsPeer
+	}
+	if f.require != "" {
+		if options.Require, err = pair.ParseRequirement(f.require); err != nil {
+			return setup, options, fmt.Errorf("--require: %w", err)
+		}
+		if setup.Stack == pair.Verbs && options.Require != pair.RDMA {
+			return setup, options, fmt.Errorf("--wire-only asks about RDMA, and does not go with --require %v", options.Require)
+		}
+	}
+	setup.Process, err = ucx.options()
+	return setup, options, err
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/nccl"
 	"github.com/reachwire/reachwire/wireup"
 )
 
@@ -19,8 +20,8 @@ func (r *Redactor) settings(h *host.Host) {
 	for _, section := range h.UCX.Conf {
 		r.keep(section.Settings, wireup.BearsOnWireup)
 	}
-	r.keep(h.NCCL.Env, bearsOnNCCL)
-	r.keep(h.NCCL.Conf, bearsOnNCCL)
+	r.keep(h.NCCL.Env, nccl.BearsOn)
+	r.keep(h.NCCL.Conf, nccl.BearsOn)
 	r.keep(h.CUDA.Env, func(name string) bool { return name == visibleDevices || name == "CUDA_DEVICE_ORDER" })
 	if list, ok := h.CUDA.Env[visibleDevices]; ok {
 		h.CUDA.Env[visibleDevices] = r.visibleGPUs(list, h.GPUs)
@@ -28,12 +29,6 @@ func (r *Redactor) settings(h *host.Host) {
 }
 
 const visibleDevices = "CUDA_VISIBLE_DEVICES"
-
-func bearsOnNCCL(name string) bool {
-	return slices.Contains(strings.Fields(`
-		IB_DISABLE IB_HCA IB_GID_INDEX IB_ADDR_FAMILY IB_ADDR_RANGE IB_ROCE_VERSION_NUM IB_ROUTABLE_FLID_GID_INDEX IB_PKEY IB_MERGE_NICS IB_MERGE_VFS
-		NET NET_PLUGIN NET_GDR_LEVEL CROSS_NIC DMABUF_ENABLE SOCKET_IFNAME SOCKET_FAMILY COMM_ID HOSTID TOPO_FILE`), strings.TrimPrefix(name, "NCCL_"))
-}
 
 func (r *Redactor) keep(settings map[string]string, matters func(name string) bool) {
 	maps.DeleteFunc(settings, func(name, _ string) bool { return !matters(name) })

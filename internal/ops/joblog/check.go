@@ -41,7 +41,7 @@ func (f *Fleet) suspectPairs(ranked []Peer) []suspectPair {
 		for _, w := range b.witnesses() {
 			from, to := f.hosts[canonical(f.log.hosts.name(int(w.host)))], owners[0].member
 			if _, found := byPeer[to.name]; !found && from != nil && from != to {
-				byPeer[to.name] = suspectPair{from, to, w.notUCX}
+				byPeer[to.name] = suspectPair{from, to, w.stack != ucxStack}
 			}
 		}
 		// Where no host has the name that the log prints, NCCL's local GID finds it.

@@ -1,6 +1,9 @@
-// Package joblog explains a job's log: it finds the messages of UCX 1.10 to 1.22
-// and the verbs errors of NCCL, NVSHMEM and Mooncake, whatever a launcher put
-// around them, and folds their repeats into causes. It streams, in bounded memory.
+// Package joblog explains a job's log: it finds the messages of the programs that use RDMA,
+// whatever a launcher put around them, and folds their repeats into causes. It streams, in
+// bounded memory.
+//
+// A line goes through three steps. search.go spots it by the records in the programs' files,
+// tally.go counts it under its kind, and weigh.go judges each cause in the light of the others.
 package joblog
 
 import (
@@ -35,17 +38,19 @@ const tidiedBytes = 1 << 20
 
 // A Log gathers what one job printed. The zero Log is ready for use.
 type Log struct {
-	// Env holds the job's UCX_* settings where the log does not print them.
+	// Env holds the job's settings where the log does not print them.
 	Env map[string]string
 
 	tally
-	// chunk is the text being searched, and line the message being read in it.
-	chunk string
-	line  message
-	// failures waits for the second line of each completion error.
-	failures []failure
-	// interNode holds the processes that are printing a protocol table for another host.
-	interNode map[string]bool
+	// chunk is the text being searched, and current the line being read in it.
+	chunk   string
+	current line
+	// timeouts and tables hold the messages that lack their later lines; tables by process.
+	timeouts []timeout
+	tables   map[string]table
+	// lowered and matches are reused from one error to the next.
+	lowered []byte
+	matches []match
 }
 
 // Read reads a log to its end: in any form that package opener reads. It may be called
@@ -60,7 +65,7 @@ func (l *Log) Read(name string, r io.Reader) error {
 	if head, _ := content.Peek(len(elfMagic)); string(head) == elfMagic {
 		return errors.New("it is not text but a program or a core dump")
 	}
-	defer l.settleFailures(0)
+	defer l.settleTimeouts(0)
 	return l.read(content, tidiedBytes)
 }
 
@@ -82,8 +87,8 @@ func (l *Log) read(r io.Reader, tidied int) (err error) {
 		if total <= tidied {
 			l.chunk = tidy(l.chunk)
 		}
-		l.search(total <= tidied)
-		l.detachFailures()
+		l.search(signs())
+		l.detachTimeouts()
 		lines := strings.Count(l.chunk, "\n")
 		if err != nil && end > 0 && buffer[end-1] != '\n' {
 			lines++
@@ -143,10 +148,11 @@ func writeWords(to *strings.Builder, line string) {
 	to.WriteString(line)
 }
 
-// settings returns the job's settings: those that the log shows, and Env over them.
+// settings returns the job's settings: those that the log shows alike for all ranks, and Env over them.
 func (l *Log) settings() map[string]string {
 	settings := map[string]string{}
 	maps.Copy(settings, l.logged)
+	maps.DeleteFunc(settings, func(name, _ string) bool { return l.varying[name] })
 	maps.Copy(settings, l.Env)
 	return settings
 }

@@ -42,12 +42,12 @@ func outcome(r *Report) string {
 	return strings.Join(words, " ")
 }
 
-func ucx(level, message string) string {
+func ucxLine(level, message string) string {
 	return fmt.Sprintf("[1731580044.907113] [n1:66204:0]       ib_iface.c:1171 UCX  %-5s %s\n", level, message)
 }
 
 func refused(list string) string {
-	return ucx("ERROR", "  no active messages transport to <no debug data>: "+list)
+	return ucxLine("ERROR", "  no active messages transport to <no debug data>: "+list)
 }
 
 func rc(reason string) string {
@@ -55,7 +55,7 @@ func rc(reason string) string {
 }
 
 func addressHandle(gid, answer string) string {
-	return ucx("ERROR", "ibv_create_ah(dlid=49152 sl=0 port=1 src_path_bits=0 dgid="+gid+" sgid_index=3 traffic_class=106) on mlx5_2 failed: "+answer)
+	return ucxLine("ERROR", "ibv_create_ah(dlid=49152 sl=0 port=1 src_path_bits=0 dgid="+gid+" sgid_index=3 traffic_class=106) on mlx5_2 failed: "+answer)
 }
 
 func retries(request string) string {
@@ -64,17 +64,22 @@ func retries(request string) string {
 }
 
 const (
-	nccl      = "n1:146600:146782 [5] transport/net_ib.cc:2244 NCCL WARN "
-	mooncake  = "E0603 20:16:59.104586 27322 worker_pool.cpp:271] "
-	otherID   = "sysv/memory - different host id local 3184470926153307741 vs 7720518843092216055"
-	abort     = "[n1:44:0:44]      wireup.c:1384 "
-	stack     = "\n==== backtrace (tid:     44) ====\n"
-	tableHead = "[1772040131.352113] [n1:412  :0]   "
+	ncclWarn      = "n1:146600:146782 [5] transport/net_ib.cc:2244 NCCL WARN "
+	mooncakeError = "E0603 20:16:59.104586 27322 worker_pool.cpp:271] "
+	otherID       = "sysv/memory - different host id local 3184470926153307741 vs 7720518843092216055"
+	abort         = "[n1:44:0:44]      wireup.c:1384 "
+	backtrace     = "\n==== backtrace (tid:     44) ====\n"
+	tableHead     = "[1772040131.352113] [n1:412  :0]   "
 )
 
-var chosen = ucx("INFO", "ctx inter-node cfg#1 tag(rc_mlx5/mlx5_0:1)")
+var chosen = ucxLine("INFO", "ctx inter-node cfg#1 tag(rc_mlx5/mlx5_0:1)")
 
-var messages = []struct{ log, want string }{
+// An example is a log and its [outcome].
+type example struct{ log, want string }
+
+var messages = slices.Concat(verbsMessages, programMessages)
+
+var verbsMessages = []example{
 	{rc("link layers differ IB (local) vs RoCE (remote)"), "unreachable link-layer-mismatch"},
 	{rc("different subnet prefix 0xfe80/0xfec0 and FLID is disabled"), "unreachable subnet-mismatch"},
 	{rc("local pkey 0x8001 differs from remote pkey 0x8002"), "unreachable pkey-mismatch"},
@@ -86,8 +91,8 @@ var messages = []struct{ log, want string }{
 	{rc("no route to 10.2.0.2:0 from ens1 (idx 4), lo (idx 1), or local route"), "unreachable no-route @10.2.0.2"},
 	{rc("IP addresses do not match with a 24-bit prefix. local IP is 10.1.0.1:0, remote IP is 10.2.0.2:0"), "unreachable ip-subnet-mismatch @10.2.0.2"},
 	{rc("not available"), "unreachable transport-not-available"},
-	{rc("Destination is unreachable") + ucx("DIAG", "destination is unreachable [unreachable IB device address]"), "unreachable missing-facts"},
-	{rc("Destination is unreachable") + ucx("DIAG", "destination is unreachable [no route to 10.2.0.2:4511]"), "unreachable no-route missing-facts @10.2.0.2"},
+	{rc("Destination is unreachable") + ucxLine("DIAG", "destination is unreachable [unreachable IB device address]"), "unreachable missing-facts"},
+	{rc("Destination is unreachable") + ucxLine("DIAG", "destination is unreachable [no route to 10.2.0.2:4511]"), "unreachable no-route missing-facts @10.2.0.2"},
 	{rc("the moon is in the wrong phase"), "unreachable missing-facts"},
 	{refused("tcp/eth0 - no route to 10.2.0.2:4511, tcp/lo - local loopback remote non-loopback"), "unreachable no-route @10.2.0.2"},
 	{refused(otherID), "unreachable different-host transport-not-available?"},
@@ -96,121 +101,112 @@ var messages = []struct{ log, want string }{
 	{refused(strings.Repeat(otherID+", ", 4)[:300]), "unreachable missing-facts"},
 	{refused(strings.Repeat("posix/memory - Destination is unreachable, ", 6)[:252]), "unreachable missing-facts"},
 	{refused("posix/memory - no peer failure handler, self/memory - no peer failure handler"), "unreachable transport-not-available"},
-	{ucx("ERROR", "no auxiliary transport to n2:5120: Unsupported operation"), "unreachable transport-not-available @n2"},
-	{ucx("DEBUG", "no keepalive transport to n2:5120: rc_mlx5/mlx5_0:1 - not available"), "unknown missing-facts?"},
+	{ucxLine("ERROR", "no auxiliary transport to n2:5120: Unsupported operation"), "unreachable transport-not-available @n2"},
+	{ucxLine("DEBUG", "no keepalive transport to n2:5120: rc_mlx5/mlx5_0:1 - not available"), "unknown missing-facts?"},
 
-	{ucx("WARN", "network device 'mlx5_9:1' is not available, please use one or more of: 'eth0'(tcp)"), "unknown device-not-found? missing-facts?"},
-	{ucx("WARN", "network devices 'a:1','b:1' are not available, please use one or more of: 'c:1'(ib)") + refused("self/memory - no am bcopy"), "unreachable device-not-found transport-not-available"},
-	{ucx("WARN", "network device 'x' is not available, please use one or more of: 'c:1'(ib)") + rc("local IB remote RoCE"), "unreachable link-layer-mismatch device-not-found?"},
-	{ucx("WARN", "transport 'gdr_copy' is not available, please use one or more of: tcp") + rc("Destination is unreachable"), "unreachable missing-facts transport-not-available?"},
-	{ucx("DIAG", "invalid gid[3] on mlx5_0:1") + ucx("INFO", "ctx inter-node cfg#1 tag(tcp/eth0)"), "reachable gid-index-invalid tcp-fallback"},
-	{ucx("DIAG", "Invalid gid[0] on mlx5_0:1"), "unknown no-usable-gid? missing-facts?"},
-	{"$ mpirun -x UCX_IB_GID_INDEX=0 a.out\n" + ucx("DIAG", "invalid gid[0] on mlx5_0:1"), "unknown gid-index-invalid? missing-facts?"},
-	{ucx("ERROR", "there is no valid pkey to use on mlx5_0:1/IB"), "unreachable pkey-mismatch"},
-	{ucx("DIAG", "GDAKI not supported, please load Nvidia peermem driver") + ucx("ERROR", "lane not found for element 0"), "unreachable gda-not-ready transport-not-available"},
+	{ucxLine("WARN", "network device 'mlx5_9:1' is not available, please use one or more of: 'eth0'(tcp)"), "unknown device-not-found? missing-facts?"},
+	{ucxLine("WARN", "network devices 'a:1','b:1' are not available, please use one or more of: 'c:1'(ib)") + refused("self/memory - no am bcopy"), "unreachable device-not-found transport-not-available"},
+	{ucxLine("WARN", "network device 'x' is not available, please use one or more of: 'c:1'(ib)") + rc("local IB remote RoCE"), "unreachable link-layer-mismatch device-not-found?"},
+	{ucxLine("WARN", "transport 'gdr_copy' is not available, please use one or more of: tcp") + rc("Destination is unreachable"), "unreachable missing-facts transport-not-available?"},
+	{ucxLine("DIAG", "invalid gid[3] on mlx5_0:1") + ucxLine("INFO", "ctx inter-node cfg#1 tag(tcp/eth0)"), "reachable gid-index-invalid tcp-fallback"},
+	{ucxLine("DIAG", "Invalid gid[0] on mlx5_0:1"), "unknown no-usable-gid? missing-facts?"},
+	{"$ mpirun -x UCX_IB_GID_INDEX=0 a.out\n" + ucxLine("DIAG", "invalid gid[0] on mlx5_0:1"), "unknown gid-index-invalid? missing-facts?"},
+	{ucxLine("ERROR", "there is no valid pkey to use on mlx5_0:1/IB"), "unreachable pkey-mismatch"},
+	{ucxLine("DIAG", "GDAKI not supported, please load Nvidia peermem driver") + ucxLine("ERROR", "lane not found for element 0"), "unreachable gda-not-ready transport-not-available"},
 
 	{addressHandle("::ffff:10.9.1.7", "Network is unreachable"), "unreachable no-route @10.9.1.7"},
 	{addressHandle("::ffff:10.9.1.7", "No such device"), "unreachable missing-facts namespace-mismatch? @10.9.1.7"},
 	{addressHandle("fe80::1", "Connection timed out"), "unreachable missing-facts link-local-gid? @fe80::1"},
-	{ucx("ERROR", "error modifying QP to RTR: Network is unreachable"), "unreachable no-route"},
+	{ucxLine("ERROR", "error modifying QP to RTR: Network is unreachable"), "unreachable no-route"},
 	{retries("RC QP 0x1a wqe[0]: SEND --e [inl len 26] [rqpn 0x2b dlid=12 sl=0 port=1 src_path_bits=0]"), "unreachable missing-facts @LID 12"},
 	{retries("DCI QP 0x1a wqe[40211]: SEND s-e [rqpn 0x2b rlid 7]"), "reachable missing-facts @LID 7"},
 	{retries("DCI QP 0x1a wqe[0]: SEND s-e [rqpn 0x2b rmac 02:00:00:00:00:01 sgix 3 dgid ::ffff:10.0.0.2 tc 106]"), "unreachable missing-facts @10.0.0.2"},
 	{retries(""), "unreachable missing-facts"},
 	{"[n1:44:0:44] ud_ep.c:278  Fatal: UD endpoint 0x1 to <no debug data>: unhandled timeout error\n", "unreachable missing-facts"},
-	{ucx("INFO", "ep_cfg[1]: tag(rc_mlx5/mlx5_0:1);") + ucx("ERROR", "Remote access on mlx5_0:1/IB (synd 0x13 vend 0x88 hw_synd 0/0)"), "reachable completion-error"},
-	{ucx("ERROR", "send completion with error: transport retry counter exceeded [qpn 0x1 wrid 0x2 vendor_err 0x0]"), "unreachable missing-facts"},
-	{ucx("ERROR", "connect(fd=71, dest_addr=172.17.0.1:4512) failed: Connection refused"), "unreachable management-nic"},
-	{ucx("ERROR", "connect(fd=71, dest_addr=10.0.0.2:4512) failed: Connection refused"), "unreachable missing-facts @10.0.0.2"},
-	{ucx("ERROR", "open(file_name=/proc/81/fd/41 flags=0x0) failed: Permission denied"), "unreachable namespace-mismatch"},
+	{ucxLine("INFO", "ep_cfg[1]: tag(rc_mlx5/mlx5_0:1);") + ucxLine("ERROR", "Remote access on mlx5_0:1/IB (synd 0x13 vend 0x88 hw_synd 0/0)"), "reachable completion-error"},
+	{ucxLine("ERROR", "send completion with error: transport retry counter exceeded [qpn 0x1 wrid 0x2 vendor_err 0x0]"), "unreachable missing-facts"},
+	{ucxLine("ERROR", "connect(fd=71, dest_addr=172.17.0.1:4512) failed: Connection refused"), "unreachable management-nic"},
+	{ucxLine("ERROR", "connect(fd=71, dest_addr=10.0.0.2:4512) failed: Connection refused"), "unreachable missing-facts @10.0.0.2"},
+	{ucxLine("ERROR", "open(file_name=/proc/81/fd/41 flags=0x0) failed: Permission denied"), "unreachable namespace-mismatch"},
 	{"[n1:44:0:44] cma_ep.c:81  process_vm_readv(pid=81 {0x1,2}-->{0x3,2}) returned -1: Operation not permitted\n", "unreachable namespace-mismatch"},
-	{ucx("ERROR", "ibv_reg_mr(address=0x1, length=2, access=0xf) failed: Cannot allocate memory"), "unknown registration-failed missing-facts?"},
+	{ucxLine("ERROR", "ibv_reg_mr(address=0x1, length=2, access=0xf) failed: Cannot allocate memory"), "unknown registration-failed"},
 	{"[n1:08841] pml_ucx.c:424  Error: ucp_ep_create(proc=1) failed: Destination is unreachable\n", "unreachable missing-facts"},
-	{ucx("ERROR", "the flux capacitor is empty"), "unknown unexplained-error? missing-facts?"},
-	{chosen + ucx("ERROR", "rdma_resolve_addr(dst=10.1.0.12:13337) failed: No such device"), "unknown unexplained-error?"},
+	{ucxLine("ERROR", "the flux capacitor is empty"), "unknown unexplained-error?"},
+	{chosen + ucxLine("ERROR", "rdma_resolve_addr(dst=10.1.0.12:13337) failed: No such device"), "unreachable device-not-found @10.1.0.12"},
 	{chosen + "agent.cpp:12] NIXL_ERR_BACKEND\n", "unknown unexplained-error?"},
-	{chosen + ucx("ERROR", "failed to unpack address, invalid bandwidth 0.00"), "unreachable malformed-address"},
-	{chosen + ucx("ERROR", "ep 0x7f: no remote ep address for lane[1]->remote_lane[1]"), "unreachable missing-facts"},
-	{chosen + ucx("ERROR", "old: am_lane 0") + abort + "Fatal: endpoint reconfiguration not supported yet\n", "unreachable missing-facts"},
-	{chosen + abort + "Fatal: the flux capacitor is empty" + stack, "unknown unexplained-error"},
-	{chosen + abort + "Assertion `ep != NULL' failed" + stack, "unknown unexplained-error"},
-	{ucx("FATAL", "the flux capacitor is empty"), "unknown unexplained-error missing-facts?"},
-	{chosen + "Fatal: no checkpoint\napp: app.c:12: main: Assertion `n' failed." + stack, "reachable"},
+	{chosen + ucxLine("ERROR", "failed to unpack address, invalid bandwidth 0.00"), "unreachable malformed-address"},
+	{chosen + ucxLine("ERROR", "ep 0x7f: no remote ep address for lane[1]->remote_lane[1]"), "unreachable missing-facts"},
+	{chosen + ucxLine("ERROR", "old: am_lane 0") + abort + "Fatal: endpoint reconfiguration not supported yet\n", "unreachable missing-facts"},
+	{chosen + abort + "Fatal: the flux capacitor is empty" + backtrace, "unknown unexplained-error"},
+	{chosen + abort + "Assertion `ep != NULL' failed" + backtrace, "unknown unexplained-error"},
+	{ucxLine("FATAL", "the flux capacitor is empty"), "unknown unexplained-error"},
+	{chosen + "Fatal: no checkpoint\napp: app.c:12: main: Assertion `n' failed." + backtrace, "unknown unexplained-error?"},
 
-	{ucx("INFO", "ctx inter-node cfg#1 tag(rc_mlx5/mlx5_0:1 tcp/eth0)  ka(tcp/eth0)"), "reachable"},
-	{ucx("INFO", "ctx inter-node cfg#1 am(tcp/eth0)  ka(ud_mlx5/mlx5_0:1)"), "reachable tcp-fallback"},
-	{ucx("INFO", "UCX_* env variable: UCX_TLS=tcp,self") + ucx("INFO", "ctx inter-node cfg#1 tag(tcp/eth0)"), "reachable tcp-fallback?"},
-	{ucx("INFO", "ctx intra-node cfg#1 tag(tcp/eth0)"), "reachable"},
-	{ucx("INFO", "ctx self cfg#0 tag(self/memory tcp/eth0)"), "unknown missing-facts?"},
-	{ucx("INFO", "ctx inter-node cfg#1 am(rc_mlx5/mlx5_0:1)  device(rc_gda/cuda0-mlx5_0:1)"), "reachable gda-unchecked?"},
-	{ucx("INFO", "ep_cfg[1]: tag(tcp/eth0); rma(tcp/eth0);"), "reachable tcp-fallback?"},
-	{ucx("DEBUG", "ep 0x1: lane[0]:  8:rc_mlx5/mlx5_0:1.0 md[4] -> md[4]/ib/sysdev[255] rma_bw#0 am"), "reachable"},
+	{ucxLine("INFO", "ctx inter-node cfg#1 tag(rc_mlx5/mlx5_0:1 tcp/eth0)  ka(tcp/eth0)"), "reachable"},
+	{ucxLine("INFO", "ctx inter-node cfg#1 am(tcp/eth0)  ka(ud_mlx5/mlx5_0:1)"), "reachable tcp-fallback"},
+	{ucxLine("INFO", "UCX_* env variable: UCX_TLS=tcp,self") + ucxLine("INFO", "ctx inter-node cfg#1 tag(tcp/eth0)"), "reachable tcp-fallback?"},
+	{ucxLine("INFO", "ctx intra-node cfg#1 tag(tcp/eth0)"), "reachable"},
+	{ucxLine("INFO", "ctx self cfg#0 tag(self/memory tcp/eth0)"), "unknown missing-facts?"},
+	{ucxLine("INFO", "ctx inter-node cfg#1 am(rc_mlx5/mlx5_0:1)  device(rc_gda/cuda0-mlx5_0:1)"), "reachable gda-unchecked?"},
+	{ucxLine("INFO", "ep_cfg[1]: tag(tcp/eth0); rma(tcp/eth0);"), "reachable tcp-fallback?"},
+	{ucxLine("DEBUG", "ep 0x1: lane[0]:  8:rc_mlx5/mlx5_0:1.0 md[4] -> md[4]/ib/sysdev[255] rma_bw#0 am"), "reachable"},
 	{tableHead + "| ctx inter-node cfg#1 |\n" + tableHead + "| Range | Description | Config |\n" + tableHead + "| 8K..inf | zero-copy | tcp/eth0 |\n", "reachable tcp-fallback"},
 	{tableHead + "| ctx inter-node cfg#1 | put |\n" + tableHead + "| 0..inf | zero-copy | 50% on rc_mlx5/mlx5_0:1 and 50% on tcp/eth0 |\n", "reachable"},
-	{tableHead + "| ctx intra-node cfg#1 | put |\n" + tableHead + "| 0..inf | zero-copy | tcp/eth0 |\n", "unknown missing-facts?"},
+	{tableHead + "| ctx intra-node cfg#1 | put |\n" + tableHead + "| 0..inf | zero-copy | tcp/eth0 |\n", "reachable"},
 
-	{nccl + "NET/IB: Got completion from peer 10.4.0.2<50854> with status=12 opcode=1 len=0 vendor err 129 (Send) localGid ::ffff:10.1.0.1 remoteGids::ffff:10.1.0.2 hca mlx5_9\n", "unreachable missing-facts @10.1.0.2"},
-	{nccl + "NET/IB: Got completion from peer 10.4.0.2<50854> with status=IBV_WC_RETRY_EXC_ERR(12) opcode=IBV_WC_SEND(0) hca mlx5_0\n", "unreachable missing-facts @10.4.0.2"},
-	{nccl + "NET/IB : Got completion from peer n2<50854> with error 4, opcode 0, len 0, vendor err 81\n", "reachable completion-error @n2"},
-	{nccl + "NET/IB: Got completion from peer 10.4.0.2<50854> with status=5 opcode=1 len=0 vendor err 249\n", "unknown missing-facts?"},
-	{nccl + "Call to ibv_modify_qp failed with error Network is unreachable\n", "unreachable no-route"},
-	{nccl + "Call to ibv_modify_qp failed with 110 Connection timed out, on dev mlx5_0:1, curr state INIT, next state RTR, local GID index 3, local GID ::ffff:10.1.0.1, remote GID ::ffff:10.2.0.2\n", "unreachable missing-facts @10.2.0.2"},
+	{ncclWarn + "NET/IB: Got completion from peer 10.4.0.2<50854> with status=12 opcode=1 len=0 vendor err 129 (Send) localGid ::ffff:10.1.0.1 remoteGids::ffff:10.1.0.2 hca mlx5_9\n", "unreachable missing-facts @10.1.0.2"},
+	{ncclWarn + "NET/IB: Got completion from peer 10.4.0.2<50854> with status=IBV_WC_RETRY_EXC_ERR(12) opcode=IBV_WC_SEND(0) hca mlx5_0\n", "unreachable missing-facts @10.4.0.2"},
+	{ncclWarn + "NET/IB : Got completion from peer n2<50854> with error 4, opcode 0, len 0, vendor err 81\n", "reachable completion-error @n2"},
+	{ncclWarn + "NET/IB: Got completion from peer 10.4.0.2<50854> with status=5 opcode=1 len=0 vendor err 249\n", "unknown missing-facts?"},
+	{ncclWarn + "Call to ibv_modify_qp failed with error Network is unreachable\n", "unreachable no-route"},
+	{ncclWarn + "Call to ibv_modify_qp failed with 110 Connection timed out, on dev mlx5_0:1, curr state INIT, next state RTR, local GID index 3, local GID ::ffff:10.1.0.1, remote GID ::ffff:10.2.0.2\n", "unreachable missing-facts @10.2.0.2"},
 	{"n1:1:2 [0] NCCL INFO NET/IB : No device found.\nn1:1:2 [0] NCCL INFO Channel 00/0 : 0[0] -> 8[0] [send] via NET/Socket/0\n", "reachable device-not-found tcp-fallback"},
 	{"src/modules/transport/ibrc/ibrc.cpp:417: non-zero status: 101 ibv_modify_qp failed\n", "unreachable no-route"},
 	{"src/modules/transport/ibrc/ibrc.cpp:1021: non-zero status: 12 ibv_poll_cq failed, status: 12\n", "unreachable missing-facts"},
-	{mooncake + "[Handshake] Failed to modify QP to RTR, check mtu, gid, peer lid, peer qp num: Connection timed out [110]\n", "unreachable missing-facts"},
-	{mooncake + "Worker: Process failed for slice (opcode: 1, local_nic: mlx5_7, peer_nic: 10.9.8.13:15729@mlx5_0, retry_cnt: 0): transport retry counter exceeded\n", "unreachable missing-facts @10.9.8.13"},
+	{mooncakeError + "[Handshake] Failed to modify QP to RTR, check mtu, gid, peer lid, peer qp num: Connection timed out [110]\n", "unreachable missing-facts"},
+	{mooncakeError + "Worker: Process failed for slice (opcode: 1, local_nic: mlx5_7, peer_nic: 10.9.8.13:15729@mlx5_0, retry_cnt: 0): transport retry counter exceeded\n", "unreachable missing-facts @10.9.8.13"},
 
 	{refused("self/memory - no am bcopy, rc_mlx5/mlx5_0:1 - no rou"), "unreachable missing-facts"},
 	{retries("DCI QP 0x1a wqe[6168]: SEND s-e [rqpn 0x2b rlid 7]")[1:], "reachable missing-facts @LID 7"},
-	{ucx("ERROR", "mlx5dv_devx_obj_modify(503) failed, syndrome 0x1fad3: Remote I/O error"), "unreachable missing-facts"},
-	{ucx("ERROR", "mlx5dv_devx_obj_modify(2INIT_QP) failed, syndrome 503: Remote I/O error"), "unknown unexplained-error? missing-facts?"},
-	{ucx("ERROR", "send completion[0] with error on rdmap0s6/0x55: remote operation error, vendor_err 0x1"), "reachable completion-error"},
-	{ucx("WARN", "IB Async event on mlx5_0: port error on port 1"), "unknown port-down? missing-facts?"},
-	{ucx("ERROR", "mlx5_0: ibv_create_cq() failed: Cannot allocate memory"), "unknown registration-failed? missing-facts?"},
-	{ucx("ERROR", "iface=0x1: failed to create UD QP TX wr:256 sge:6: Cannot allocate memory") + "[n1:08841] pml_ucx.c:309  Error: Failed to create UCP worker\n", "unreachable registration-failed missing-facts"},
-	{ucx("DEBUG", "ibv_create_qp() failed: Cannot allocate memory"), "unknown missing-facts?"},
-	{ucx("ERROR", "ibv_open_device(mlx5_0) failed: Permission denied") + refused("self/memory - no am bcopy"), "unreachable device-not-found transport-not-available"},
-	{ucx("ERROR", "tcp_ep 0x1: reached maximum number of connection retries (25)"), "unreachable missing-facts"},
-	{ucx("DIAG", "[cep 0x1] got error event RDMA_CM_EVENT_ADDR_ERROR, event status No such device (-19)") + ucx("INFO", "ctx inter-node cfg#1 tag(rc_mlx5/mlx5_0:1)"), "reachable missing-facts?"},
-	{ucx("DIAG", "client ep 0x1 connect to 10.0.0.2:1337 failed: device eth0 is not enabled, enable it in UCX_NET_DEVICES") + ucx("DIAG", "client ep 0x1 failed to connect to 10.0.0.2:1337 using rdmacm,tcp cms"), "unreachable device-not-found missing-facts @10.0.0.2"},
-	{nccl + "Call to ibv_create_qp failed\n", "unreachable missing-facts"},
-	{nccl + "Call to ibv_create_cq failed with error Cannot allocate memory\n", "unreachable registration-failed"},
-	{nccl + "socketStartConnect: Connect to 172.17.0.1<4411> failed : Software caused connection abort\n", "unreachable management-nic"},
-	{nccl + "socketPollConnect: connect to 10.0.0.2<4411> returned No route to host, exceeded error retry count after 35 attempts\n", "unreachable missing-facts @10.0.0.2"},
-	{nccl + "NET/IB : Remote IB device is incompatible with the local [0]mlx5_0:1/RoCE. Try selecting NICs of only one link type using NCCL_IB_HCA\n", "unreachable link-layer-mismatch"},
+	{ucxLine("ERROR", "mlx5dv_devx_obj_modify(503) failed, syndrome 0x1fad3: Remote I/O error"), "unreachable missing-facts"},
+	{ucxLine("ERROR", "mlx5dv_devx_obj_modify(2INIT_QP) failed, syndrome 503: Remote I/O error"), "unreachable missing-facts"},
+	{ucxLine("ERROR", "send completion[0] with error on rdmap0s6/0x55: remote operation error, vendor_err 0x1"), "reachable completion-error"},
+	{ucxLine("WARN", "IB Async event on mlx5_0: port error on port 1"), "unknown port-down? missing-facts?"},
+	{ucxLine("ERROR", "mlx5_0: ibv_create_cq() failed: Cannot allocate memory"), "unknown registration-failed? missing-facts?"},
+	{ucxLine("ERROR", "iface=0x1: failed to create UD QP TX wr:256 sge:6: Cannot allocate memory") + "[n1:08841] pml_ucx.c:309  Error: Failed to create UCP worker\n", "unreachable registration-failed missing-facts"},
+	{ucxLine("DEBUG", "ibv_create_qp() failed: Cannot allocate memory"), "unknown missing-facts?"},
+	{ucxLine("ERROR", "ibv_open_device(mlx5_0) failed: Permission denied") + refused("self/memory - no am bcopy"), "unreachable device-not-found transport-not-available"},
+	{ucxLine("ERROR", "tcp_ep 0x1: reached maximum number of connection retries (25)"), "unreachable missing-facts"},
+	{ucxLine("DIAG", "[cep 0x1] got error event RDMA_CM_EVENT_ADDR_ERROR, event status No such device (-19)") + ucxLine("INFO", "ctx inter-node cfg#1 tag(rc_mlx5/mlx5_0:1)"), "reachable missing-facts?"},
+	{ucxLine("DIAG", "client ep 0x1 connect to 10.0.0.2:1337 failed: device eth0 is not enabled, enable it in UCX_NET_DEVICES") + ucxLine("DIAG", "client ep 0x1 failed to connect to 10.0.0.2:1337 using rdmacm,tcp cms"), "unreachable device-not-found missing-facts @10.0.0.2"},
+	{ncclWarn + "Call to ibv_create_qp failed\n", "unreachable missing-facts"},
+	{ncclWarn + "Call to ibv_create_cq failed with error Cannot allocate memory\n", "unreachable registration-failed"},
+	{ncclWarn + "socketStartConnect: Connect to 172.17.0.1<4411> failed : Software caused connection abort\n", "unreachable management-nic"},
+	{ncclWarn + "socketPollConnect: connect to 10.0.0.2<4411> returned No route to host, exceeded error retry count after 35 attempts\n", "unreachable missing-facts @10.0.0.2"},
+	{ncclWarn + "NET/IB : Remote IB device is incompatible with the local [0]mlx5_0:1/RoCE. Try selecting NICs of only one link type using NCCL_IB_HCA\n", "unreachable link-layer-mismatch"},
 	{"n1:1:2 [0] NCCL INFO NCCL_IB_DISABLE set by environment to 1.\nn1:1:2 [0] NCCL INFO Channel 00/0 : 0[0] -> 8[0] [send] via NET/Socket/0\n", "reachable tcp-fallback?"},
 	{"ibgda.cpp:2234: NULL value Unable to create ah.\n", "unreachable missing-facts"},
 	{"ibgda.cpp:1569: non-zero status: 121 Error in mlx5dv_devx_obj_modify for INIT2RTR_QP with syndrome 1ffea3\n", "unreachable missing-facts"},
 	{"transport.cpp:nvshmemi_transport_init:275: init failed for transport: IBGDA\n", "unknown gda-not-ready? missing-facts?"},
-	{mooncake + "No suitable GID found on mlx5_1/\n" + mooncake + "RdmaTransport: No available RNIC\n", "unreachable no-usable-gid device-not-found"},
-	{mooncake + "Failed to register memory 0x7f00: Bad address [14]\n", "unknown registration-failed missing-facts?"},
-	{mooncake + "Failed to create QP: Cannot allocate memory [12]\n", "unreachable registration-failed"},
+	{mooncakeError + "No suitable GID found on mlx5_1/\n" + mooncakeError + "RdmaTransport: No available RNIC\n", "unreachable no-usable-gid device-not-found"},
+	{mooncakeError + "Failed to register memory 0x7f00: Bad address [14]\n", "unknown registration-failed"},
+	{mooncakeError + "Failed to create QP: Cannot allocate memory [12]\n", "unreachable registration-failed"},
 }
 
 // explainRaw searches a text as if it came after the part of a log that is tidied.
 func explainRaw(text string) *Report {
 	log := Log{chunk: text}
-	log.search(false)
-	log.settleFailures(0)
+	log.search(signs())
+	log.settleTimeouts(0)
 	return log.Report()
 }
 
 func TestEveryMessage(t *testing.T) {
 	for _, m := range messages {
 		assert.Equal(t, m.want, outcome(explain(t, m.log)), m.log)
-		for shift := range skimStride {
-			assert.Equal(t, m.want, outcome(explainRaw(strings.Repeat("\n", 2*lookahead+shift)+m.log)), m.log)
+		for shift := range stride {
+			assert.Equal(t, m.want, outcome(explainRaw(strings.Repeat("\n", shift)+m.log)), m.log)
 		}
-	}
-}
-
-func TestPhrasesFitTheIndex(t *testing.T) {
-	for _, mark := range landmarks {
-		assert.GreaterOrEqual(t, len(mark), shortestLandmark, mark)
-	}
-	for _, r := range slices.Concat(rules, laterRules) {
-		assert.GreaterOrEqual(t, len(r.phrase), shortestPhrase, r.phrase)
 	}
 }
 
@@ -302,12 +298,15 @@ func TestPartsGiveTheSameReport(t *testing.T) {
 func TestWhoPrintedIt(t *testing.T) {
 	const failed = "Failed to modify QP to RTR\n"
 	for log, want := range map[string]string{
-		"[1,0]<stdout>:" + nccl + failed:                                                   "n1",
-		"[2026-01-02 03:04:05] " + nccl + failed:                                           "n1",
-		"[pod/decode-0/main] " + mooncake + failed:                                         "decode-0",
-		"(Worker pid=1, ip=10.0.0.7) " + mooncake + failed:                                 "10.0.0.7",
-		"gpu7: " + mooncake + failed:                                                       "gpu7",
-		"Error: " + failed:                                                                 "log",
+		"[1,0]<stdout>:" + ncclWarn + failed:                    "n1",
+		"[2026-01-02 03:04:05] " + ncclWarn + failed:            "n1",
+		"[pod/decode-0/main] " + mooncakeError + failed:         "decode-0",
+		"(Worker pid=1, ip=10.0.0.7) " + mooncakeError + failed: "10.0.0.7",
+		"gpu7: " + mooncakeError + failed:                       "gpu7",
+		btlError + failed:                                       "n1",
+		"Dec 29 20:58:01 gpu7 kernel: " + driver + ": poll_health:825:(pid 0): Fatal error 1 detected\n": "gpu7 0000:18:00.0",
+		"nixl_cu12._bindings.nixlBackendError: NIXL_ERR_BACKEND\n":                                       "log",
+		"Error: " + failed: "log",
 		strings.TrimSpace(rc("local IB")) + strings.Replace(rc("local IB"), "n1", "n2", 1): "n[1-2]",
 	} {
 		assert.Equal(t, want, explainRaw(log).Findings[0].Subject, log)
@@ -320,7 +319,7 @@ func TestMemoryIsBounded(t *testing.T) {
 		fmt.Fprintf(&text, "[n%d:1] completion from peer p%d<1> with status=%d\n", i, i, i+13)
 	}
 	log := Log{chunk: text.String()}
-	log.search(true)
+	log.search(signs())
 	assert.Len(t, log.hosts.list, maxHosts)
 	assert.Len(t, log.blames, maxPeers)
 	require.Len(t, log.causes, maxCauses+1)

@@ -2,186 +2,183 @@ package joblog
 
 import "github.com/reachwire/reachwire/fabric"
 
-// A kind is a cause as a log can show it.
+// A kind is a cause as a log can show it. This file has those that several programs share.
 type kind struct {
-	code   fabric.Code
-	weight weight
+	code      fabric.Code
+	weight    weight
+	vagueness vagueness
 	// says is the finding's first sentence. fix replaces that of the code's manual entry.
-	// In both, {host}, {device} and {peer} stand for examples from the log.
+	// Both may hold the placeholders of [Log.placeholders].
 	says, fix string
+	// explains is set for a warning that can be why something failed, and needs for a failure that does not say why.
+	explains, needs topic
 }
+
+func newKind(code fabric.Code, w weight, says, fix string) *kind {
+	return &kind{code: code, weight: w, says: says, fix: fix}
+}
+
+func (k *kind) explaining(t topic) *kind { k.explains = t; return k }
+func (k *kind) needing(t topic) *kind    { k.needs = t; return k }
+func (k *kind) as(v vagueness) *kind     { k.vagueness = v; return k }
 
 // A weight says what a kind means for the verdict.
 type weight uint8
 
 const (
-	// remark is a warning.
-	remark weight = iota
-	// suspect is a warning, and the error if the job failed and nothing else says why.
+	// note is no finding, but a fact that others are judged by.
+	note weight = iota
+	// hint is a suspect that is left out if its stack connected all the same.
+	hint
+	// remark is a warning, and slow one about speed.
+	remark
+	slow
+	// suspect is a warning, and an error if it explains a failure.
 	suspect
-	// harm is an error on a connection that was set up.
+	// degraded is an error about speed.
+	degraded
+	// doubt is a warning that rules out an all-clear.
+	doubt
+	// harm is an error that a connection which was set up can have.
 	harm
+	// halt is an error that stops a process, and proves nothing about its peers.
+	halt
 	// fatal is an error that stops a connection.
 	fatal
-	// echo is fatal, but only repeats what another error, if there is one, says better.
+)
+
+// A vagueness orders errors by how much they say. One is left out where another says it better.
+type vagueness uint8
+
+const (
+	exact vagueness = iota
+	// general lacks the errno that chooses among the kinds of its code.
+	general
+	// secondary is a library's own trouble, which another error often brings about.
+	secondary
+	// echo says that a connection failed, and aftermath that the job then broke.
 	echo
+	aftermath
+	// unknown is an error of a known program that no message fits, and status the code that it returned.
+	unknown
+	status
+	// foreign is an error of another program, and trace the heading of a stack trace.
+	foreign
+	trace
+)
+
+// A topic is a way to fail that several things can cause.
+type topic uint8
+
+const (
+	noPort topic = 1 << iota
+	noAnswer
+	noGPUDirect
+	noGPULane
+	noLockedMemory
+
+	anyTopic = ^topic(0)
 )
 
 const (
-	compareHosts = "Take a snapshot of both hosts, and compare them:\n  reachwire check A.json B.json"
+	compareHosts = "Take a snapshot of both hosts, and compare them:\n  {check} A.json B.json"
 	probePeer    = "On {host}, ping {peer} from the netdev of {device}:\n  ping -I NETDEV {peer}\n" +
-		"Rails that are not routed to each other need UCX_IB_ROCE_LOCAL_SUBNET=y or NCCL_CROSS_NIC=0.\n" + compareHosts
-)
-
-func refusal(code fabric.Code, because string) *kind {
-	return &kind{code: code, weight: fatal, says: "UCX refused the peer: " + because}
-}
-
-// Why UCX chose no transport.
-var (
-	linkLayers    = refusal(fabric.LinkLayerMismatch, "one port is InfiniBand and the other RoCE.")
-	subnets       = refusal(fabric.SubnetMismatch, "the InfiniBand subnet prefixes differ.")
-	partitions    = refusal(fabric.PKeyMismatch, "the ports are in different partitions.")
-	bothLimited   = refusal(fabric.PKeyBothLimited, "both ports are limited members of their partition.")
-	roceVersions  = refusal(fabric.RoCEVersionMismatch, "the two GIDs are of different RoCE versions.")
-	families      = refusal(fabric.AddressFamilyMismatch, "one side chose IPv4 and the other IPv6.")
-	noRoute       = refusal(fabric.NoRoute, "it saw no route to it on the interface that it chose.")
-	ipSubnets     = refusal(fabric.IPSubnetMismatch, "it was told to stay inside the port's IP subnet.")
-	namespaces    = refusal(fabric.NamespaceMismatch, "it is on the same host, but in another namespace.")
-	capabilities  = refusal(fabric.CapabilityMismatch, "the two adapters differ in a capability that both need.")
-	badAddress    = refusal(fabric.MalformedAddress, "its address cannot be read.")
-	badLocalGID   = refusal(fabric.NoUsableGID, "the local GID has no usable interface.")
-	otherHost     = refusal(fabric.DifferentHost, "it is on another host, and only shared memory could be tried.")
-	peerLacks     = refusal(fabric.TransportNotAvailable, "it offers none of this side's transports that are fit for the job.")
-	onlyLocal     = &kind{fabric.TransportNotAvailable, fatal, "This process has no network transport that is fit for the job.", ""}
-	onlyLocalToo  = &kind{fabric.TransportNotAvailable, remark, "This process has no network transport that is fit for the job.", ""}
-	noReasonGiven = &kind{
-		fabric.MissingFacts, fatal, "UCX refused the peer, and before 1.20 it prints the same words for every cause.",
-		compareHosts + "\nUCX 1.20 and later print the reason.",
-	}
-	reasonCut = &kind{
-		fabric.MissingFacts, fatal, "UCX refused the peer, but its list of reasons ends before that of any RDMA port.",
-		"Run again with UCX_TLS=ib, so that the list holds only RDMA ports.\n" + compareHosts,
-	}
-	reasonUnknown = &kind{fabric.MissingFacts, fatal, "UCX refused the peer, for a reason that reachwire does not know.", compareHosts}
+		"Rails that are not routed to each other need {rails}.\n" + compareHosts
+	logMore         = "{debug} prints what led up to it."
+	raiseMemlock    = "Make ulimit -l print unlimited inside the job (docker: --ulimit memlock=-1; Kubernetes: the IPC_LOCK capability)."
+	enableGPUDirect = "Run modprobe nvidia_peermem, or install NVIDIA's open kernel modules, which offer dma-buf."
+	listDevices     = "Where the job runs, check that ibv_devinfo shows an active port, and that {devices} matches its name."
+	readEarlier     = "Look for an earlier error in the output of every rank."
 )
 
 // What a process found on its own host.
 var (
-	noDevice     = &kind{fabric.DeviceNotFound, suspect, "UCX_NET_DEVICES names a device that UCX does not have.", ""}
-	noRDMADevice = &kind{
-		fabric.DeviceNotFound, suspect, "UCX_NET_DEVICES names a device that UCX does not have, and UCX sees no usable RDMA port at all.",
-		"Where the job runs, check that ibv_devinfo shows an active port with a GID, and that ucx_info -d lists it. Or:\n  reachwire health",
-	}
-	noTransport      = &kind{fabric.TransportNotAvailable, suspect, "UCX_TLS names an RDMA transport that UCX does not have: the build has no verbs, or no port is usable.", ""}
-	noOtherTransport = &kind{fabric.TransportNotAvailable, remark, "UCX_TLS names a transport that UCX does not have.", "Remove it from UCX_TLS, or use a build of UCX that has it."}
-	nothingUsable    = &kind{fabric.TransportNotAvailable, fatal, "UCX did not start: its settings leave no transport on any usable device.", ""}
-	emptyGIDSlot     = &kind{fabric.NoUsableGID, suspect, "UCX dropped a port that has no usable GID.", ""}
-	pinnedGIDSlot    = &kind{fabric.GIDIndexInvalid, suspect, "UCX dropped a port: UCX_IB_GID_INDEX names an empty slot of its GID table.", ""}
-	noGIDInSubnets   = &kind{fabric.NoUsableGID, fatal, "No GID of the port passes UCX_IB_ROCE_SUBNETS.", "Compare UCX_IB_ROCE_SUBNETS with the addresses that show_gids prints."}
-	noPKey           = &kind{
-		fabric.PKeyMismatch, fatal, "The port's own P_Key table lacks the partition that UCX wants.",
-		"Set UCX_IB_PKEY to a partition that the table holds, without the top bit, or add the port to one in the subnet manager:\n" +
-			"  grep -v 0x0000 /sys/class/infiniband/*/ports/*/pkeys/*",
-	}
-	badSetting    = &kind{fabric.InitFails, fatal, "UCX did not start: it rejects a setting.", "Correct the setting; ucx_info -c -f describes each."}
-	unusedSetting = &kind{fabric.SettingIgnored, remark, "UCX did not use a setting.", "Check its spelling, and that this UCX has the transport to which it belongs."}
-	gdaNotReady   = &kind{fabric.GDANotReady, suspect, "UCX left out rc_gda, since the NVIDIA driver is not set up for it.", ""}
-	noDeviceLane  = &kind{
-		fabric.TransportNotAvailable, fatal, "A GPU-initiated transfer found no rc_gda lane.",
-		"Check that ucx_info -d lists rc_gda on both hosts. With UCX_LOG_LEVEL=diag, UCX names what the NVIDIA driver lacks.",
-	}
-	noRegistration    = &kind{fabric.RegistrationFailed, harm, "The kernel refused to register memory.", ""}
-	deviceLacksMemory = &kind{fabric.RegistrationFailed, suspect, "UCX dropped a device, since it could not lock the memory for a queue.", ""}
-	queueLacksMemory  = &kind{fabric.RegistrationFailed, fatal, "The kernel refused to lock the memory for a queue.", ""}
-	queueRefused      = &kind{
-		fabric.MissingFacts, fatal, "The adapter refused to create a queue. The log does not say why; most often it is the limit on locked memory.",
-		"Check that ulimit -l prints unlimited inside the job, and read dmesg on {host}.",
-	}
-	cannotOpen = &kind{
-		fabric.DeviceNotFound, suspect, "An RDMA device is listed, but cannot be opened.",
-		"Where the job runs, check that /dev/infiniband/uverbs* exists and can be written. A container must be given those devices.",
-	}
-	noRNIC        = &kind{fabric.DeviceNotFound, fatal, "Mooncake could open no RDMA device.", "Where the job runs, check that ibv_devinfo shows an active port, and show_gids a GID for it."}
-	mooncakeNoGID = &kind{fabric.NoUsableGID, suspect, "Mooncake dropped a port for want of a GID.", "Where the job runs, set MC_GID_INDEX to a RoCE v2 entry that show_gids prints for that port."}
-	noIBGDA       = &kind{
-		fabric.GDANotReady, remark, "NVSHMEM could not start its IBGDA transport.",
-		"It needs an mlx5 adapter, nvidia_peermem or dma-buf, and the NVIDIA driver option PeerMappingOverride=1. NVSHMEM_DEBUG=INFO says which it lacks.",
-	}
-	deviceNotEnabled = &kind{
-		fabric.DeviceNotFound, suspect, "The connection's address belongs to a device that UCX_NET_DEVICES leaves out.",
-		"Add that device to UCX_NET_DEVICES, or connect to an address of one that it names.",
-	}
-	portEvent    = &kind{fabric.PortDown, remark, "A port went down while the job ran.", "Run reachwire health on {host}, and check the cable and the switch port."}
-	ncclNoDevice = &kind{fabric.DeviceNotFound, suspect, "NCCL found no usable RDMA device.", "Where the job runs, check that ibv_devinfo shows an active port, and that NCCL_IB_HCA matches its name."}
+	noVerbsLibrary = newKind(fabric.VerbsLibraryMissing, hint, "{program} cannot load libibverbs, so it sees no RDMA device.", "").explaining(noPort)
+	noDeviceFound  = newKind(fabric.DeviceNotFound, hint, "{program} found no usable RDMA device.", listDevices).explaining(noPort)
+	noDeviceAtAll  = newKind(fabric.DeviceNotFound, fatal, "{program} cannot go on, since it found no usable RDMA device.", listDevices).needing(noPort)
+	noKernelVerbs  = newKind(fabric.DeviceNotFound, suspect, "libibverbs cannot list the RDMA devices.",
+		"On the host, load the driver and ib_uverbs. Where the job runs, /sys/class/infiniband_verbs must then list the adapter.").explaining(noPort)
+	cannotOpen = newKind(fabric.DeviceNotFound, suspect, "An RDMA device is listed, but cannot be opened.",
+		"Where the job runs, check that /dev/infiniband/uverbs* exists and can be written. A container must be given those devices.").explaining(noPort).as(general)
+	outOfDoorbells = newKind(fabric.ResourceExhausted, halt, "An RDMA device cannot be opened for want of memory. With many processes on a host, the adapter has run out of doorbell (UAR) pages.",
+		"Raise PF_LOG_BAR_SIZE (for a virtual function, VF_LOG_BAR_SIZE) with mlxconfig and reboot, or open fewer devices in each process with {devices}.")
+	cannotQuery = newKind(fabric.DeviceNotFound, doubt, "An RDMA device did not answer a question about itself or its ports.",
+		"Check that ibv_devinfo -v works for {device}, and read dmesg on {host}.").explaining(noPort)
+	noGID = newKind(fabric.NoUsableGID, suspect, "{program} found no usable GID on a port.",
+		"Give the port's interface an IP address where the job runs. Then set {gid} to a RoCE v2 entry that show_gids prints for it.").explaining(noPort | noAnswer)
+	pinnedGID = newKind(fabric.GIDIndexInvalid, fatal, "{gid} names a slot of the GID table that is empty or does not exist.",
+		"Unset {gid}, or set it for each host to a RoCE v2 entry that show_gids prints.")
+	peerMemoryMissing = newKind(fabric.NoGPUDirect, suspect, "{program} found that the adapters cannot reach GPU memory.", enableGPUDirect).explaining(noPort | noGPUDirect | noGPULane)
+	badSetting        = newKind(fabric.InitFails, fatal, "{program} did not start: it rejects a setting.", "Correct or unset the setting that the line names.")
+	unsupported       = newKind(fabric.CapabilityMismatch, halt, "{program} was asked for something that the adapter, its driver or this build does not offer.",
+		"Do without the option that asks for it, or use an adapter and a build that have it.").as(secondary)
+	portEvent  = newKind(fabric.PortDown, suspect, "A port went down.", "Run reachwire health on {host}, and check the cable and the switch port.").explaining(noAnswer)
+	gidChanged = newKind(fabric.NoUsableGID, hint, "A port's GID table changed while the job ran, which breaks the connections that used an entry that went.",
+		"Find what adds or removes addresses on the port's interface, such as DHCP, NetworkManager or another pod.").explaining(noAnswer)
+	adapterFault = newKind(fabric.AdapterFault, halt, "An adapter reported a fatal error.", "")
 )
 
-// What went wrong after a lane was accepted.
+// What a process ran out of, or could not create.
 var (
-	noNeighbour = &kind{
-		fabric.MissingFacts, fatal, "The kernel got no ARP or neighbour answer from the peer or its gateway. " +
-			"The log cannot tell separate rails from a VLAN, cable or ARP fault.", probePeer,
-	}
-	kernelNoRoute = &kind{fabric.NoRoute, fatal, "The kernel has no route to the peer from the interface of the local GID.", ""}
-	kernelRefused = &kind{fabric.MissingFacts, fatal, "The kernel refused the path to the peer. The log does not say why.", compareHosts}
-	gidGone       = &kind{fabric.NoUsableGID, fatal, "The kernel cannot use the local GID: its slot is empty, or its address is gone.", ""}
-	foreignNetdev = &kind{
-		fabric.NamespaceMismatch, remark, "\"No such device\" most often means that the netdev of the local GID is in another network namespace.",
-		"Run show_gids and ip addr inside the container. Give it the RDMA netdev, or the host's network.",
-	}
-	linkLocalPeer = &kind{fabric.LinkLocalGID, remark, "The peer chose a link-local GID, which suggests that its port has no IP address.", ""}
-	silentPeer    = &kind{
-		fabric.MissingFacts, fatal, "The peer did not answer, and nothing shows that it ever had. No cause follows from that.",
-		"Check that the peer's process was alive. " + compareHosts,
-	}
-	lostPeer = &kind{
-		fabric.MissingFacts, harm, "The peer stopped answering on a queue pair that had been working. " +
-			"Its process may have ended, or a link may have failed or dropped packets.",
-		"Look for an earlier error in the peer's output, then run this on both hosts:\n  reachwire health",
-	}
-	badCompletion = &kind{fabric.CompletionError, harm, "An RDMA operation failed.", ""}
-	bridgeAddress = &kind{
-		fabric.ManagementNIC, fatal, "UCX's tcp chose a container bridge, whose address both hosts own, so it connected to its own host.",
-		"Name the real interfaces in UCX_NET_DEVICES.",
-	}
-	ncclBridge = &kind{
-		fabric.ManagementNIC, fatal, "NCCL chose a container bridge for its sockets, whose address every host owns.",
-		"Name the real interface in NCCL_SOCKET_IFNAME.",
-	}
-	ncclLinkLayers = &kind{fabric.LinkLayerMismatch, fatal, "NCCL paired an InfiniBand port with a RoCE one.", "Name only ports of one link layer in NCCL_IB_HCA. This lists those that can be paired:\n  reachwire check --wire-only A.json B.json"}
-	socketNoRoute  = &kind{fabric.NoRoute, fatal, "The kernel has no route to the peer's TCP address.", ""}
-	noListener     = &kind{fabric.MissingFacts, echo, "No connection manager reached the server's address.", "Check that the server listens on {peer}, and that {host} can ping it.\n" + compareHosts}
-	rdmacmFailed   = &kind{fabric.MissingFacts, remark, "The RDMA connection manager did not reach the peer.", "Connect to an IP address of the peer's RDMA port. rping tries that path alone."}
-	tcpFailed      = &kind{fabric.MissingFacts, fatal, "A TCP connection failed. The peer may have ended, or a firewall or a route may be in the way.", compareHosts}
-	userNamespaces = &kind{
-		fabric.NamespaceMismatch, fatal, "A process may not open its peer's memory. Most often the two are in different user namespaces, which UCX does not check.",
-		"Run the ranks of a host in one user namespace. Or set UCX_POSIX_USE_PROC_LINK=n and UCX_TLS=^cma.",
-	}
-	statusOnly = &kind{
-		fabric.MissingFacts, echo, "A connection failed, but the log has only its status and not the cause.",
-		"Run again with UCX_LOG_LEVEL=diag, and keep standard output, where UCX writes.\n" + compareHosts,
-	}
-	backendFailed = &kind{fabric.UnexplainedError, remark, "NIXL reports that its backend failed.", "Run again with UCX_LOG_LEVEL=diag, and keep standard output, where UCX writes."}
-	unexplained   = &kind{fabric.UnexplainedError, remark, "The log has errors that reachwire does not know.", ""}
-	aborted       = &kind{fabric.UnexplainedError, harm, "UCX aborted the process, for a reason that reachwire does not know.", ""}
-	lanesDiffer   = &kind{
-		fabric.MissingFacts, fatal, "UCX gave up on a connection, since the lanes that the two sides chose do not match. The log does not say why.",
-		"Give both sides the same UCX version, UCX_TLS and UCX_NET_DEVICES.\n" + compareHosts,
-	}
+	noRegistration = newKind(fabric.RegistrationFailed, harm, "Memory could not be registered. The log does not have the kernel's reason.",
+		"For host memory, check that ulimit -l prints unlimited inside the job. For GPU memory, check nvidia_peermem or dma-buf.").needing(noLockedMemory | noGPUDirect).as(general)
+	overMemlock = newKind(fabric.RegistrationFailed, harm, "The kernel refused to lock the memory that was to be registered.",
+		raiseMemlock+" If it does already, the adapter's tables are full: register fewer or smaller regions, or use huge pages.")
+	cannotPin = newKind(fabric.RegistrationFailed, harm, "The kernel could not pin the pages that were to be registered. The limit on locked memory gives another error.",
+		"For GPU memory, load nvidia_peermem or use dma-buf, and take expandable_segments out of PYTORCH_CUDA_ALLOC_CONF. Host memory must be mapped and writable over its whole length.").needing(noGPUDirect)
+	badRegistration = newKind(fabric.RegistrationFailed, harm, "The driver rejected the region that was to be registered.",
+		"Compare its length with max_mr_size in ibv_devinfo -v. GPU memory needs nvidia_peermem, or dma-buf in the kernel, the GPU's driver and the adapter's.").needing(noGPUDirect)
+	queueLacksMemory = newKind(fabric.RegistrationFailed, fatal, "The kernel refused to lock the memory for a queue.", raiseMemlock)
+	queueInvalid     = newKind(fabric.CapabilityMismatch, fatal, "The driver rejected a queue of that type or size.",
+		"Compare the queue sizes with the limits in ibv_devinfo -v, and leave adapters of other makes out with {devices}. The provider library must fit the kernel's driver.")
+	queueRefused = newKind(fabric.MissingFacts, fatal, "The adapter refused to create a queue or to get it ready. The log does not say why.",
+		"Check that ulimit -l prints unlimited inside the job, and read dmesg on {host}.").needing(noLockedMemory).as(secondary)
+	tooManyFiles     = newKind(fabric.ResourceExhausted, halt, "The process ran out of file descriptors.", "Raise ulimit -n inside the job.")
+	outOfMemory      = newKind(fabric.ResourceExhausted, halt, "{program} could not allocate memory or another resource.", "Check the job's memory limit, free GPU memory, and ulimit -l.").as(secondary)
+	sharedMemoryFull = newKind(fabric.SharedMemoryFull, halt, "{program} could not get shared memory: /dev/shm or its like is full.", "")
+	noSharedSegment  = newKind(fabric.NamespaceMismatch, halt, "A process cannot attach the shared memory of another on its host.",
+		"Give the ranks of a host one /dev/shm and IPC namespace. Under systemd, set RemoveIPC=no in logind.conf.").as(secondary)
+	gpuCallFailed = newKind(fabric.InitFails, halt, "A call to the GPU's driver failed while {program} was setting up.",
+		"Check nvidia-smi where the job runs, the GPU's free memory, and that the driver is recent enough for the program.").as(secondary)
+	misused = newKind(fabric.InitFails, halt, "{program} was called with wrong arguments or in the wrong state. That is no fault of the network.",
+		readEarlier+" If there is none, it is a bug in the program or the library.").as(secondary)
+	notStarted = newKind(fabric.InitFails, halt, "A part of {program} did not start.", logMore).needing(anyTopic).as(echo)
 )
 
-// What the lanes show.
+// What went wrong on the way to a peer.
 var (
-	tcpFallback = &kind{
-		fabric.TCPFallback, harm, "Data between hosts travels over TCP and not RDMA. The log does not say why RDMA lost.",
-		"Run again with UCX_TLS=^tcp, which turns the fall-back into an error that names the reason.\n" + compareHosts,
-	}
-	tcpAsked      = &kind{fabric.TCPFallback, remark, "Data between hosts travels over TCP, since UCX_TLS allows no RDMA transport.", "To use RDMA, add rc to UCX_TLS, or unset it."}
-	tcpToSomePeer = &kind{fabric.TCPFallback, remark, "A connection has only TCP lanes. This UCX does not say whether its peer is on another host.", tcpFallback.fix}
-	ncclSockets   = &kind{
-		fabric.TCPFallback, harm, "NCCL sends data between hosts over sockets and not RDMA.",
-		"Unless NCCL_IB_DISABLE is set on purpose, run this with snapshots of two of the hosts:\n  reachwire check --wire-only A.json B.json",
-	}
-	ncclSocketsAsked = &kind{fabric.TCPFallback, remark, "NCCL sends data between hosts over sockets, since NCCL_IB_DISABLE is set.", "To use RDMA, unset NCCL_IB_DISABLE."}
-	gdaLane          = &kind{fabric.GDAUnchecked, remark, "A lane uses rc_gda, which up to UCX 1.22.0 calls every peer reachable.", "With snapshots of both hosts:\n  reachwire check --require gda A.json B.json"}
+	noNeighbour = newKind(fabric.MissingFacts, fatal, "The kernel got no ARP or neighbour answer from the peer or its gateway. "+
+		"The log cannot tell separate rails from a VLAN, cable or ARP fault.", probePeer).needing(noAnswer)
+	kernelNoRoute = newKind(fabric.NoRoute, fatal, "The kernel has no route to the peer from the interface of the local GID.", "")
+	kernelRefused = newKind(fabric.MissingFacts, fatal, "The kernel refused the path to the peer. The log does not say why.", compareHosts).needing(noAnswer).as(general)
+	gidGone       = newKind(fabric.NoUsableGID, fatal, "The kernel cannot use the local GID: its slot is empty, or its address is gone.", noGID.fix)
+	foreignNetdev = newKind(fabric.NamespaceMismatch, remark, "\"No such device\" most often means that the netdev of the local GID is in another network namespace.",
+		"Run show_gids and ip addr inside the container. Give it the RDMA netdev, or the host's network.")
+	linkLocalPeer = newKind(fabric.LinkLocalGID, remark, "The peer chose a link-local GID, which no router forwards. Its port may have no IP address.",
+		"Give the interface an IP address, and set {gid} to a RoCE v2 entry with that address.")
+	familiesDiffer = newKind(fabric.AddressFamilyMismatch, fatal, "One side chose an IPv4 GID and the other an IPv6 one.",
+		"Set {gid} on each host to GIDs of one family (show_gids lists them).")
+	silentPeer = newKind(fabric.MissingFacts, fatal, "The peer did not answer, and nothing shows that it ever had. No cause follows from that.",
+		"Check that the peer's process was alive. "+compareHosts).needing(noAnswer)
+	lostPeer = newKind(fabric.MissingFacts, harm, "The peer stopped answering on a queue pair that had been working. "+
+		"Its process may have ended, or a link may have failed or dropped packets.",
+		"Look for an earlier error in the peer's output, then run this on both hosts:\n  reachwire health").needing(noAnswer)
+	badCompletion   = newKind(fabric.CompletionError, harm, "An RDMA operation failed.", "")
+	queueBroke      = newKind(fabric.MissingFacts, halt, "A queue could not be posted to or polled. That follows another error, here or on the peer.", readEarlier).needing(noAnswer).as(aftermath)
+	flushed         = newKind(fabric.MissingFacts, doubt, "A queue returned its work undone, as it does after an error or when it is closed.", readEarlier).as(aftermath)
+	cmFailed        = newKind(fabric.MissingFacts, fatal, "The RDMA connection manager did not reach the peer.", "Connect to an IP address of the peer's RDMA port, on which its server listens. rping tries that path alone.").needing(noPort | noAnswer).as(general)
+	cmRejected      = newKind(fabric.MissingFacts, fatal, "The peer's RDMA connection manager answered, and refused the connection.", "Check that the server runs, and listens on that address and port through rdma_cm.")
+	cmNoDevice      = newKind(fabric.DeviceNotFound, fatal, "The RDMA connection manager has no RDMA device for that IP address.", "Use the addresses of the RDMA ports' interfaces (ibdev2netdev lists them). A container also needs /dev/infiniband/rdma_cm.")
+	bridgeAddress   = newKind(fabric.ManagementNIC, fatal, "{program} chose a container bridge, whose address every host owns, so it connected to its own host.", "Name the real interfaces in {sockets}.")
+	socketNoRoute   = newKind(fabric.NoRoute, fatal, "The kernel has no route to the peer's TCP address.", "Name in {sockets} an interface over which the hosts reach each other, or add a route.")
+	tcpFailed       = newKind(fabric.MissingFacts, fatal, "A TCP connection failed. The peer may have ended, or a firewall or a route may be in the way.", "Check that the peer's process was alive, and that {sockets} names an interface on which the hosts accept every TCP port.\n"+compareHosts)
+	cannotListen    = newKind(fabric.InitFails, fatal, "{program} could not open or set up a socket on its own host.", "Check that the address belongs to this host, and that no other process holds the port (ss -ltnp).").as(general)
+	noInterface     = newKind(fabric.DeviceNotFound, fatal, "{program} found no network interface for its sockets.", "Set {sockets} to an interface that is up and has an address where the job runs.")
+	badPeerName     = newKind(fabric.InitFails, fatal, "{program} cannot use an address that it was given: it is malformed, of another family, or does not resolve.", "Correct the address, and check that getent hosts resolves the name on every host.")
+	peersDisagree   = newKind(fabric.MissingFacts, fatal, "The two sides of a connection do not agree on what they exchange.", "Give all ranks the same version, settings and kind of adapters, and check that no other job uses the same address and port.").as(general)
+	peerClosed      = newKind(fabric.MissingFacts, halt, "A peer closed its connection. Most often its process had ended.", "Look for an earlier error in the output of {peer}, and for the kernel's out-of-memory killer in its dmesg.").needing(noAnswer).as(aftermath)
+	cleanupFailed   = newKind(fabric.MissingFacts, doubt, "{program} could not release a resource. That most often follows another error.", readEarlier).as(aftermath)
+	statusOnly      = newKind(fabric.MissingFacts, fatal, "A connection of {program} failed. The log has only its status, and not the cause.", logMore+"\n"+compareHosts).needing(anyTopic).as(echo)
+	unexplained     = newKind(fabric.UnexplainedError, doubt, "{program} reports errors that reachwire does not know.", "Read the line quoted. "+logMore).as(unknown)
+	failureReturned = newKind(fabric.UnexplainedError, doubt, "{program} returned an error to its caller. The log does not show the cause.", readEarlier+" "+logMore).needing(noPort | noGPUDirect).as(status)
 )

@@ -16,6 +16,8 @@ const (
 	smallestPart = 16 << 20
 	// maxParts bounds the memory, since each part counts on its own.
 	maxParts = 3
+	// lookahead is how far past a part the later lines of a message, such as a table's rows, are looked for.
+	lookahead = 16 << 10
 )
 
 // A file is a reader whose parts can be read side by side.
@@ -81,24 +83,24 @@ func nextLine(text io.ReaderAt, at int64) int64 {
 
 // finishMessages looks past the end of a part for the later lines of the messages that it began.
 func (l *Log) finishMessages(next io.Reader) {
-	if l.isWaiting() {
-		window := make([]byte, 4*lookahead)
+	if len(l.timeouts)+len(l.tables) > 0 {
+		window := make([]byte, lookahead)
 		if n, err := fill(next, window); err == nil || errors.Is(err, io.EOF) {
-			l.chunk, l.line = string(window[:bytes.LastIndexByte(window[:n], '\n')+1]), message{}
-			l.searchClosely(laterLines(), 0, len(l.chunk))
+			l.chunk = string(window[:bytes.LastIndexByte(window[:n], '\n')+1])
+			l.search(laterSigns())
 		}
 	}
-	l.settleFailures(0)
+	l.settleTimeouts(0)
 }
 
 // merge adds what a later part of the same file found.
 func (t *tally) merge(later *tally) {
 	hosts, devices := t.hosts.renumber(&later.hosts, maxHosts), t.devices.renumber(&later.devices, maxNames)
-	renumbered := func(w witness) witness { return witness{int32(hosts[w.host]), uint16(devices[w.device]), w.notUCX} }
+	renumbered := func(w witness) witness { return witness{int32(hosts[w.host]), uint16(devices[w.device]), w.stack} }
 	for _, from := range later.causes {
-		c, detail := t.findCause(from.kind, from.detail)
+		c, detail := t.findCause(from.kind, from.program.stack, from.detail)
 		if c == nil {
-			c = &cause{kind: from.kind, detail: detail, quote: from.quote, file: from.file, line: t.fileLines + from.line}
+			c = &cause{kind: from.kind, program: from.program, detail: detail, quote: from.quote, file: from.file, line: t.fileLines + from.line}
 			t.causes = append(t.causes, c)
 		}
 		c.count += from.count
@@ -120,10 +122,14 @@ func (t *tally) merge(later *tally) {
 		}
 	}
 	for name, value := range later.logged {
-		t.logSetting(name, value)
+		if t.logSetting(name, value); later.varying[name] {
+			t.varying[name] = true
+		}
 	}
-	t.connect(later.connected, later.lanes)
-	t.version, t.ncclWithoutIB = cmp.Or(t.version, later.version), t.ncclWithoutIB || later.ncclWithoutIB
+	for _, s := range later.working {
+		t.connect(s, later.connected, later.lanes)
+	}
+	t.version = cmp.Or(t.version, later.version)
 	t.lines, t.fileLines = t.lines+later.lines, t.fileLines+later.lines
 }
 

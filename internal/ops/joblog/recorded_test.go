@@ -19,7 +19,7 @@ func asLog(lines []string) string {
 	var log strings.Builder
 	for _, line := range lines {
 		level, message, _ := strings.Cut(strings.TrimPrefix(line, "UCX "), " ")
-		log.WriteString(ucx(level, message))
+		log.WriteString(ucxLine(level, message))
 	}
 	return log.String()
 }
@@ -143,7 +143,7 @@ func TestRecordedSoftRoCE(t *testing.T) {
 		log := ""
 		for _, guest := range []recorded.Guest{s.Hosts.A, s.Hosts.B} {
 			for _, lanes := range guest.UCXLanes {
-				log += ucx("INFO", fmt.Sprint("perftest inter-node cfg#1 ", lanes))
+				log += ucxLine("INFO", fmt.Sprint("perftest inter-node cfg#1 ", lanes))
 			}
 			log += asLog(guest.UCXErrors)
 		}

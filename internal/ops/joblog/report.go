@@ -33,10 +33,10 @@ type Report struct {
 func (l *Log) Report() *Report { return l.report(nil) }
 
 func (l *Log) report(fleet *Fleet) *Report {
-	r := &Report{Findings: []fabric.Finding{}, Checks: []Check{}, Lines: l.lines, Version: l.version, Settings: l.settings()}
-	causes := l.weigh(r.Settings)
-	for _, c := range causes {
-		r.Findings = append(r.Findings, l.finding(c))
+	j := l.judge()
+	r := &Report{Verdict: j.verdict, Findings: []fabric.Finding{}, Checks: []Check{}, Lines: l.lines, Version: l.version, Settings: j.settings}
+	for _, w := range j.shown {
+		r.Findings = append(r.Findings, j.finding(w))
 	}
 	peers := l.peers(fleet)
 	r.Peers = peers[:min(len(peers), maxPeersShown)]
@@ -46,96 +46,98 @@ func (l *Log) report(fleet *Fleet) *Report {
 	if fleet != nil {
 		fleet.check(r)
 	}
-	failed := slices.ContainsFunc(causes, func(c weighed) bool { return c.kind.weight >= fatal })
-	switch {
-	case failed:
-		r.Verdict = reach.Unreachable
-	case l.connected != noConnection && hasUnexplained(r):
-		// Lanes are printed before the connection is made, and any of those errors may have stopped it.
-		r.Verdict = reach.Unknown
-	case l.connected != noConnection || slices.ContainsFunc(causes, func(c weighed) bool { return c.kind == badCompletion || c.cause.kind == ncclSockets }):
-		r.Verdict = reach.Reachable
-	default:
-		r.Findings = append(r.Findings, fabric.Finding{
-			Code: fabric.MissingFacts, Severity: fabric.Warning, Subject: "log",
-			Message: "The log shows neither a connection nor a failure to connect.",
-			Fix:     "Run again with UCX_LOG_LEVEL=info or NCCL_DEBUG=INFO, and keep standard output, where both write.",
-		})
+	if j.verdict == reach.Unknown && j.connected == noConnection && !j.showsError() {
+		r.Findings = append(r.Findings, j.nothingShown())
 	}
 	fabric.SortBySeverity(r.Findings)
-	r.Summary = l.summary(r)
+	r.Summary = j.summary(r)
 	return r
 }
 
-func hasUnexplained(r *Report) bool {
-	return slices.ContainsFunc(r.Findings, func(f fabric.Finding) bool { return f.Code == fabric.UnexplainedError })
+func (j *judgement) showsError() bool {
+	return slices.ContainsFunc(j.shown, func(w weighed) bool { return w.kind.weight >= doubt })
 }
 
-// A weighed is a cause in the light of the others and of the settings.
-type weighed struct {
-	*cause
-	kind     *kind
-	severity fabric.Severity
+// isVerbose reports whether the log shows that a stack already prints all that its debug setting would.
+func (j *judgement) isVerbose(s *stack) bool {
+	return s == ncclStack && slices.ContainsFunc(j.causes, func(c *cause) bool { return c.kind.weight == note && c.program.stack == s })
 }
 
-// weigh returns the causes worth reporting, the most frequent first.
-func (l *Log) weigh(settings map[string]string) []weighed {
-	has := func(test func(*kind) bool) bool {
-		return slices.ContainsFunc(l.causes, func(c *cause) bool { return test(c.kind) })
+func (j *judgement) nothingShown() fabric.Finding {
+	f := fabric.Finding{
+		Code: fabric.MissingFacts, Severity: fabric.Warning, Subject: "log",
+		Message: "The log shows neither a connection nor a failure to connect.",
+		Fix:     "Run again with " + anyStack.debug + ", and keep standard output, where both write.",
 	}
-	// A warning explains a failure only if UCX chose no transport, or a worse one, and did not say why.
-	wantsCause := func(k *kind) bool {
-		return slices.Contains([]*kind{noReasonGiven, reasonCut, onlyLocal, otherHost, peerLacks, nothingUsable, noDeviceLane, statusOnly, noListener, noRNIC, tcpFallback, ncclSockets}, k)
+	if j.isVerbose(ncclStack) {
+		f.Message = "The log ends before NCCL has connected its rings. If the job hangs there, a rank is missing or cannot be reached."
+		f.Fix = "Give the whole output of every rank. " + j.placeholders(weighed{cause: &cause{program: nccl}}).Replace(compareHosts)
 	}
-	explained := has(func(k *kind) bool { return k.weight == fatal || k == lostPeer || k == badCompletion })
-	promote := has(wantsCause) && !has(func(k *kind) bool { return k.weight == fatal && !wantsCause(k) })
-	var causes []weighed
-	for _, c := range l.causes {
-		w := weighed{c, c.kind, fabric.Warning}
-		switch {
-		case explained && (c.kind == statusOnly || c.kind == backendFailed || c.kind == unexplained || c.kind == aborted):
-			continue
-		case c.kind == emptyGIDSlot && settings["UCX_IB_GID_INDEX"] == c.detail:
-			w.kind = pinnedGIDSlot
-		case c.kind == tcpFallback && !allowsRDMA(settings["UCX_TLS"]):
-			w.kind = tcpAsked
-		case c.kind == ncclSockets && l.ncclWithoutIB:
-			w.kind = ncclSocketsAsked
-		}
-		relevant := w.kind != gdaNotReady || has(func(k *kind) bool { return k == noDeviceLane })
-		if w.kind.weight >= harm || w.kind.weight == suspect && promote && relevant && allowsRDMA(settings["UCX_TLS"]) {
-			w.severity = fabric.Error
-		}
-		causes = append(causes, w)
-	}
-	// What a host lacks comes before the failure that it leads to.
-	rank := func(w weighed) int {
-		return slices.Index([]bool{w.kind.weight == suspect, w.kind.code != fabric.MissingFacts, true}, true)
-	}
-	slices.SortStableFunc(causes, func(a, b weighed) int { return cmp.Or(rank(a)-rank(b), b.count-a.count) })
-	return causes
+	return f
 }
 
-func (l *Log) finding(c weighed) fabric.Finding {
-	hosts := l.hosts.pick(c.hosts)
-	message := c.kind.says
-	if c.quote != "" {
-		message += "\n" + place(c.file, c.line) + ": " + c.quote
+func (j *judgement) finding(w weighed) fabric.Finding {
+	hosts, devices := j.hosts.pick(w.hosts), j.devices.pick(w.devices)
+	slices.SortFunc(hosts, hostlist.Compare)
+	slices.SortFunc(devices, hostlist.Compare)
+	words := j.placeholders(w)
+	entry, _ := w.kind.code.Entry()
+	message, fix := words.Replace(w.kind.says), words.Replace(cmp.Or(w.kind.fix, entry.Fix))
+	if w.explained && (!w.kind.namesCause() || w.kind.code == fabric.TCPFallback) {
+		// Its later sentences say that the cause is unknown.
+		message, _, _ = strings.Cut(message, ". ")
+		message, fix = strings.TrimSuffix(message, ".")+".", "Remove the cause that is reported with it."
 	}
-	if extent := c.extent(len(hosts), l.devices.pick(c.devices)); extent != "" {
+	if w.quote != "" {
+		message += "\n" + place(w.file, w.line) + ": " + w.quote
+	}
+	if extent := w.extent(len(hosts), devices); extent != "" {
 		message += "\n" + extent
 	}
-	fix := c.kind.fix
-	if fix == "" {
-		entry, _ := c.kind.code.Entry()
-		fix = entry.Fix
+	subject := compress(hosts)
+	if len(hosts) <= 1 && len(devices) == 1 && (w.kind.code == fabric.PortDown || w.kind.code == fabric.AdapterFault) {
+		subject = strings.TrimSpace(subject + " " + devices[0])
 	}
-	host, device := l.hosts.name(int(c.witness.host)), l.devices.name(int(c.witness.device))
-	if c.peer == "" && len(hosts) > 0 {
-		host = hosts[0]
+	f := fabric.Finding{Code: w.kind.code, Severity: w.severity, Subject: cmp.Or(subject, "log"), Message: message, Fix: fix, Hosts: hosts}
+	// A cause keeps its hosts and its devices apart, so they can be paired only where there is one of either.
+	if len(hosts) == 1 || len(devices) == 1 {
+		for _, host := range hosts {
+			for _, device := range devices {
+				f.Devices = append(f.Devices, fabric.Device{Host: host, Name: device})
+			}
+		}
 	}
-	fix = strings.NewReplacer("{host}", plainOr(host, "the host"), "{device}", plainOr(device, "its RDMA port"), "{peer}", plainOr(c.peer, "PEER")).Replace(fix)
-	return fabric.Finding{Code: c.kind.code, Severity: c.severity, Subject: cmp.Or(compress(hosts), "log"), Message: message, Fix: fix}
+	if len(hosts) == 1 && w.kind.explains != 0 {
+		f.Culprit = hosts[0]
+	}
+	return f
+}
+
+// placeholders fills a kind's text with examples from the log, and with the settings of the stack that failed.
+func (j *judgement) placeholders(w weighed) *strings.Replacer {
+	s := w.stack()
+	host, device := j.hosts.name(int(w.witness.host)), j.devices.name(int(w.witness.device))
+	if w.peer == "" {
+		host, device = first(j.hosts.pick(w.hosts)), first(j.devices.pick(w.devices))
+	}
+	check, debug := "reachwire check", s.debug
+	if s.model != ucxStack.model {
+		check += " --wire-only"
+	}
+	if j.isVerbose(s) {
+		debug = "NCCL_DEBUG_SUBSYS=INIT,NET,GRAPH"
+	}
+	return strings.NewReplacer(
+		"{host}", plainOr(host, "the host"), "{device}", plainOr(device, "its RDMA port"), "{peer}", plainOr(w.peer, "PEER"),
+		"{program}", w.program.name, "{devices}", s.devices, "{gid}", s.gidIndex, "{sockets}", s.sockets, "{rails}", s.rails,
+		"{debug}", debug, "{check}", check)
+}
+
+func first(names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return names[0]
 }
 
 // plainOr returns a word from the log if it is safe in a command, and else the fallback.
@@ -162,7 +164,7 @@ func (c *cause) extent(hosts int, devices []string) string {
 	if hosts > 1 {
 		text += fmt.Sprintf(" on %d hosts", hosts)
 	}
-	if slices.SortFunc(devices, hostlist.Compare); len(devices) > 0 {
+	if len(devices) > 0 {
 		text += ", through " + strings.Join(devices[:min(len(devices), maxDevices)], ", ")
 		if len(devices) > maxDevices {
 			text += " and others"
@@ -178,46 +180,64 @@ func compress(hosts []string) string {
 	if len(list) <= longest {
 		return list
 	}
-	slices.SortFunc(hosts, hostlist.Compare)
 	shown := min(len(hosts)-1, 3)
 	return fmt.Sprintf("%s and %d more", strings.Join(hosts[:shown], ","), len(hosts)-shown)
 }
 
-func (l *Log) summary(r *Report) string {
+// codeList names the first codes of the findings of one severity.
+func codeList(findings []fabric.Finding, severity fabric.Severity) string {
+	const shown = 2
 	var codes []string
-	for _, f := range r.Findings {
-		if f.Severity == fabric.Error && f.Code != fabric.MissingFacts && !slices.Contains(codes, string(f.Code)) {
+	for _, f := range findings {
+		if f.Severity == severity && f.Code != fabric.MissingFacts && !slices.Contains(codes, string(f.Code)) {
 			codes = append(codes, string(f.Code))
 		}
 	}
-	const shown = 2
-	causes := strings.Join(codes[:min(len(codes), shown)], ", ")
 	if len(codes) > shown {
-		causes += ", ..."
+		codes = append(codes[:shown], "...")
+	}
+	return strings.Join(codes, ", ")
+}
+
+func (j *judgement) summary(r *Report) string {
+	errors, warnings := codeList(r.Findings, fabric.Error), codeList(r.Findings, fabric.Warning)
+	switch r.Verdict {
+	case reach.Unreachable:
+		if errors == "" {
+			return "a connection failed, and the log cannot tell why"
+		}
+		return "a connection failed (" + errors + ")"
+	case reach.Unknown:
+		return j.doubtSummary(cmp.Or(errors, warnings), errors != "" || j.showsError())
 	}
 	switch {
-	case r.Verdict == reach.Unreachable && causes == "":
-		return "a connection failed, and the log cannot tell why"
-	case r.Verdict == reach.Unreachable:
-		return "a connection failed (" + causes + ")"
-	case r.Verdict == reach.Unknown && l.connected != noConnection && causes != "":
-		return "a connection was begun, but errors may have stopped it (" + causes + ")"
-	case r.Verdict == reach.Unknown && l.connected != noConnection:
-		return "a connection was begun, but errors that reachwire does not know may have stopped it"
-	case r.Verdict == reach.Unknown && causes != "":
-		return "the log shows no connection, but an error (" + causes + ")"
-	case r.Verdict == reach.Unknown:
-		return "the log shows no connection and no failure to connect"
-	case slices.Equal(codes, []string{string(fabric.TCPFallback)}):
+	case errors == string(fabric.TCPFallback):
 		return "connected, but over TCP and not RDMA"
-	case causes != "":
-		return "connected, but with errors (" + causes + ")"
+	case errors != "":
+		return "connected, but with errors (" + errors + ")"
 	case fabric.HasError(r.Findings):
 		return "connected, but the peer stopped answering"
-	case l.connected == withinHost:
+	case slices.ContainsFunc(j.shown, func(w weighed) bool { return w.kind.weight == slow }):
+		return "connected, but on a slow path (" + warnings + ")"
+	case warnings != "":
+		return "connected, with warnings (" + warnings + ")"
+	case j.connected == withinHost:
 		return "connected within one host; the log shows no connection to another"
-	case l.lanes != "" && len(l.lanes) < 45:
-		return "set up without an error: " + l.lanes
+	case j.lanes != "" && len(j.lanes) < 45:
+		return "set up without an error: " + j.lanes
 	}
 	return "connections were set up without an error"
+}
+
+func (j *judgement) doubtSummary(codes string, failed bool) string {
+	if codes != "" {
+		codes = " (" + codes + ")"
+	}
+	switch {
+	case j.connected != noConnection:
+		return "a connection was begun, but the log also shows a failure" + codes
+	case failed:
+		return "the log shows no connection, but an error" + codes
+	}
+	return "the log shows no connection and no failure to connect" + codes
 }

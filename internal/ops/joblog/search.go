@@ -1,136 +1,115 @@
 package joblog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/reachwire/reachwire/internal/textline"
+	"unsafe"
 )
 
-// A rule reads the messages that hold its phrase, and reports whether this is one.
-// A rule without a reader marks an error that no other rule may explain.
-type rule struct {
-	phrase string
-	read   func(*Log, *message) bool
-}
+// longestMessage bounds a message on each side of its phrase, so that a line that never ends is not searched again and again.
+const longestMessage = 2048
 
-// A message is one process's part of a line, split at the phrase that was found.
-type message struct {
-	// head comes before the phrase, and tail after it.
-	head, tail string
-	// start and end are its place in the chunk.
-	start, end int
-	// text runs from the phrase to the end.
-	text string
-}
-
-const (
-	// longestMessage bounds a message on each side of its phrase, so that a line that never ends is not searched again and again.
-	longestMessage = 2048
-	// lookahead is how far the later lines of a message, such as a table's rows, are looked for. They have no landmark of their own.
-	lookahead = 4096
-)
-
-// search reads the messages of the chunk. Unless it is thorough, it skims from landmark to landmark.
-func (l *Log) search(thorough bool) {
-	text, skim := l.chunk, skimmer{text: l.chunk}
-	l.line = message{}
-	if thorough {
-		l.searchClosely(phrases(), 0, len(text))
-		return
-	}
-	for at := 0; at < len(text); {
-		from, inside := at, at
-		if !l.isWaiting() || at > l.line.end+lookahead {
-			if inside = skim.next(at); inside == len(text) {
-				return
-			}
-			// In UCX's own lines, all that matters comes after its name.
-			if from = inside; inside != skim.ucx {
-				from = lineStart(text, at, inside)
-				if inside != skim.warning && isBacktrace(text, inside) {
-					from = lineStart(text, at, max(at, from-lookahead))
-				}
-			}
-		}
-		at = len(text)
-		if i := strings.IndexByte(text[inside:], '\n'); i >= 0 {
-			at = inside + i + 1
-		}
-		l.searchClosely(phrases(), from, at)
-	}
-}
-
-// isBacktrace reports whether a landmark is the heading that follows a fatal error, whose own line has none.
-func isBacktrace(text string, inside int) bool {
-	return strings.Contains(text[max(0, inside-skimStride):min(len(text), inside+len(backtrace))], backtrace)
-}
-
-// isWaiting reports whether some message lacks its later lines.
-func (l *Log) isWaiting() bool { return len(l.failures)+len(l.interNode) > 0 }
-
-// searchClosely looks for the phrases of an index in a part of the chunk that ends with a line.
-func (l *Log) searchClosely(x *index, from, to int) {
-	text, m := l.chunk[:to], &l.line
-	// alarm is the place of an error on the current line that no rule has taken yet, or -1.
-	alarm := -1
-	for i := x.next(text, from); i < len(text); i = x.next(text, i+stride) {
-		for _, c := range x.candidates[x.slots[hashAt(text, i)]] {
-			at := i - c.offset
-			if at < 0 || !strings.HasPrefix(text[at:], c.rule.phrase) {
+// search reads the lines of the chunk that hold a phrase of the index.
+func (l *Log) search(x *index[sign]) {
+	text, m := l.chunk, &l.current
+	*m = line{}
+	for i, candidates := x.next(text, 0); candidates != nil; i, candidates = x.next(text, i+stride) {
+		for j := range candidates {
+			c := &candidates[j]
+			at := c.startIn(text, i)
+			if at < 0 {
 				continue
 			}
 			if at >= m.end {
-				l.addUnexplained(alarm)
-				alarm = -1
-				m.start, m.end = bounds(text, m.end, at)
+				l.readError(m)
+				start, end := bounds(text, m.end, at)
+				*m = line{chunk: text, start: start, end: end, bodyStart: start}
 			}
-			if at < m.start || at+len(c.rule.phrase) > m.end {
+			if at < m.start || at+len(c.phrase) > m.end {
 				continue
 			}
-			if c.rule.read == nil {
-				if alarm < 0 {
-					alarm = at
-				}
-				continue
-			}
-			m.head, m.text, m.tail = text[m.start:at], text[at:m.end], text[at+len(c.rule.phrase):m.end]
-			if c.rule.read(l, m) {
-				alarm, i, m.start = -1, max(i, m.end-stride), m.end
+			if m.splitAt(at, len(c.phrase)); l.readSign(m, c.value) {
+				i = max(i, m.end-stride)
+				*m = line{start: m.end, end: m.end}
 				break
 			}
 		}
 	}
-	l.addUnexplained(alarm)
+	l.readError(m)
 }
 
-func (l *Log) addUnexplained(at int) {
-	if at < 0 {
+// readSign takes note of a phrase on a line, and reports whether the line is now understood.
+func (l *Log) readSign(m *line, s *sign) bool {
+	switch {
+	case s.read != nil:
+		if m.mark == nil {
+			m.program = s.program
+		}
+		return s.read(l, m)
+	case s.mark == nil:
+		if s.failure > m.failure && !m.reportsNumber() {
+			m.failure = s.failure
+		}
+	case s.mark.holds == nil || s.mark.holds(m):
+		m.program, m.mark, m.bodyStart = s.program, s.mark, m.end-len(m.tail)
+		if i := strings.Index(m.tail, s.mark.until); i >= 0 {
+			m.bodyStart += i + len(s.mark.until)
+		}
+	}
+	return false
+}
+
+// A match is a phrase that was found in an error's text.
+type match struct {
+	*rankedReader
+	at, length int
+}
+
+// readError reads a line that no distinctive phrase explains, if it reports a failure.
+func (l *Log) readError(m *line) {
+	if m.mark == nil && (m.failure == noFailure || m.isQuiet()) {
 		return
 	}
-	m := &l.line
-	m.head = l.chunk[m.start:at]
-	e := event{kind: unexplained, quote: l.chunk[at:m.end]}
-	switch e.quote[0] {
-	case 'F', 'A':
-		// Other programs print these words too.
-		if !endsWithSourceLine(m.head) {
-			return
-		}
-		e.kind = aborted
-	case 'U':
-		if strings.HasPrefix(strings.TrimLeft(e.quote[len("UCX"):], " "), "FATAL") {
-			e.kind = aborted
+	unknown := unexplained
+	switch {
+	case m.mark != nil:
+		unknown = cmp.Or(m.mark.unknown, unknown)
+	case followsLastError(m):
+		m.program = nccl
+	default:
+		m.program, unknown = anyProgram, foreignError
+	}
+	text := l.lowerCase(m.body())
+	x, matches := errorIndexes[m.program](), l.matches[:0]
+	for i, candidates := x.next(text, 0); candidates != nil; i, candidates = x.next(text, i+1) {
+		for j := range candidates {
+			if at := candidates[j].startIn(text, i); at >= 0 {
+				matches = append(matches, match{candidates[j].value, m.bodyStart + at, len(candidates[j].phrase)})
+			}
 		}
 	}
-	l.add(m, e)
+	slices.SortStableFunc(matches, func(a, b match) int { return a.rank - b.rank })
+	l.matches = slices.CompactFunc(matches, func(a, b match) bool { return a.rank == b.rank })
+	for _, found := range l.matches {
+		if m.splitAt(found.at, found.length); found.read(l, m) {
+			return
+		}
+	}
+	if unknown != foreignError || m.failure == certainFailure || isRealFailure(m.body(), text) {
+		l.add(m, event{kind: unknown})
+	}
 }
 
-// endsWithSourceLine reports whether a text ends as the head of UCX's fatal errors does: "wireup.c:1384 ".
-func endsWithSourceLine(head string) bool {
-	head = strings.TrimRight(head, " ")
-	file := strings.TrimRight(head, "0123456789")
-	return file != head && slices.ContainsFunc([]string{".c:", ".h:", ".inl:", ".cc:"}, func(end string) bool { return strings.HasSuffix(file, end) })
+// lowerCase returns a text in lower case, byte for byte. It is valid until the next call.
+func (l *Log) lowerCase(text string) string {
+	l.lowered = append(l.lowered[:0], text...)
+	for i, b := range l.lowered {
+		if b-'A' <= 'Z'-'A' {
+			l.lowered[i] = b | 0x20
+		}
+	}
+	return unsafe.String(unsafe.SliceData(l.lowered), len(l.lowered))
 }
 
 // lineStart returns where the line around a place begins, but nothing before floor.
@@ -178,100 +157,4 @@ func beginsMessage(text string) bool {
 		return strings.HasPrefix(rest[1+len(leadingDigits(rest[1:])):], "]")
 	}
 	return len(digits) == 10 && strings.HasPrefix(rest, ".") || strings.HasPrefix(text, "repeated ")
-}
-
-func leadingDigits(text string) string {
-	i := 0
-	for i < len(text) && text[i] >= '0' && text[i] <= '9' {
-		i++
-	}
-	return text[:i]
-}
-
-// process returns who printed the message: the host, and host:pid where the line has both.
-func (m *message) process() (host, process string) {
-	// UCX and Open MPI write [host:pid...], and NCCL host:pid:tid [gpu]. The last one counts.
-	for head, from := m.head, 0; ; from++ {
-		i := strings.IndexByte(head[from:], '[')
-		if i < 0 {
-			break
-		}
-		from += i
-		inside := head[from+1:]
-		if len(inside) > 10 && inside[10] == '.' && inside[0] == '1' && inside[1] >= '5' && inside[1] <= '9' {
-			continue // the time
-		}
-		if len(inside) > 2 && (inside[1] == ']' || inside[2] == ']') && from > 0 {
-			inside = head[strings.LastIndexAny(head[:from-1], " >")+1:]
-			inside = strings.TrimPrefix(inside, ":")
-		}
-		name := leadingName(inside)
-		if len(name) < len(inside) && inside[len(name)] == ':' && len(name) != len(leadingDigits(name)) {
-			if pid := leadingDigits(inside[len(name)+1:]); pid != "" {
-				host, process = name, inside[:len(name)+1+len(pid)]
-			}
-		}
-	}
-	if host == "" {
-		host = hostOfPrefix(m.head)
-	}
-	return host, process
-}
-
-func leadingName(text string) string {
-	const longest = 253
-	i := 0
-	for i < len(text) && i < longest && nameBytes[text[i]] {
-		i++
-	}
-	return text[:i]
-}
-
-const nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
-
-var nameBytes = byteSet(nameCharacters)
-
-func byteSet(members string) (set [256]bool) {
-	for _, b := range []byte(members) {
-		set[b] = true
-	}
-	return set
-}
-
-// hostOfPrefix names the host by what kubectl, Ray or pdsh put before a line that has no name of its own.
-func hostOfPrefix(head string) string {
-	for _, key := range []string{"[pod/", ", ip="} {
-		if _, rest, ok := strings.Cut(head, key); ok {
-			return leadingName(rest)
-		}
-	}
-	// A label of letters alone is more likely a word such as "Error:".
-	if label, _, ok := textline.CutLabel(head); ok && strings.ContainsAny(label.Host, "0123456789") {
-		return label.Host
-	}
-	return ""
-}
-
-// routine reports whether UCX printed the message at a level where failed tries are normal.
-func (m *message) routine() bool {
-	at := findByRareByte(m.head, 0, "UCX ", 2)
-	level := strings.TrimPrefix(m.head[min(at+len("UCX "), len(m.head)):], " ")
-	return strings.HasPrefix(level, "DEBUG") || strings.HasPrefix(level, "TRACE")
-}
-
-// field returns the value after key, which ends at a space, a comma or a bracket.
-func field(text, key string) string {
-	_, rest, _ := strings.Cut(text, key)
-	return firstWord(rest)
-}
-
-var endsWord = byteSet(" \t,)]<\"")
-
-func firstWord(text string) string {
-	for i := range len(text) {
-		if endsWord[text[i]] {
-			return text[:i]
-		}
-	}
-	return text
 }

@@ -3,6 +3,7 @@ package joblog
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -11,26 +12,36 @@ import (
 
 // An event is one message, understood. Its strings point into the chunk.
 type event struct {
-	kind *kind
-	// detail tells causes of one kind apart, and quote is the log's own words for it.
-	detail, quote string
-	device        string
-	peer          address
-	// notUCX marks an error of another user of verbs.
-	notUCX bool
+	kind    *kind
+	program *program
+	// detail tells causes of one kind apart.
+	detail string
+	// quote is the part of the line that proves it. Without one, words, the whole line, is quoted.
+	quote, words string
+	device       string
+	peer         address
+	// source is the GID of the port that saw the error, where the message has it.
+	source string
 	// line is set if the message is no longer in the chunk.
 	line int
 }
 
 // An address is how a message names the peer: an IP address, a GID, a LID in
-// decimal, or a host name. device is the peer's own, where that is given.
-type address struct{ text, device string }
+// decimal, or a host name.
+type address struct {
+	// device is the peer's own, where that is given.
+	text, device string
+	// hostOnly marks an address by which the ranks found each other. The port that failed is another.
+	hostOnly bool
+}
 
-// A cause is all the events of one kind and detail.
+// A cause is all the events of one kind, detail and stack.
 type cause struct {
-	kind   *kind
-	detail string
-	count  int
+	kind *kind
+	// program printed the first.
+	program *program
+	detail  string
+	count   int
 	// quote, file and line are those of the first.
 	quote, file string
 	line        int
@@ -52,6 +63,13 @@ func (s *numberSet) add(number int) {
 
 func (s numberSet) has(number int) bool {
 	return number/64 < len(s) && s[number/64]&(1<<(number%64)) != 0
+}
+
+func (s numberSet) count() (members int) {
+	for _, word := range s {
+		members += bits.OnesCount64(word)
+	}
+	return members
 }
 
 // addAll adds the members of other, under the numbers that they have here.
@@ -86,7 +104,7 @@ func (b *blame) witnesses() []witness { return b.seen[:b.filled] }
 type witness struct {
 	host   int32
 	device uint16
-	notUCX bool
+	stack  *stack
 }
 
 // These bound the examples that are kept.
@@ -111,10 +129,12 @@ type tally struct {
 	// connected is the widest scope in which a connection was set up, and lanes its example.
 	connected scope
 	lanes     string
-	version   string
-	logged    map[string]string
-	// ncclWithoutIB says that NCCL was told to use no RDMA.
-	ncclWithoutIB bool
+	// working holds the stacks that set one up.
+	working []*stack
+	version string
+	// logged holds the settings that the log shows, and varying those whose value is not the same throughout.
+	logged  map[string]string
+	varying map[string]bool
 }
 
 // A scope says how far a connection goes.
@@ -164,7 +184,8 @@ func keep(text string) string {
 	return strings.Clone(strings.Join(strings.Fields(textline.Clean(text)), " "))
 }
 
-func (l *Log) add(m *message, e event) bool {
+func (l *Log) add(m *line, e event) bool {
+	e.program, e.words = m.program, m.whole()
 	host, _ := m.process()
 	l.addFrom(host, m.start, &e)
 	return true
@@ -178,7 +199,7 @@ func (l *Log) addFrom(host string, offset int, e *event) {
 	c.hosts.add(number)
 	c.devices.add(device)
 	e.peer.text = strings.TrimPrefix(e.peer.text, "::ffff:")
-	by := witness{int32(number), uint16(device), e.notUCX}
+	by := witness{int32(number), uint16(device), e.program.stack}
 	if e.peer.text == "" {
 		return
 	}
@@ -186,30 +207,33 @@ func (l *Log) addFrom(host string, offset int, e *event) {
 	if ok && c.peer == "" {
 		c.peer, c.witness = strings.Clone(e.peer.text), by
 	}
-	if witnessed != nil && witnessed.source == "" && e.notUCX {
-		witnessed.source = strings.Clone(localGID(e.quote))
+	if witnessed != nil && witnessed.source == "" && len(e.source) <= longestAddress {
+		witnessed.source = strings.Clone(e.source)
 	}
 }
 
-// findCause returns the cause of that kind and detail, or else the detail that a new one may have.
-func (t *tally) findCause(k *kind, detail string) (*cause, string) {
+// findCause returns the cause of that kind, stack and detail, or else the detail that a new one may have.
+func (t *tally) findCause(k *kind, s *stack, detail string) (*cause, string) {
 	for _, c := range t.causes {
-		if c.kind == k && c.detail == detail {
+		if c.kind == k && c.program.stack == s && c.detail == detail {
 			return c, detail
 		}
 	}
 	if detail != "" && (len(t.causes) >= maxCauses || len(detail) > maxQuote) {
-		return t.findCause(k, "")
+		return t.findCause(k, s, "")
 	}
 	return nil, detail
 }
 
 func (l *Log) cause(offset int, e *event) *cause {
-	c, detail := l.findCause(e.kind, e.detail)
+	c, detail := l.findCause(e.kind, e.program.stack, e.detail)
 	if c != nil {
 		return c
 	}
-	c = &cause{kind: e.kind, detail: strings.Clone(detail), quote: keep(e.quote), file: l.file, line: e.line}
+	if e.quote == "" {
+		e.quote = withoutHeader(e.words)
+	}
+	c = &cause{kind: e.kind, program: e.program, detail: strings.Clone(detail), quote: keep(e.quote), file: l.file, line: e.line}
 	if c.line == 0 {
 		c.line = l.lineAt(offset)
 	}
@@ -235,7 +259,7 @@ func (t *tally) blame(peer address, by witness, errors int) (witnessed *blame, o
 		if len(t.blames) >= maxPeers || len(peer.text)+len(peer.device) > longestAddress {
 			return nil, false
 		}
-		t.blames = append(t.blames, &blame{address: address{strings.Clone(peer.text), strings.Clone(peer.device)}})
+		t.blames = append(t.blames, &blame{address: address{strings.Clone(peer.text), strings.Clone(peer.device), peer.hostOnly}})
 		t.counts.put(key, blameCount{wanting: uint32(len(t.blames))})
 		count = t.counts.get(key)
 	}
@@ -254,9 +278,24 @@ func (t *tally) blame(peer address, by witness, errors int) (witnessed *blame, o
 
 func (t *tally) errorsAt(peer address) int { return int(t.counts.get(peer.digest()).errors) }
 
-func (t *tally) connect(reach scope, lanes string) {
+func (t *tally) connect(by *stack, reach scope, lanes string) {
+	if !slices.Contains(t.working, by) {
+		t.working = append(t.working, by)
+	}
 	if reach > t.connected {
 		t.connected, t.lanes = reach, keep(lanes)
+	}
+}
+
+func (t *tally) logSetting(name, value string) {
+	if t.logged == nil {
+		t.logged, t.varying = map[string]string{}, map[string]bool{}
+	}
+	switch first, seen := t.logged[name]; {
+	case seen && first != value && !t.varying[name]:
+		t.varying[strings.Clone(name)] = true
+	case !seen && len(t.logged) < maxNames && len(name) <= maxQuote:
+		t.logged[strings.Clone(name)] = strings.Clone(value)
 	}
 }
 

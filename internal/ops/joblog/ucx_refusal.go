@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/reachwire/reachwire/fabric"
 )
 
 // A class is a family of transports.
@@ -133,7 +135,7 @@ func isStump(reason string) bool {
 }
 
 // readRefusal reads "no active messages transport to PEER: LIST".
-func (l *Log) readRefusal(m *message) bool {
+func (l *Log) readRefusal(m *line) bool {
 	peer, list, ok := strings.Cut(m.tail, ": ")
 	titled := strings.HasSuffix(m.head, "messages ") || slices.ContainsFunc(otherTitles, func(title string) bool { return strings.HasSuffix(m.head, title) })
 	if !titled || m.routine() {
@@ -148,10 +150,10 @@ func (l *Log) readRefusal(m *message) bool {
 	host, _ := m.process()
 	for i := range events {
 		e := &events[i]
-		if i > 0 {
+		if e.program = m.program; i > 0 {
 			e.peer = address{}
 		} else if e.peer.text == "" && !strings.HasPrefix(peer, "<") {
-			e.peer.text = withoutPort(peer)
+			e.peer = address{text: withoutPort(peer), hostOnly: true}
 		}
 		l.addFrom(host, m.start, e)
 	}
@@ -246,7 +248,7 @@ func peerInReason(k *kind, reason string) string {
 
 // readRefusalDetail reads the "destination is unreachable [REASON]" that 1.18 and 1.19 add.
 // It is about the last lane tried, which may have been shared memory.
-func (l *Log) readRefusalDetail(m *message) bool {
+func (l *Log) readRefusalDetail(m *line) bool {
 	reason, _, _ := strings.Cut(m.tail, "]")
 	switch k := kindOf(reason); k {
 	case nil, otherHost, peerLacks, noReasonGiven:
@@ -255,3 +257,32 @@ func (l *Log) readRefusalDetail(m *message) bool {
 		return l.add(m, event{kind: k, quote: reason, peer: address{text: peerInReason(k, reason)}})
 	}
 }
+
+func refusal(code fabric.Code, because string) *kind {
+	return newKind(code, fatal, "UCX refused the peer: "+because, "")
+}
+
+// Why UCX chose no transport.
+var (
+	linkLayers    = refusal(fabric.LinkLayerMismatch, "one port is InfiniBand and the other RoCE.")
+	subnets       = refusal(fabric.SubnetMismatch, "the InfiniBand subnet prefixes differ.")
+	partitions    = refusal(fabric.PKeyMismatch, "the ports are in different partitions.")
+	bothLimited   = refusal(fabric.PKeyBothLimited, "both ports are limited members of their partition.")
+	roceVersions  = refusal(fabric.RoCEVersionMismatch, "the two GIDs are of different RoCE versions.")
+	families      = refusal(fabric.AddressFamilyMismatch, "one side chose IPv4 and the other IPv6.")
+	noRoute       = refusal(fabric.NoRoute, "it saw no route to it on the interface that it chose.")
+	ipSubnets     = refusal(fabric.IPSubnetMismatch, "it was told to stay inside the port's IP subnet.")
+	namespaces    = refusal(fabric.NamespaceMismatch, "it is on the same host, but in another namespace.")
+	capabilities  = refusal(fabric.CapabilityMismatch, "the two adapters differ in a capability that both need.")
+	badAddress    = refusal(fabric.MalformedAddress, "its address cannot be read.")
+	badLocalGID   = refusal(fabric.NoUsableGID, "the local GID has no usable interface.")
+	otherHost     = refusal(fabric.DifferentHost, "it is on another host, and only shared memory could be tried.").needing(noPort)
+	peerLacks     = refusal(fabric.TransportNotAvailable, "it offers none of this side's transports that are fit for the job.").needing(noPort)
+	onlyLocal     = newKind(fabric.TransportNotAvailable, fatal, "This process has no network transport that is fit for the job.", "").needing(noPort)
+	onlyLocalToo  = newKind(fabric.TransportNotAvailable, remark, onlyLocal.says, "")
+	noReasonGiven = newKind(fabric.MissingFacts, fatal, "UCX refused the peer, and before 1.20 it prints the same words for every cause.",
+		compareHosts+"\nUCX 1.20 and later print the reason.").needing(noPort)
+	reasonCut = newKind(fabric.MissingFacts, fatal, "UCX refused the peer, but its list of reasons ends before that of any RDMA port.",
+		"Run again with UCX_TLS=ib, so that the list holds only RDMA ports.\n"+compareHosts).needing(noPort)
+	reasonUnknown = newKind(fabric.MissingFacts, fatal, "UCX refused the peer, for a reason that reachwire does not know.", compareHosts)
+)

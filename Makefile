@@ -29,7 +29,8 @@ lint: $(LINTS)
 	ruff check .
 
 # These run real UCX, kernels and servers, and need root: see docs/conformance.md.
-bench: $(BENCHES)
+bench:
+	$(MAKE) -k $(BENCHES)
 conformance: $(CONFORMANCE)
 conformance-short: $(CONFORMANCE_SHORT)
 

@@ -11,7 +11,7 @@ import (
 	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 )
 
-// BenchmarkDecode reads the snapshot of an 8-rail host, beside encoding/json reading it into any.
+// BenchmarkDecode reads the snapshot of an 8-rail host, beside encoding/json reading it into any and into a Host.
 func BenchmarkDecode(b *testing.B) {
 	var line bytes.Buffer
 	require.NoError(b, host.Encode(&line, hostgen.Cluster{Network: hostgen.RoutedRoCE, GPUs: 8}.Host(7)))
@@ -28,4 +28,5 @@ func BenchmarkDecode(b *testing.B) {
 	}
 	run("reachwire", func() error { _, err := host.Decode(line.Bytes()); return err })
 	run("json", func() error { return json.Unmarshal(line.Bytes(), new(any)) })
+	run("json-typed", func() error { return json.Unmarshal(line.Bytes(), new(host.Host)) })
 }

@@ -104,16 +104,21 @@ def time_calls(library: Path, scratch: Path) -> None:
     program = compile_c("conformance/cabi/bench.c", scratch / "bench", library, other, "-lreachwire", "-luct", "-lucs")
     ib, roce = measure(program, "ib1"), measure(program, "roce8")
     print(f"{'from C, for each peer':28}{'reachwire':>10}{'UCX':>10}{'ratio':>9} {'target':>8}")
+    met = []
     for what, ours, ucx, least in (("batch of 1,024, IB", ib["batch"], ib["ucx"], 1.5),
                                    ("batch of 1,024, 8-NIC RoCE", roce["batch"], roce["ucx"], 15),
                                    ("single call, 8-NIC RoCE", roce["single"], roce["ucx"], 4)):
-        targets.show(what, ours, ucx, ucx / ours, f">= {least}x", ucx / ours >= least)
+        met.append(ucx / ours >= least)
+        targets.show(what, ours, ucx, ucx / ours, f">= {least}x", met[-1])
     overhead = roce["single"] / roce["empty"]
-    targets.show("that, against an empty call", roce["single"], roce["empty"], overhead, "<= 2x", overhead <= 2)
+    met.append(overhead <= 2)
+    targets.show("that, against an empty call", roce["single"], roce["empty"], overhead, "<= 2x", met[-1])
     for what, key in (("resident, after those calls", "resident"), ("resident, opening non-stop", "loaded")):
         added = max(ib[key], roce[key]) / 1024
-        print(f"{what:28}{added:6.1f} MiB{f'<= {MAX_RESIDENT_MIB} MiB':>28}  "
-              + ("met" if added <= MAX_RESIDENT_MIB else "missed"))
+        met.append(added <= MAX_RESIDENT_MIB)
+        print(f"{what:28}{added:6.1f} MiB{f'<= {MAX_RESIDENT_MIB} MiB':>28}  " + ("met" if met[-1] else "missed"))
+    if not all(met):
+        sys.exit("a target was missed")
 
 
 if __name__ == "__main__":

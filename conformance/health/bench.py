@@ -68,7 +68,7 @@ def outcome(met: bool) -> str:
     return "met" if met else "missed"
 
 
-def compare(reachwire: str, root: Path, what: str, encoding: str) -> None:
+def compare(reachwire: str, root: Path, what: str, encoding: str) -> bool:
     """Scrapes once for each of the monitor's samples, so that both read the tree equally often."""
     peer = ["prometheus-node-exporter", "--collector.disable-defaults", "--collector.infiniband"]
     peer += ["--web.disable-exporter-metrics", f"--path.sysfs={root}/sys", "--web.listen-address"]
@@ -96,6 +96,7 @@ def compare(reachwire: str, root: Path, what: str, encoding: str) -> None:
             f"monitor peak resident, {what}: {peak:.1f} MiB, node_exporter {theirs.mib('VmHWM'):.1f} MiB, "
             f"target under {MAX_MIB} MiB, {outcome(peak < MAX_MIB)}"
         )
+        return ratio <= 0.5 and peak < MAX_MIB
 
 
 def soak(reachwire: str, root: Path) -> None:
@@ -133,8 +134,10 @@ def main() -> None:
         if "--soak" in sys.argv:
             soak(sys.argv[1], full)
         # This node_exporter reads no hw_counters/, so the tree has none. The monitor never compresses.
-        compare(sys.argv[1], same, "gzip accepted as by Prometheus", "gzip")
-        compare(sys.argv[1], same, "gzip refused", "identity")
+        cases = {"gzip accepted as by Prometheus": "gzip", "gzip refused": "identity"}
+        met = [compare(sys.argv[1], same, what, encoding) for what, encoding in cases.items()]
+    if not all(met):
+        sys.exit("a target was missed")
 
 
 main()

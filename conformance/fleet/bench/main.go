@@ -41,6 +41,7 @@ func main() {
 			log.Fatal(err)
 		}
 	}
+	cost.Exit(nil)
 }
 
 func compare(binary, name string, cluster hostgen.Cluster) error {

@@ -34,9 +34,7 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: bench REACHWIRE")
 	}
-	if err := compare(os.Args[1]); err != nil {
-		log.Fatal(err)
-	}
+	cost.Exit(compare(os.Args[1]))
 }
 
 func compare(binary string) error {

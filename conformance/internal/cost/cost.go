@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"syscall"
 	"time"
@@ -36,10 +37,24 @@ func (c *Cost) Measure(want string, args ...string) error {
 	return nil
 }
 
-// Verdict says whether a target is met.
+var missed bool
+
+// Verdict says whether a target is met, and keeps a miss for [Exit].
 func Verdict(met bool) string {
 	if met {
 		return "met"
 	}
+	missed = true
 	return "missed"
+}
+
+// Exit ends a benchmark, with a failure if it met err or missed any target.
+func Exit(err error) {
+	if err == nil && missed {
+		err = errors.New("a target was missed")
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }

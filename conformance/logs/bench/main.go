@@ -36,6 +36,7 @@ func main() {
 			log.Fatal(err)
 		}
 	}
+	cost.Exit(nil)
 }
 
 func compare(binary, name string, every int) error {

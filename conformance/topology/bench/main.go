@@ -1,3 +1,5 @@
+//go:build linux
+
 // Command bench times the whole topology command on large made-up clusters.
 //
 //	bench write DIR            writes the inputs
@@ -17,6 +19,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/reachwire/reachwire/conformance/internal/cost"
 	"github.com/reachwire/reachwire/internal/testkit/scangen"
 )
 
@@ -52,13 +55,13 @@ func (w workload) path(dir string, times int) string {
 	return filepath.Join(dir, fmt.Sprintf("%s-%dx", w.name, times))
 }
 
-type cost struct {
+type usage struct {
 	wall, cpu time.Duration
 	mib       float64
 }
 
 // measure returns the least time and the least peak memory of several runs.
-func (w workload) measure(reachwire, dir string, times int) (best cost) {
+func (w workload) measure(reachwire, dir string, times int) (best usage) {
 	for run := range runs {
 		command := exec.Command(reachwire, append([]string{"topology", w.path(dir, times)}, w.args...)...)
 		start := time.Now()
@@ -70,28 +73,21 @@ func (w workload) measure(reachwire, dir string, times int) (best cost) {
 		mib := float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
 		cpu := command.ProcessState.UserTime() + command.ProcessState.SystemTime()
 		if run == 0 {
-			best = cost{wall, cpu, mib}
+			best = usage{wall, cpu, mib}
 		}
-		best = cost{min(best.wall, wall), min(best.cpu, cpu), min(best.mib, mib)}
+		best = usage{min(best.wall, wall), min(best.cpu, cpu), min(best.mib, mib)}
 	}
 	return best
-}
-
-func verdict(met bool) string {
-	if met {
-		return "met"
-	}
-	return "missed"
 }
 
 func (w workload) report(reachwire, dir string) {
 	small, large := w.measure(reachwire, dir, 1), w.measure(reachwire, dir, scale)
 	share := small.wall.Seconds() / w.baseline.Seconds()
 	fmt.Printf("topology, %s: %v (CPU %v); Topograph's stated %v; %.2f of it; target %.2f; %s\n",
-		w.title, small.wall.Round(time.Millisecond), small.cpu.Round(time.Millisecond), w.baseline, share, mostShare, verdict(share <= mostShare))
+		w.title, small.wall.Round(time.Millisecond), small.cpu.Round(time.Millisecond), w.baseline, share, mostShare, cost.Verdict(share <= mostShare))
 	slower, larger := large.wall.Seconds()/small.wall.Seconds(), large.mib/small.mib
 	fmt.Printf("topology, %s at %dx: %v (CPU %v), %.1fx the time; %.0f against %.0f MiB, %.1fx the memory; target %dx; %s\n",
-		w.name, scale, large.wall.Round(time.Millisecond), large.cpu.Round(time.Millisecond), slower, large.mib, small.mib, larger, mostScale, verdict(max(slower, larger) <= mostScale))
+		w.name, scale, large.wall.Round(time.Millisecond), large.cpu.Round(time.Millisecond), slower, large.mib, small.mib, larger, mostScale, cost.Verdict(max(slower, larger) <= mostScale))
 }
 
 func main() {
@@ -111,4 +107,5 @@ func main() {
 			log.Fatal("usage: bench write DIR | bench time DIR REACHWIRE")
 		}
 	}
+	cost.Exit(nil)
 }

@@ -34,7 +34,11 @@ require (
 
 require github.com/klauspost/compress v1.18.0
 
-require github.com/mikelolasagasti/xz v1.0.1
+require (
+	github.com/google/jsonschema-go v0.4.4
+	github.com/mikelolasagasti/xz v1.0.1
+	github.com/muesli/reflow v0.3.0
+)
 
 require (
 	github.com/aymanbagabas/go-osc52/v2 v2.0.1 // indirect

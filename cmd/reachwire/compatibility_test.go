@@ -18,7 +18,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reachwire/reachwire/fabric"
-	"github.com/reachwire/reachwire/internal/jsonschema"
 	"github.com/reachwire/reachwire/internal/ops/telemetry"
 )
 
@@ -119,7 +118,7 @@ func promises(t *testing.T, packages map[string]goPackage) []string {
 		})
 	}
 	for name := range outputs {
-		for _, field := range jsonschema.Fields(schemaOf(name, false)) {
+		for _, field := range fieldsOf(name) {
 			lines = append(lines, "json "+name+" "+field)
 		}
 	}

@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
-	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	validator "github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/stretchr/testify/assert"
@@ -18,13 +16,10 @@ import (
 	"github.com/reachwire/reachwire/fabric/gke"
 	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/ibaddr"
-	"github.com/reachwire/reachwire/internal/jsonschema"
 	"github.com/reachwire/reachwire/internal/ops/diff"
 	"github.com/reachwire/reachwire/internal/ops/fleet"
 	"github.com/reachwire/reachwire/internal/ops/joblog"
 	"github.com/reachwire/reachwire/internal/ops/telemetry"
-	"github.com/reachwire/reachwire/reach"
 )
 
 type snapshot struct {
@@ -38,18 +33,6 @@ var outputs = map[string]any{
 	"explain": joblog.Report{}, "explain-code": fabric.Entry{}, "diff": diff.Result{}, "health": healthResult{},
 	"monitor": telemetry.Line{}, "topology": topologyResult{}, "gke": gke.Report{}, "version": versionResult{},
 	"matrix": fleet.Report{}, "corrupt": corruptResult{},
-}
-
-func schemaOf(name string, closed bool) jsonschema.Schema {
-	schema := maps.Clone(jsonschema.Generator{Closed: closed, NullLists: name == "snapshot", Known: map[reflect.Type]jsonschema.Schema{
-		reflect.TypeFor[reach.Answer]():    {"type": "string", "enum": []any{"reachable", "unreachable", "unknown"}},
-		reflect.TypeFor[fabric.Severity](): {"type": "string", "enum": []any{"error", "warning", "info"}},
-		reflect.TypeFor[ibaddr.MTU]():      {"type": "integer", "enum": []any{256, 512, 1024, 2048, 4096}},
-		reflect.TypeFor[host.Reading]():    {"type": []string{"integer", "string", "null"}},
-		reflect.TypeFor[time.Time]():       {"type": "string", "format": "date-time"},
-	}}.Of(reflect.TypeOf(outputs[name])))
-	schema["$schema"], schema["title"] = "https://json-schema.org/draft/2020-12/schema", "reachwire "+name
-	return schema
 }
 
 func TestGeneratedSchemas(t *testing.T) {

@@ -74,7 +74,7 @@ func TestReadNamesThePlaceOfAFault(t *testing.T) {
 		"{\"items\":[\n{\"a\":\n\n1,}": "f:4: bad JSON",
 		"kind: A\n---\na: b\n c: d\n":  "f:4: bad YAML",
 		"${PODS}\n---\nkind: A\n":      "f:1: expected a Kubernetes object",
-		"kind: A\nb: 1\nb: 2\n":        `f:3: the key "b" appears twice`,
+		"kind: A\nb: 1\nb: 2\n":        `f:3: bad YAML: mapping key "b" already defined`,
 		`{"items":[],"items":[]}`:      `f:1: the key "items" appears twice`,
 		`{"kind":"List","items":[1]}`:  "f:1: expected a Kubernetes object",
 		"metadata: {name: a}\n":        "f:1: object a: has no kind",
@@ -92,6 +92,14 @@ func TestReadNamesThePlaceOfAFault(t *testing.T) {
 		_, err := readAll(text)
 		assert.ErrorContains(t, err, want, "%.80s", text)
 	}
+}
+
+func TestYAMLValuesStayAsWritten(t *testing.T) {
+	objects, err := readAll("kind: A\nspec: {day: 2024-01-01, 1: .inf, size: 1.5, on: true}\n")
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"kind":"A","spec":{"day":"2024-01-01","1":".inf","size":1.5,"on":true}}`, string(objects[0].JSON))
+	_, err = readAll("kind: A\nspec: {" + strings.Repeat("a: 1,", maxKeys+1) + "}\n")
+	assert.ErrorContains(t, err, "f:2: a mapping has more than 5000 keys")
 }
 
 type endless byte

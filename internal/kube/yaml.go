@@ -3,11 +3,11 @@ package kube
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -20,7 +20,7 @@ const batchBytes = 512 << 10
 var (
 	documentMarker = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
 	itemsKey       = regexp.MustCompile(`^items:\s*(#.*\s*)?$`)
-	yamlComplaint  = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	yamlComplaint  = regexp.MustCompile(`^yaml: (?:unmarshal errors:\s+)?(?:line (\d+): )?(.*?)(?: at line \d+)?(?:\n|$)`)
 )
 
 // A yamlReader cuts a stream into documents, and long lists into batches.
@@ -140,12 +140,7 @@ func (r *yamlReader) parse(each func(root *yaml.Node) error) error {
 			return nil
 		}
 		if err != nil {
-			line, cause := 1, err.Error()
-			if match := yamlComplaint.FindStringSubmatch(cause); match != nil {
-				line, _ = strconv.Atoi(match[1])
-				cause = match[2]
-			}
-			return r.out.errorf(r.fileLine(max(line, 1)), "bad YAML: %s", strings.TrimSpace(cause))
+			return r.explain(err, 1)
 		}
 		if err := each(document.Content[0]); err != nil {
 			return err
@@ -153,14 +148,19 @@ func (r *yamlReader) parse(each func(root *yaml.Node) error) error {
 	}
 }
 
+// explain puts the file's line into an error of the YAML library. line stands in if that names none.
+func (r *yamlReader) explain(err error, line int) error {
+	cause := err.Error()
+	if match := yamlComplaint.FindStringSubmatch(cause); match != nil {
+		named, _ := strconv.Atoi(match[1])
+		line, cause = cmp.Or(named, line), match[2]
+	}
+	return r.out.errorf(r.fileLine(line), "bad YAML: %s", cause)
+}
+
 // emitItems hands on the items, if root is a list, and returns the rest of root as JSON.
 func (r *yamlReader) emitItems(root *yaml.Node) (rest []byte, isList bool, err error) {
-	convert := converter{
-		budget: maxExpansion*len(r.text) + chunkBytes,
-		errorf: func(node *yaml.Node, format string, args ...any) error {
-			return r.out.errorf(r.fileLine(node.Line), format, args...)
-		},
-	}
+	convert := converter{r, maxExpansion*len(r.text) + chunkBytes}
 	items, others := splitItems(root)
 	if rest, err = convert.toJSON(others); err != nil || items == nil {
 		return rest, false, err

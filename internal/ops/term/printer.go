@@ -85,7 +85,7 @@ func (p *Printer) Blank() { p.write("") }
 // Paragraph wraps text and hangs it after lead. Lines of text that start with
 // a space, such as commands to paste, are never wrapped.
 func (p *Printer) Paragraph(lead, text string) {
-	indent := strings.Repeat(" ", width(lead))
+	indent := strings.Repeat(" ", lipgloss.Width(lead))
 	for line := range strings.SplitSeq(Safe(text), "\n") {
 		parts := []string{line}
 		if !strings.HasPrefix(line, " ") {
@@ -142,17 +142,17 @@ func (p *Printer) Table(heading []string, rows [][]Cell) {
 	widths := make([]int, len(heading))
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], width(oneLine(cell.Text)))
+			widths[i] = max(widths[i], lipgloss.Width(oneLine(cell.Text)))
 		}
 	}
 	for _, row := range rows {
 		line, used := indent, len(indent)
 		for i, cell := range row {
 			text := oneLine(cell.Text)
-			if room := max(Columns-used, narrowest); i == len(widths)-1 && width(text) > room {
+			if room := max(Columns-used, narrowest); i == len(widths)-1 && lipgloss.Width(text) > room {
 				text = strings.Join(wrap(text, room), "\n"+strings.Repeat(" ", used))
 			}
-			line += p.paint(cell.Tone, text) + strings.Repeat(" ", max(widths[i]-width(text), 0)) + gap
+			line += p.paint(cell.Tone, text) + strings.Repeat(" ", max(widths[i]-lipgloss.Width(text), 0)) + gap
 			used += widths[i] + len(gap)
 		}
 		p.write(line)

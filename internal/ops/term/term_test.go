@@ -30,3 +30,10 @@ func TestTableWrapsItsLastColumn(t *testing.T) {
 	require.Equal(t, "  port      why\n  mlx5_0:1  "+strings.Repeat("123456789 ", 5)+"123456789\n"+
 		"            123456789 end\n", out.String())
 }
+
+func TestWideCharactersTakeTwoColumns(t *testing.T) {
+	var out strings.Builder
+	NewPrinter(&out).Table([]string{"host", "why"}, [][]Cell{Row("計算01", "down")})
+	require.Equal(t, "  host    why\n  計算01  down\n", out.String())
+	require.Equal(t, []string{"計算", "--wire-only", "a b"}, wrap("計算  --wire-only a b", 5))
+}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/muesli/reflow/wordwrap"
 )
 
 // Safe returns text with everything that could steer a terminal written as an
@@ -37,21 +39,11 @@ func oneLine(text string) string {
 	return strings.NewReplacer("\n", `\n`, "\t", " ").Replace(Safe(text))
 }
 
-func width(text string) int { return utf8.RuneCountInString(text) }
-
-// wrap breaks a line at spaces. A word longer than limit stays whole, so that it can be copied.
+// wrap breaks a line at spaces alone, and keeps a word longer than limit whole, so that names and flags can be copied.
 func wrap(line string, limit int) []string {
-	var lines []string
-	current := ""
-	for word := range strings.FieldsSeq(line) {
-		switch {
-		case current == "":
-			current = word
-		case width(current)+1+width(word) > limit:
-			lines, current = append(lines, current), word
-		default:
-			current += " " + word
-		}
-	}
-	return append(lines, current)
+	wrapper := wordwrap.NewWriter(limit)
+	wrapper.Breakpoints = nil
+	_, _ = wrapper.Write([]byte(strings.Join(strings.Fields(line), " "))) // memory does not fail
+	_ = wrapper.Close()
+	return strings.Split(wrapper.String(), "\n")
 }

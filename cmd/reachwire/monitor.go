@@ -65,7 +65,7 @@ OTEL_* variables apply; flags override them.`,
 	flags.DurationVar(&m.interval, "interval", 0, "`TIME` between samples (default 10s, 1s with --watch)")
 	flags.UintVar(&m.count, "count", 0, "stop after `N` samples")
 	flags.StringVar(&m.listen, "listen", "", "serve /metrics at `[HOST:]PORT`; HOST is 127.0.0.1")
-	flags.StringVar(&m.otlp, "otlp", "", "send OTLP to the collector at `URL`")
+	flags.StringVar(&m.otlp, "otlp", "", "send OTLP to the collector at this base `URL`")
 	m.lines = outputFlag(command, "jsonl", "", filekind.Samples, "append JSON lines to `FILE`")
 	flags.BoolVar(&m.watch, "watch", false, "show a live table on the terminal")
 	flags.DurationVar(&m.toolsEvery, "tools-every", 0, "run the tools of health --tools each `TIME`")
@@ -74,15 +74,15 @@ OTEL_* variables apply; flags override them.`,
 }
 
 func (m *monitorCommand) settings(command *cobra.Command) (telemetry.Settings, error) {
-	s, err := telemetry.SettingsFrom(os.Getenv)
+	s := telemetry.SettingsFrom(os.Getenv, m.warn)
 	s.Listen, s.OTLPEndpoint, s.OTLP = cmp.Or(m.listen, s.Listen), m.otlp, s.OTLP || m.otlp != ""
 	s.Console = s.Console || m.json || m.lines.path == "-" || (s.Listen == "" && !s.OTLP && m.lines.path == "" && !m.watch)
 	if m.watch {
 		s.Interval = cmp.Or(s.Interval, time.Second)
 	}
 	s.Interval = cmp.Or(m.interval, s.Interval, monitorInterval)
+	var err error
 	switch {
-	case err != nil:
 	case (command.Flags().Changed("interval") && m.interval <= 0) || m.toolsEvery < 0:
 		err = errors.New("the time between samples must be above 0")
 	case m.watch && s.Console:
@@ -176,9 +176,10 @@ func (m *monitorCommand) loop(ctx context.Context, sampler *monitor.Sampler, int
 	})
 }
 
+func (m *monitorCommand) warn(text string) { m.warnf("%s", text) }
+
 // openSinks returns those that it opened even if it fails.
 func (m *monitorCommand) openSinks(settings telemetry.Settings) (sinks []telemetry.Sink, err error) {
-	warn := func(text string) { m.warnf("%s", text) }
 	if settings.Listen != "" {
 		endpoint, err := telemetry.ListenPrometheus(settings.Listen)
 		if err != nil {
@@ -188,14 +189,14 @@ func (m *monitorCommand) openSinks(settings telemetry.Settings) (sinks []telemet
 		sinks = append(sinks, endpoint)
 	}
 	if settings.OTLP {
-		collector, err := telemetry.NewOTLP(settings, warn)
+		collector, err := telemetry.NewOTLP(settings, m.warn)
 		if err != nil {
 			return sinks, err
 		}
 		sinks = append(sinks, collector)
 	}
 	if m.lines.isFile() {
-		file, err := telemetry.AppendLines(m.lines.path, warn)
+		file, err := telemetry.AppendLines(m.lines.path, m.warn)
 		if err != nil {
 			return sinks, err
 		}

@@ -126,3 +126,20 @@ tests:
           - exp_labels: {severity: warning, job: ib, instance: a}
             exp_annotations:
               summary: The monitor at a does not answer
+  - name: a monitor that sends OTLP falls silent, and a scraped one is taken out of the targets
+    interval: 1m
+    input_series:
+      - series: 'ib_health_status{job="reachwire",instance="gpu01",host="gpu01"}'
+        values: 0x3
+      - series: 'ib_health_status{job="ib",instance="b",host="gpu02"}'
+        values: 0x3
+      - series: 'up{job="ib",instance="b"}'
+        values: 1x3
+    alert_rule_test:
+      - {alertname: RDMAMonitorStale, eval_time: 7m}
+      - alertname: RDMAMonitorStale
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: reachwire, instance: gpu01, host: gpu01}
+            exp_annotations:
+              summary: The monitor on gpu01 has taken no sample for 5 minutes

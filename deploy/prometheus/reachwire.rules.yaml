@@ -1,5 +1,6 @@
 # Alerts on the metrics of "reachwire monitor". Limits on counters belong in its
 # manifest, so that these alerts and a health check before a job agree.
+# The rules serve both ways in: a scrape, and OTLP, where counters arrive as rates.
 groups:
   - name: reachwire
     rules:
@@ -33,7 +34,9 @@ groups:
           summary: "{{ $labels.host }} {{ $labels.device }}:{{ $labels.port }} is not active"
       - alert: RDMAPortLosingPackets
         expr: >-
-          (increase(ib_port_rcv_errors_total[10m]) > 0 or increase(ib_port_symbol_error_total[10m]) > 0)
+          (increase(ib_port_rcv_errors_total[10m]) > 0 or increase(ib_port_symbol_error_total[10m]) > 0
+          or max_over_time(ib_port_rcv_errors_rate_per_second[10m]) > 0
+          or max_over_time(ib_port_symbol_error_rate_per_second[10m]) > 0)
           and ib_port_state == 4
         for: 15m
         labels:
@@ -41,7 +44,7 @@ groups:
         annotations:
           summary: "{{ $labels.host }} {{ $labels.device }}:{{ $labels.port }} is up, but keeps receiving errors"
       - alert: RDMACounterSaturated
-        expr: ib_port_saturated == 1
+        expr: ib_port_saturated == 1 or ib_port_counter_saturated == 1
         for: 5m
         labels:
           severity: warning
@@ -55,7 +58,11 @@ groups:
         annotations:
           summary: "The master subnet manager has changed {{ $value }} times in 10 minutes"
       - alert: RDMAMonitorStale
-        expr: time() - ib_health_sample_timestamp_seconds > 300
+        # What is sent by OTLP has no "up", and its series end 5 minutes after their last sample.
+        expr: >-
+          time() - ib_health_sample_timestamp_seconds > 300
+          or (present_over_time(ib_health_status[1d]) unless ib_health_status
+          unless on (job, instance) present_over_time(up[1d]))
         labels:
           severity: warning
         annotations:

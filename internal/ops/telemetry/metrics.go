@@ -49,16 +49,17 @@ var (
 )
 
 // promtool refuses the word "counter" in a name, so three names differ from their twins.
+// No unit is "1": that means a ratio, and Prometheus would append _ratio to the name.
 var fixedMetrics = [firstPortCounter]Metric{
-	portState:        {"ib.port.state", "1", "ib_port_state", portLabels, "Logical state: 1 down, 2 init, 3 armed, 4 active, 5 active_defer.", gauge},
+	portState:        {"ib.port.state", "{state}", "ib_port_state", portLabels, "Logical state: 1 down, 2 init, 3 armed, 4 active, 5 active_defer.", gauge},
 	linkRate:         {"ib.port.link_rate", "By/s", "ib_port_link_rate_bytes_per_second", portLabels, "Nominal rate of the link.", gauge},
 	driverCounter:    {"ib.port.hw_counter_rate", "1/s", "ib_port_hw_total", counterLabels, "A counter of the driver, from hw_counters/.", flow},
-	saturated:        {"ib.port.counter_saturated", "1", "ib_port_saturated", counterLabels, "1 while the counter stands at its maximum. It then has no rate or total.", gauge},
-	unreadable:       {"ib.port.counter_unreadable", "1", "ib_port_unreadable", counterLabels, "1 while the counter cannot be read. It then has no rate or total.", gauge},
-	smChanges:        {"ib.port.sm_changes", "1", "ib_port_sm_changes_total", portLabels, "Changes of the port's SM LID since the monitor started.", total},
-	deviceQueuePairs: {"ib.device.qps", "1", "ib_device_qps", []string{"device", "state"}, "Queue pairs by state.", gauge},
-	hostStatus:       {"ib.health.status", "1", "ib_health_status", nil, "Health of the host: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.", gauge},
-	checkStatus:      {"ib.health.check_status", "1", "ib_health_check_status", []string{"check"}, "Outcome of a check that was not skipped: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.", gauge},
+	saturated:        {"ib.port.counter_saturated", "{counter}", "ib_port_saturated", counterLabels, "1 while the counter stands at its maximum. It then has no rate or total.", gauge},
+	unreadable:       {"ib.port.counter_unreadable", "{counter}", "ib_port_unreadable", counterLabels, "1 while the counter cannot be read. It then has no rate or total.", gauge},
+	smChanges:        {"ib.port.sm_changes", "{change}", "ib_port_sm_changes_total", portLabels, "Changes of the port's SM LID since the monitor started.", total},
+	deviceQueuePairs: {"ib.device.qps", "{queue_pair}", "ib_device_qps", []string{"device", "state"}, "Queue pairs by state.", gauge},
+	hostStatus:       {"ib.health.status", "{status}", "ib_health_status", nil, "Health of the host: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.", gauge},
+	checkStatus:      {"ib.health.check_status", "{status}", "ib_health_check_status", []string{"check"}, "Outcome of a check that was not skipped: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.", gauge},
 	sampleTime:       {"", "", "ib_health_sample_timestamp_seconds", nil, "When the latest sample was taken.", gauge},
 }
 

@@ -2,8 +2,10 @@ package telemetry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -14,6 +16,8 @@ import (
 	sdk "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"go.opentelemetry.io/otel/sdk/resource"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 const (
@@ -21,6 +25,9 @@ const (
 	MaxQueuedFrames = 32
 	// flushTimeout is how long Close waits for them.
 	flushTimeout = 2 * time.Second
+	// The pause before another attempt grows from the first of these to the second.
+	firstPause, longestPause = 250 * time.Millisecond, 10 * time.Second
+	metricsPath              = "/v1/metrics"
 )
 
 // An OTLP sends frames to a collector, without ever holding up the sampling.
@@ -38,43 +45,41 @@ type OTLP struct {
 // NewOTLP returns a sink for settings.OTLPEndpoint, or if that is empty for the
 // endpoint that the OTEL_* variables name. warn hears when the collector is lost or back.
 func NewOTLP(settings Settings, warn func(string)) (*OTLP, error) {
+	// The exporter reads the environment itself, and would use some of the bad values.
+	for _, name := range settings.unusable {
+		_ = os.Unsetenv(name)
+	}
 	exporter, err := newExporter(settings)
 	if err != nil {
 		return nil, err
 	}
-	fromEnv, err := resource.New(context.Background(), resource.WithFromEnv())
-	if err != nil {
-		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
-	}
 	ctx, stop := context.WithCancel(context.Background())
-	o := &OTLP{exporter, settings.ExportTimeout, fromEnv, make(chan *Frame, MaxQueuedFrames), stop, make(chan struct{}), warn}
+	o := &OTLP{exporter, settings.ExportTimeout, resource.Environment(), make(chan *Frame, MaxQueuedFrames), stop, make(chan struct{}), warn}
 	go o.export(ctx)
 	return o, nil
 }
 
 func newExporter(settings Settings) (sdk.Exporter, error) {
-	var (
-		grpcOptions []otlpmetricgrpc.Option
-		httpOptions []otlpmetrichttp.Option
-	)
+	// The exporters retry what a collector asks them to. They are given no time limit of their own for that.
+	retry := otlpmetrichttp.RetryConfig{Enabled: true, InitialInterval: firstPause, MaxInterval: longestPause}
+	grpcOptions := []otlpmetricgrpc.Option{otlpmetricgrpc.WithRetry(otlpmetricgrpc.RetryConfig(retry))}
+	httpOptions := []otlpmetrichttp.Option{otlpmetrichttp.WithRetry(retry)}
 	if settings.OTLPEndpoint != "" {
-		endpoint, err := url.Parse(settings.OTLPEndpoint)
-		if err != nil || endpoint.Host == "" || (endpoint.Scheme != "http" && endpoint.Scheme != "https") {
-			return nil, fmt.Errorf("the OTLP endpoint %.80q is not a URL such as http://collector:4318", settings.OTLPEndpoint)
+		endpoint := parseEndpoint(settings.OTLPEndpoint)
+		if endpoint == nil {
+			return nil, fmt.Errorf("the OTLP endpoint %.80q is not %s", settings.OTLPEndpoint, wantEndpoint)
 		}
 		grpcOptions = append(grpcOptions, otlpmetricgrpc.WithEndpointURL(endpoint.String()))
-		if strings.Trim(endpoint.Path, "/") == "" {
-			endpoint.Path = "/v1/metrics"
+		// It is a base URL, as OTEL_EXPORTER_OTLP_ENDPOINT is.
+		if !strings.HasSuffix(endpoint.Path, metricsPath) {
+			endpoint = endpoint.JoinPath(metricsPath)
 		}
 		httpOptions = append(httpOptions, otlpmetrichttp.WithEndpointURL(endpoint.String()))
 	}
-	switch settings.OTLPProtocol {
-	case "grpc":
+	if settings.OTLPProtocol == "grpc" {
 		return otlpmetricgrpc.New(context.Background(), grpcOptions...)
-	case "", "http/protobuf":
-		return otlpmetrichttp.New(context.Background(), httpOptions...)
 	}
-	return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %.40q; it can be grpc or http/protobuf", settings.OTLPProtocol)
+	return otlpmetrichttp.New(context.Background(), httpOptions...)
 }
 
 // Send queues a frame.
@@ -95,24 +100,54 @@ func (o *OTLP) Send(frame *Frame) error {
 	}
 }
 
+// export sends the frames in order. It keeps one until the collector has answered it, with a yes or a no.
 func (o *OTLP) export(ctx context.Context) {
 	defer close(o.stopped)
-	failing := false
+	trouble := ""
+	report := func(now string, err error) {
+		if now != trouble && err != nil {
+			o.warn(fmt.Sprintf("%s: %v", now, err))
+		} else if now != trouble {
+			o.warn("the OTLP collector takes samples again")
+		}
+		trouble = now
+	}
 	for frame := range o.queue {
-		attempt, cancel := context.WithTimeout(ctx, o.timeout)
-		err := o.exporter.Export(attempt, o.convert(frame))
-		cancel()
+		metrics := o.convert(frame)
+		err := o.attempt(ctx, metrics)
+		for pause := firstPause; isUnanswered(err) && ctx.Err() == nil; pause = min(2*pause, longestPause) {
+			report(fmt.Sprintf("the latest %d samples wait until the OTLP collector answers", MaxQueuedFrames), err)
+			select {
+			case <-ctx.Done():
+			case <-time.After(pause):
+				err = o.attempt(ctx, metrics)
+			}
+		}
 		switch {
+		case err == nil:
+			report("", nil)
 		case ctx.Err() != nil:
 			o.warn("the OTLP collector did not take the last samples")
 			return
-		case err != nil && !failing:
-			o.warn(fmt.Sprintf("samples are dropped until the OTLP collector answers: %v", err))
-		case err == nil && failing:
-			o.warn("the OTLP collector answers again")
+		default:
+			report("the OTLP collector rejects samples", err)
 		}
-		failing = err != nil
 	}
+}
+
+func (o *OTLP) attempt(ctx context.Context, metrics *metricdata.ResourceMetrics) error {
+	if o.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, o.timeout)
+		defer cancel()
+	}
+	return o.exporter.Export(ctx, metrics)
+}
+
+// isUnanswered tells a collector that is away or busy from one that has refused these very samples.
+func isUnanswered(err error) bool {
+	code := status.Code(err)
+	return errors.As(err, new(*url.Error)) || errors.Is(err, context.DeadlineExceeded) || code == codes.Unavailable || code == codes.DeadlineExceeded
 }
 
 // Close sends what is queued, if the collector takes it at once.
@@ -128,7 +163,8 @@ func (o *OTLP) Close() error {
 func (o *OTLP) convert(frame *Frame) *metricdata.ResourceMetrics {
 	identity := []attribute.KeyValue{attribute.String("service.name", "reachwire")}
 	if frame.host != "" {
-		identity = append(identity, attribute.String("host.name", frame.host))
+		// Prometheus makes its label "instance" of the id. Without one, all hosts would write to the same series.
+		identity = append(identity, attribute.String("host.name", frame.host), attribute.String("service.instance.id", frame.host))
 	}
 	scope := metricdata.ScopeMetrics{Scope: instrumentation.Scope{Name: "github.com/reachwire/reachwire"}}
 	for id, points := range frame.points {
@@ -159,9 +195,13 @@ func dataPoints(frame *Frame, metric Metric, points []point) (converted []metric
 		if !known {
 			continue
 		}
-		attributes := make([]attribute.KeyValue, len(metric.Labels))
+		attributes := make([]attribute.KeyValue, len(metric.Labels), len(metric.Labels)+1)
 		for i, label := range metric.Labels {
 			attributes[i] = attribute.String(label, p.labels[i])
+		}
+		// Prometheus does not turn the resource into labels, and the alerts name the host.
+		if frame.host != "" {
+			attributes = append(attributes, attribute.String("host", frame.host))
 		}
 		converted = append(converted, metricdata.DataPoint[float64]{Attributes: attribute.NewSet(attributes...), StartTime: frame.started, Time: frame.time, Value: value})
 	}

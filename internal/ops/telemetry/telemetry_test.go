@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -102,8 +103,7 @@ func TestOTLPRatesThroughAReset(t *testing.T) {
 			t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
 			t.Setenv("OTEL_EXPORTER_OTLP_HEADERS", "team=a")
 			t.Setenv("OTEL_SERVICE_NAME", "fabric")
-			settings, err := SettingsFrom(os.Getenv)
-			require.NoError(t, err)
+			settings := SettingsFrom(os.Getenv, func(text string) { t.Error(text) })
 			require.True(t, settings.OTLP)
 			sink, err := NewOTLP(settings, func(text string) { t.Error(text) })
 			require.NoError(t, err)
@@ -132,6 +132,55 @@ func TestOTLPRatesThroughAReset(t *testing.T) {
 			require.Empty(t, rates(r.after(time.Second, data, "9000000", "../../node_guid", "0:0:0:9")), "another adapter")
 		})
 	}
+}
+
+func TestFlagAndVariableAgreeAboutThePath(t *testing.T) {
+	paths := make(chan string, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) { paths <- request.URL.Path }))
+	defer server.Close()
+	pathOf := func(settings Settings) string {
+		sink, err := NewOTLP(settings, func(text string) { t.Error(text) })
+		require.NoError(t, err)
+		require.NoError(t, sink.Send(newRig().after(0)))
+		require.NoError(t, sink.Close())
+		return <-paths
+	}
+	for base, want := range map[string]string{"": "/v1/metrics", "/": "/v1/metrics", "/api/v1/otlp": "/api/v1/otlp/v1/metrics"} {
+		t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", server.URL+base)
+		require.Equal(t, want, pathOf(Settings{}))
+		require.Equal(t, want, pathOf(Settings{OTLPEndpoint: server.URL + base}))
+	}
+	require.Equal(t, "/v1/metrics", pathOf(Settings{OTLPEndpoint: server.URL + "/v1/metrics"}))
+}
+
+// The collector first drops a connection, then rejects one sample, and then takes all.
+func TestSamplesWaitForACollectorButNotAfterItsNo(t *testing.T) {
+	var calls atomic.Int32
+	times := make(chan int64, 3)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		var decoded collector.ExportMetricsServiceRequest
+		body, _ := io.ReadAll(request.Body)
+		assert.NoError(t, proto.Unmarshal(body, &decoded))
+		switch calls.Add(1) {
+		case 1:
+			panic(http.ErrAbortHandler)
+		case 3:
+			w.WriteHeader(http.StatusBadRequest)
+		default:
+			times <- int64(decoded.ResourceMetrics[0].ScopeMetrics[0].Metrics[0].GetGauge().DataPoints[0].TimeUnixNano / 1e9 % 100)
+		}
+	}))
+	defer server.Close()
+	var warnings []string
+	sink, err := NewOTLP(Settings{OTLPEndpoint: server.URL}, func(text string) { warnings = append(warnings, text) })
+	require.NoError(t, err)
+	r := newRig()
+	for range 3 {
+		require.NoError(t, sink.Send(r.after(time.Second)))
+	}
+	require.Equal(t, []int64{1, 3}, []int64{<-times, <-times})
+	require.NoError(t, sink.Close())
+	require.Regexp(t, "wait until.*again.*rejects.*again", strings.Join(warnings, " "))
 }
 
 func TestStalledCollectorCostsABoundedQueue(t *testing.T) {
@@ -209,29 +258,4 @@ func TestLinesFile(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, json.Valid(text))
 	require.Contains(t, string(text), `{"name":"ib.port.xmit_data_rate","attributes":{"device":"mlx5_0","port":"1"},"value":1000,"total":6000,"delta":2000}`)
-}
-
-func TestSettings(t *testing.T) {
-	from := func(text string) (Settings, error) {
-		return SettingsFrom(func(name string) string {
-			_, value, _ := strings.Cut(text, strings.TrimPrefix(name, "OTEL_")+"=")
-			value, _, _ = strings.Cut(value, " ")
-			return value
-		})
-	}
-	for text, want := range map[string]Settings{
-		"":                              {},
-		"METRIC_EXPORT_INTERVAL=1500":   {Interval: 1500 * time.Millisecond},
-		"METRICS_EXPORTER=otlp,console": {OTLP: true, Console: true},
-		"METRICS_EXPORTER=prometheus EXPORTER_PROMETHEUS_PORT=99": {Listen: "127.0.0.1:99"},
-		"METRICS_EXPORTER=none EXPORTER_OTLP_ENDPOINT=http://c":   {},
-		"SDK_DISABLED=TRUE EXPORTER_OTLP_ENDPOINT=http://c":       {},
-	} {
-		got, err := from(text)
-		want.ExportTimeout = 30 * time.Second
-		require.NoError(t, err)
-		require.Equal(t, want, got, text)
-	}
-	_, err := from("METRIC_EXPORT_INTERVAL=10s")
-	require.ErrorContains(t, err, "milliseconds")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/ptr"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 const toolsFix = "Run reachwire health --tools as root on the host, or add the tool's saved output with --tool-output."
@@ -16,13 +17,13 @@ func (j *judge) congestion() {
 	for _, p := range j.ports {
 		want := p.device.want.Congestion
 		switch {
-		case p.isDown():
-		case p.isRoCE():
+		case !p.Active:
+		case p.IsRoCE():
 			j.roceCongestion(p, want)
 		case p.isInfiniBand():
 			j.ibCongestion(p, want)
-		case !p.LinkLayer.IsKnown() && want.isSet():
-			j.missing(p.name, "the link layer", snapshotFix)
+		case p.lacksLinkLayer() && want.isSet():
+			j.missing(p.Name, "the link layer", snapshotFix)
 		}
 	}
 	if j.result.Status == Skipped && len(j.ports) > 0 {
@@ -47,11 +48,11 @@ func compare[T comparable](j *judge, p port, s setting, got host.Fact[T], want *
 	switch {
 	case want == nil:
 	case !ok && s.tool == "":
-		j.missing(p.name, s.name, "Only NVIDIA's own driver shows ECN, and only root can read DCQCN parameters from debugfs. Elsewhere, leave the setting out of the manifest.")
+		j.missing(p.Name, s.name, "Only NVIDIA's own driver shows ECN, and only root can read DCQCN parameters from debugfs. Elsewhere, leave the setting out of the manifest.")
 	case !ok:
 		j.toolMissing(p, s.name, s.tool)
 	case value != *want:
-		j.addAbout(s.name, Warning, fabric.QoSMismatch, p.name, fmt.Sprintf("%s: %v; the manifest expects %v.", s.name, value, *want), s.fix)
+		j.addAbout(s.name, Warning, fabric.QoSMismatch, p.Name, fmt.Sprintf("%s: %v; the manifest expects %v.", s.name, value, *want), s.fix)
 	default:
 		j.pass()
 	}
@@ -59,11 +60,11 @@ func compare[T comparable](j *judge, p port, s setting, got host.Fact[T], want *
 
 func (j *judge) toolMissing(p port, fact, tool string) {
 	if cause := p.readings.Failures[tool]; cause != "" {
-		j.addAbout(fact, Unknown, fabric.MissingFacts, p.name, fmt.Sprintf("Not known: %s (%s: %s).", fact, tool, cause),
+		j.addAbout(fact, Unknown, fabric.MissingFacts, p.Name, fmt.Sprintf("Not known: %s (%s: %s).", fact, tool, cause),
 			"Install "+tool+", and run as root. A virtual function may refuse such queries.")
 		return
 	}
-	j.missing(p.name, fact+", from "+tool, toolsFix)
+	j.missing(p.Name, fact+", from "+tool, toolsFix)
 }
 
 // A priorityList prints a set of priorities.
@@ -126,7 +127,7 @@ func (j *judge) roceCongestion(p port, want QoS) {
 func (j *judge) ibCongestion(p port, want QoS) {
 	compare(j, p, setting{"Congestion control", "ibccquery", "Set congestion_control and cc_ca_cong_setting_control_map in the subnet manager."}, p.readings.CongestionControl, want.CongestionControl)
 	if want.AdaptiveRouting != nil {
-		j.addAbout("adaptive routing", Unknown, fabric.MissingFacts, p.name, "InfiniBand adaptive routing cannot be determined from this host.",
+		j.addAbout("adaptive routing", Unknown, fabric.MissingFacts, p.Name, "InfiniBand adaptive routing cannot be determined from this host.",
 			"Ask the switches or the subnet manager, and leave adaptive_routing out of the manifest for these ports.")
 	} else {
 		j.detail("InfiniBand adaptive routing cannot be determined from this host")
@@ -137,7 +138,7 @@ func (j *judge) ibCongestion(p port, want QoS) {
 	for _, level := range want.ServiceLevels {
 		switch cause, known := serviceLevelFault(p.readings, level); {
 		case cause != "":
-			j.add(Critical, fabric.ServiceLevelLost, p.name, fmt.Sprintf("SL %d is mapped to VL %d, %s.", level, p.readings.SLToVL[level], cause), "")
+			j.add(Critical, fabric.ServiceLevelLost, p.Name, fmt.Sprintf("SL %d is mapped to VL %d, %s.", level, p.readings.SLToVL[level], cause), "")
 		case !known:
 			j.toolMissing(p, "the virtual lanes", "smpquery")
 		default:
@@ -156,7 +157,7 @@ func serviceLevelFault(r *host.PortHealth, level int) (cause string, known bool)
 	case lane == managementVL:
 		return "so its packets are dropped", true
 	case lane >= r.DataVLs.Or(managementVL):
-		return "but the port has only " + plural(r.DataVLs.Or(0), "data lane"), true
+		return "but the port has only " + words.Count(r.DataVLs.Or(0), "data lane"), true
 	case r.DataVLs.Is(1): // One lane needs no arbitration.
 		return "", true
 	case r.ServedVLs != nil && !slices.Contains(r.ServedVLs, lane):

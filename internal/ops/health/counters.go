@@ -68,7 +68,7 @@ func (j *judge) counterSet(p port, t *tally, counters host.Counters, driver bool
 		case !ok && judged:
 			t.unsupported = append(t.unsupported, name)
 		case ok && rule.isSaturated(value):
-			j.addAbout(name, Warning, fabric.CounterSaturated, p.name,
+			j.addAbout(name, Warning, fabric.CounterSaturated, p.Name,
 				fmt.Sprintf("%s is saturated at %d: it can show no further increase.", name, value),
 				"Reset the counters, and see whether it rises again:\n  perfquery -R -C DEVICE -P PORT")
 		}
@@ -93,7 +93,7 @@ func (t *tally) count(name string, c change) {
 
 func (j *judge) counter(p port, name string, c change, rule rule, limit Limit) {
 	report := func(status Status, code fabric.Code, fix, format string, args ...any) {
-		j.addAbout(name, status, code, p.name, name+fmt.Sprintf(format, args...), fix)
+		j.addAbout(name, status, code, p.Name, name+fmt.Sprintf(format, args...), fix)
 	}
 	fix := cmp.Or(rule.fix, "Look up the counter in the driver's manual.")
 	perHour := cmp.Or(limit.PerHour, rule.perHour)
@@ -116,16 +116,16 @@ func (j *judge) counter(p port, name string, c change, rule rule, limit Limit) {
 func (j *judge) counterGaps(p port, t *tally) {
 	const few = 3
 	for _, cause := range slices.Sorted(maps.Keys(t.failed)) {
-		j.add(Unknown, fabric.CounterUnreadable, p.name, fmt.Sprintf("Cannot read %s: %s.", joinFirst(t.failed[cause], few), cause), "")
+		j.add(Unknown, fabric.CounterUnreadable, p.Name, fmt.Sprintf("Cannot read %s: %s.", joinFirst(t.failed[cause], few), cause), "")
 	}
 	switch {
 	case len(t.unsupported) > 0:
-		j.add(Unknown, fabric.CounterUnreadable, p.name, fmt.Sprintf("The device does not support %s (N/A).", joinFirst(t.unsupported, few)),
+		j.add(Unknown, fabric.CounterUnreadable, p.Name, fmt.Sprintf("The device does not support %s (N/A).", joinFirst(t.unsupported, few)),
 			"Read them at the switch port. To accept the device, ignore them in the manifest, or use --skip counters.")
 	case t.judged > 0:
 		j.pass()
 	case len(t.failed) == 0:
-		j.add(Unknown, fabric.CounterUnreadable, p.name, "There are no error counters to judge.", snapshotFix+" If the device has none, use --skip counters.")
+		j.add(Unknown, fabric.CounterUnreadable, p.Name, "There are no error counters to judge.", snapshotFix+" If the device has none, use --skip counters.")
 	}
 
 	gap := OK
@@ -134,20 +134,20 @@ func (j *judge) counterGaps(p port, t *tally) {
 	}
 	if j.NeedEarlier && t.judged > 0 {
 		if lost := j.lostCounters(p); lost != nil {
-			j.add(Unknown, fabric.CounterUnreadable, p.name, fmt.Sprintf("The baseline has %s, and this sample does not.", joinFirst(lost, few)), snapshotFix)
+			j.add(Unknown, fabric.CounterUnreadable, p.Name, fmt.Sprintf("The baseline has %s, and this sample does not.", joinFirst(lost, few)), snapshotFix)
 		}
 	}
 	if len(t.reset) > 0 {
-		j.add(gap, fabric.CounterReset, p.name, fmt.Sprintf("Reset since the earlier sample, so the increase is lost: %s.", joinFirst(t.reset, few)), "")
+		j.add(gap, fabric.CounterReset, p.Name, fmt.Sprintf("Reset since the earlier sample, so the increase is lost: %s.", joinFirst(t.reset, few)), "")
 	}
 	switch {
 	case t.judged == 0:
 	case len(t.fresh) == 0:
 		j.detail("increases in the past hour")
 	case j.Earlier != nil && j.past != j.Earlier:
-		j.add(gap, fabric.NoBaseline, p.name, "The earlier sample is not from earlier in this boot, so lifetime counts were judged.", "")
+		j.add(gap, fabric.NoBaseline, p.Name, "The earlier sample is not from earlier in this boot, so lifetime counts were judged.", "")
 	case j.NeedEarlier:
-		j.add(gap, fabric.NoBaseline, p.name, "The baseline lacks this port's counters, so lifetime counts were judged.", "")
+		j.add(gap, fabric.NoBaseline, p.Name, "The baseline lacks this port's counters, so lifetime counts were judged.", "")
 	default:
 		j.detail("lifetime counts, for want of an earlier sample")
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // A Fleet folds the reports of many hosts into one finding for each cause. The zero value is empty.
@@ -180,5 +181,5 @@ func (r *FleetReport) Count(status Status) int {
 
 // Summary says in one line how many hosts are fit.
 func (r *FleetReport) Summary() string {
-	return fmt.Sprintf("%d of %s fit", r.Count(OK), plural(len(r.Hosts), "host"))
+	return fmt.Sprintf("%d of %s fit", r.Count(OK), words.Count(len(r.Hosts), "host"))
 }

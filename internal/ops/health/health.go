@@ -14,6 +14,8 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/model/ports"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // Options holds what a host is judged against. The zero value asks for the defaults.
@@ -23,6 +25,8 @@ type Options struct {
 	Earlier *State
 	// NeedEarlier makes a port UNKNOWN if its increases since Earlier cannot be told.
 	NeedEarlier bool
+	// Ports is the host's reading, if the caller has one of the same facts.
+	Ports *ports.Host
 	// Now is the time of a host that does not say when it was read.
 	Now time.Time
 }
@@ -56,6 +60,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// State is what the next judgement of this host needs to know about this one.
 	State *State `json:"-"`
+
+	judged []port
 }
 
 // A judge holds one judgement in the making.
@@ -75,15 +81,20 @@ var checkFuncs = map[Check]func(*judge){
 	QueuePairs: (*judge).qps, GIDs: (*judge).gids, SM: (*judge).sm,
 }
 
+func newJudge(h *host.Host, options Options) *judge {
+	j := &judge{Options: options, host: h, report: Report{Status: Skipped, Findings: []Finding{}}}
+	if j.Manifest = cmp.Or(j.Manifest, &Manifest{}); j.Ports == nil {
+		j.Ports = ports.Read("", h)
+	}
+	j.past, j.report.State = advance(j.Earlier, h, j.Now)
+	j.selectDevices()
+	j.report.Ports, j.report.judged = len(j.ports), j.ports
+	return j
+}
+
 // Judge runs the checks that the manifest does not skip.
 func Judge(h *host.Host, options Options) Report {
-	j := &judge{Options: options, host: h, report: Report{Status: Skipped, Findings: []Finding{}}}
-	if j.Manifest == nil {
-		j.Manifest = &Manifest{}
-	}
-	j.selectDevices()
-	j.past, j.report.State = advance(j.Earlier, h, j.Now)
-	j.report.Ports = len(j.ports)
+	j := newJudge(h, options)
 	for _, check := range Checks() {
 		j.result = &Result{Check: check, Status: Skipped, Details: []string{}}
 		if slices.Contains(j.Manifest.Skip, check) {
@@ -179,9 +190,9 @@ func (r *Report) Summary() string {
 			}
 		}
 		if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Code == fabric.SMFailover }) {
-			return plural(r.Ports, "port") + " fit, after a failover of the subnet manager"
+			return words.Count(r.Ports, "port") + " fit, after a failover of the subnet manager"
 		}
-		return fmt.Sprintf("%s fit (%s)", plural(r.Ports, "port"), join(passed))
+		return fmt.Sprintf("%s fit (%s)", words.Count(r.Ports, "port"), join(passed))
 	}
 	worst := r.Findings[0]
 	text := string(worst.Code)

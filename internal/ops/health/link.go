@@ -11,6 +11,9 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/ports"
+	"github.com/reachwire/reachwire/internal/model/wire"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 func (j *judge) link() {
@@ -28,10 +31,12 @@ func (j *judge) link() {
 			"Look for the adapters in lspci and dmesg, and check that their driver is loaded.")
 	}
 	j.lostAdapters()
-	for _, d := range j.devices {
-		if !slices.ContainsFunc(j.ports, func(p port) bool { return p.device.Device == d.Device }) {
+	for _, d := range j.host.Devices {
+		if d.Ports != nil && len(d.Ports) == 0 {
 			j.missing(d.Name, "the adapter's ports", snapshotFix)
 		}
+	}
+	for _, d := range j.devices {
 		j.firmware(d)
 	}
 	for _, p := range j.ports {
@@ -83,10 +88,10 @@ func (j *judge) count(group *Group) {
 	case j.host.DevicesPartial:
 	case len(lacking) > 0:
 		for _, name := range lacking {
-			j.add(Critical, fabric.AdapterMissing, name, fmt.Sprintf("The host has %d of the %s that the manifest expects.", len(found), plural(want, "adapter")), "")
+			j.add(Critical, fabric.AdapterMissing, name, fmt.Sprintf("The host has %d of the %s that the manifest expects.", len(found), words.Count(want, "adapter")), "")
 		}
 	default:
-		message := fmt.Sprintf("The host has %d of the %s that the manifest expects", len(found), plural(want, "adapter"))
+		message := fmt.Sprintf("The host has %d of the %s that the manifest expects", len(found), words.Count(want, "adapter"))
 		if len(found) > 0 {
 			message += ": " + join(found)
 		}
@@ -119,17 +124,19 @@ func (j *judge) firmware(d device) {
 
 func (j *judge) portState(p port) {
 	switch {
-	case p.State.Is(host.PortInit) && p.PhysState.Or(host.PhysLinkUp) == host.PhysLinkUp && !p.isRoCE():
-		j.add(Critical, fabric.NoSubnetManager, p.name, "The link is up, but the port is in state init: no subnet manager has configured it.", "")
-	case p.isDown():
-		j.add(Critical, fabric.PortDown, p.name,
-			fmt.Sprintf("The port is %s and its physical state is %s; they should be active and link_up.", p.State.Or("unknown"), p.PhysState.Or("unknown")),
+	case p.State() == ports.NoLink:
+		j.add(Critical, fabric.PortDown, p.Name, fmt.Sprintf("The port is %s, and its physical state is %s.", p.Facts.State.Or(host.PortDown), p.Facts.PhysState.Or("not shown")),
 			"Check the cable and the switch port; on Ethernet, bring the interface up. If the port is unused, leave it out of the manifest's devices.")
-	case !p.State.IsKnown():
-		j.missing(p.name, "the port's state", snapshotFix)
+	case !p.Active:
+		j.add(Critical, wire.Inactive(p.Port).Code, p.Name,
+			fmt.Sprintf("The link is up, but the port is in state %s: no subnet manager has configured it.", p.Facts.State.Or(host.PortDown)), "")
+	case p.Doubts&ports.DoubtActive != 0:
+		j.missing(p.Name, "the port's state", snapshotFix)
+	case p.Facts.PhysState.Or(host.PhysLinkUp) != host.PhysLinkUp:
+		j.add(Warning, fabric.PortDown, p.Name, fmt.Sprintf("The port is still active, but its link is in state %s.", p.Facts.PhysState.Or("")), "")
 	default:
 		j.pass()
-		if rate, ok := p.Rate.Get(); ok {
+		if rate, ok := p.Facts.Rate.Get(); ok {
 			j.detail("active at %g Gb/s", rate)
 		}
 	}
@@ -137,36 +144,36 @@ func (j *judge) portState(p port) {
 
 func (j *judge) portKind(p port) {
 	want := p.device.want
-	if layer, ok := p.LinkLayer.Get(); want.LinkLayer != nil && !ok {
-		j.missing(p.name, "the link layer", snapshotFix)
+	if layer := p.LinkLayer; want.LinkLayer != nil && p.lacksLinkLayer() {
+		j.missing(p.Name, "the link layer", snapshotFix)
 	} else if want.LinkLayer != nil && layer != *want.LinkLayer {
-		j.add(Critical, fabric.LinkLayerWrong, p.name, fmt.Sprintf("The link layer is %s; the manifest expects %s.", layer, *want.LinkLayer), "")
+		j.add(Critical, fabric.LinkLayerWrong, p.Name, fmt.Sprintf("The link layer is %s; the manifest expects %s.", layer, *want.LinkLayer), "")
 	}
-	switch rate, ok := p.Rate.Get(); {
-	case want.Rate == 0 || p.isDown():
+	switch rate, ok := p.Facts.Rate.Get(); {
+	case want.Rate == 0 || !p.Active:
 	case !ok:
-		j.missing(p.name, "the port's rate", snapshotFix)
+		j.missing(p.Name, "the port's rate", snapshotFix)
 	case rate < want.Rate:
-		j.add(Critical, fabric.LinkSlow, p.name, fmt.Sprintf("The port runs at %g Gb/s; the manifest expects %g.", rate, want.Rate), "")
+		j.add(Critical, fabric.LinkSlow, p.Name, fmt.Sprintf("The port runs at %g Gb/s; the manifest expects %g.", rate, want.Rate), "")
 	}
 }
 
 func (j *judge) gids() {
 	for _, p := range j.ports {
 		switch {
-		case p.isDown() || !p.device.isNative() || p.LinkLayer.Is(ibaddr.Unspecified):
-		case !p.LinkLayer.IsKnown():
-			j.missing(p.name, "the link layer", snapshotFix)
-		case p.GIDs.IsUnknown():
-			j.missing(p.name, "the GID table", snapshotFix)
-		case p.isRoCE():
+		case !p.Active || !p.isNative() || p.LinkLayer == ibaddr.Unspecified:
+		case p.lacksLinkLayer():
+			j.missing(p.Name, "the link layer", snapshotFix)
+		case p.Facts.GIDs.IsUnknown():
+			j.missing(p.Name, "the GID table", snapshotFix)
+		case p.IsRoCE():
 			j.roceGIDs(p)
-		case p.GID(0) != nil && p.GID(0).GID.InterfaceID() != 0:
+		case p.Facts.GID(0) == nil && p.SomeGIDs:
+			j.missing(p.Name, "the GID table", snapshotFix)
+		case len(p.RankedGIDs()) > 0:
 			j.pass()
-		case p.GID(0) == nil && p.GIDsPartial:
-			j.missing(p.name, "the GID table", snapshotFix)
 		default:
-			j.add(Critical, fabric.NoUsableGID, p.name, "GID 0 is empty, so the port has no address.",
+			j.add(Critical, fabric.NoUsableGID, p.Name, "GID 0 is empty, so the port has no address.",
 				"Give a virtual function its port GUID. Otherwise reload the driver.")
 		}
 	}
@@ -179,15 +186,14 @@ func (j *judge) roceGIDs(p port) {
 		want = *p.device.want.RoCEVersion
 	}
 	cause, fix := fmt.Sprintf("The GID table has no RoCE %s entry.", want), "Give the port's interface an IP address, in this network namespace."
-	uncertain, down := p.GIDsPartial, ""
-	for _, entry := range p.GIDs {
-		netdev := j.host.Netdev(entry.Netdev.Or(""))
-		switch {
-		case entry.Version.Or(want) != want:
-		case want == ibaddr.RoCEv2 && entry.GID.IsLinkLocal():
+	uncertain, down := p.SomeGIDs, ""
+	for _, entry := range p.RankedGIDs() {
+		switch dead := j.Ports.DeadNetdev(p.Port, entry.Netdev.Or(""), entry.GID.IP()); {
+		case entry.Version.Or(want) != want, entry.Index == ports.UnknownGIDIndex:
+		case want == ibaddr.RoCEv2 && ports.RankOf(entry) >= ports.LinkLocalV2:
 			cause = "The only RoCE v2 GIDs are link-local, and cannot be routed."
-		case netdev != nil && (netdev.Up.Is(false) || netdev.Running.Is(false)):
-			down = netdev.Name
+		case dead != nil:
+			down = dead.Name
 		case !entry.Version.IsKnown():
 			uncertain = true
 		default:
@@ -197,11 +203,11 @@ func (j *judge) roceGIDs(p port) {
 		}
 	}
 	if uncertain {
-		j.missing(p.name, "the GID table with its RoCE versions", snapshotFix)
+		j.missing(p.Name, "the GID table with its RoCE versions", snapshotFix)
 		return
 	}
 	if down != "" {
 		cause, fix = fmt.Sprintf("The RoCE %s GID belongs to %s, which is down.", want, down), "Bring that interface up."
 	}
-	j.add(Critical, fabric.NoUsableGID, p.name, cause, fix)
+	j.add(Critical, fabric.NoUsableGID, p.Name, cause, fix)
 }

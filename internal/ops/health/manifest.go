@@ -11,6 +11,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/ptr"
 )
 
@@ -100,13 +101,12 @@ func (m *Manifest) Encode() ([]byte, error) {
 
 // NewManifest returns the manifest that expects the active ports of a known-good host.
 func NewManifest(h *host.Host) (*Manifest, error) {
-	j := &judge{Options: Options{Manifest: &Manifest{}}, host: h}
-	j.selectDevices()
+	j := newJudge(h, Options{})
 	m := &Manifest{Version: manifestFormat}
 	last := map[int]*host.Device{}
 	fewestStandbys := -1
 	for _, p := range j.ports {
-		if p.isDown() || !p.State.IsKnown() {
+		if !p.Active || p.Doubts&ports.DoubtActive != 0 {
 			continue
 		}
 		like := groupLike(p)
@@ -117,7 +117,7 @@ func NewManifest(h *host.Host) (*Manifest, error) {
 		if i < 0 {
 			i, m.Devices = len(m.Devices), append(m.Devices, like)
 		}
-		pattern := p.name
+		pattern := p.Name
 		if len(p.device.Ports) == 1 {
 			pattern = p.device.Name
 		}
@@ -154,14 +154,14 @@ func priorities(fact host.Fact[host.Priorities]) *[]int {
 // groupLike returns a group without members that expects what p has.
 func groupLike(p port) Group {
 	d, r := p.device, p.readings
-	g := Group{LinkLayer: pointer(p.LinkLayer), Rate: p.Rate.Or(0)}
+	g := Group{LinkLayer: pointer(p.Facts.LinkLayer), Rate: p.Facts.Rate.Or(0)}
 	if version := d.Firmware.Or(""); version != "" {
 		g.Firmware = []string{version}
 	}
 	if !d.PCI.VirtualFunction.Is(true) {
 		g.PCIe = PCIeLink{d.PCI.LinkSpeed.Or(0), d.PCI.LinkWidth.Or(0)}
 	}
-	if !p.isRoCE() {
+	if !p.IsRoCE() {
 		g.Congestion.CongestionControl = pointer(r.CongestionControl)
 		if cause, known := serviceLevelFault(r, 0); known && cause == "" {
 			g.Congestion.ServiceLevels = []int{0}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 func (j *judge) qps() {
@@ -48,9 +49,9 @@ func (j *judge) failedQueuePairs(d device, qps *host.QueuePairs) {
 	stuck := j.stuckQueuePairs(d, qps.Failed)
 	switch limit := j.Manifest.QueuePairs.MaxInError; {
 	case limit != nil && failed > *limit:
-		j.add(Warning, fabric.QPErrors, d.Name, fmt.Sprintf("%s in an error state; the limit is %d.", plural(failed, "queue pair"), *limit), "")
+		j.add(Warning, fabric.QPErrors, d.Name, fmt.Sprintf("%s in an error state; the limit is %d.", words.Count(failed, "queue pair"), *limit), "")
 	case !stuck:
-		j.add(OK, fabric.QPErrors, d.Name, plural(failed, "queue pair")+" in an error state, as is normal while they are closed.",
+		j.add(OK, fabric.QPErrors, d.Name, words.Count(failed, "queue pair")+" in an error state, as is normal while they are closed.",
 			"A second sample tells whether they are stuck: use --state or --window.")
 	}
 }
@@ -82,7 +83,7 @@ func (j *judge) stuckQueuePairs(d device, failed []host.QP) bool {
 	}
 	for _, owner := range owners {
 		j.add(Warning, fabric.QPStuck, d.Name, fmt.Sprintf("In two samples, %s held %s in an error state: %s.",
-			owner, plural(len(stuck[owner]), "queue pair"), joinFirst(stuck[owner], 5)), "")
+			owner, words.Count(len(stuck[owner]), "queue pair"), joinFirst(stuck[owner], 5)), "")
 	}
 	return len(owners) > 0
 }

@@ -34,23 +34,21 @@ type PortFlows struct {
 	Flows  []Flow
 }
 
-// Flows compares the counters of the ports that the manifest selects with those
-// of a sample taken elapsed before. earlier and manifest may be nil.
-func Flows(earlier, later *host.Host, elapsed time.Duration, manifest *Manifest) []PortFlows {
-	j := &judge{Options: Options{Manifest: cmp.Or(manifest, &Manifest{})}, host: later}
-	j.selectDevices()
-	all := make([]PortFlows, 0, len(j.ports))
-	for _, p := range j.ports {
+// Flows compares the counters of the ports that were judged on the host later
+// with those of a sample taken elapsed before. earlier may be nil.
+func (r *Report) Flows(earlier, later *host.Host, elapsed time.Duration) []PortFlows {
+	all := make([]PortFlows, 0, len(r.judged))
+	for _, p := range r.judged {
 		old := &host.PortHealth{}
 		if earlier != nil && elapsed > 0 && earlier.BootID == later.BootID {
 			if d := earlier.Device(p.device.Name); d != nil && d.NodeGUID == p.device.NodeGUID {
-				old = cmp.Or(earlier.Health.Device(d.Name).Port(p.Number), old)
+				old = cmp.Or(earlier.Health.Device(d.Name).Port(p.Facts.Number), old)
 			}
 		}
 		flows := make([]Flow, 0, len(p.readings.Counters)+len(p.readings.DriverCounters))
 		flows = appendFlows(flows, old.Counters, p.readings.Counters, false, elapsed)
 		flows = appendFlows(flows, old.DriverCounters, p.readings.DriverCounters, true, elapsed)
-		all = append(all, PortFlows{p.device.Name, p.Port, flows})
+		all = append(all, PortFlows{p.device.Name, p.Facts, flows})
 	}
 	return all
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/ports"
 )
 
 // A device is an adapter that the manifest selects.
@@ -22,13 +23,11 @@ type device struct {
 
 // A port is a port that the manifest selects.
 type port struct {
-	*host.Port
-	device    device
-	name, key string
-	readings  *host.PortHealth
+	*ports.Port
+	device   device
+	key      string
+	readings *host.PortHealth
 }
-
-func portName(device string, number int) string { return device + ":" + strconv.Itoa(number) }
 
 func stateKey(d *host.Device) string {
 	if guid, ok := d.NodeGUID.Get(); ok {
@@ -37,16 +36,14 @@ func stateKey(d *host.Device) string {
 	return d.Name
 }
 
-// isDown reports that the link check has found the cause of whatever else is wrong with the port.
-func (p port) isDown() bool {
-	return p.State.Or(host.PortActive) != host.PortActive || p.PhysState.Or(host.PhysLinkUp) != host.PhysLinkUp
-}
-
 // isNative reports whether the adapter speaks InfiniBand or RoCE, unlike iWARP and EFA.
-func (d device) isNative() bool { return strings.EqualFold(d.NodeType.Or("CA"), "CA") }
+func (p port) isNative() bool { return !ports.IsIWARP(p.Adapter) && !ports.IsEFA(p.Adapter) }
 
-func (p port) isInfiniBand() bool { return p.LinkLayer.Is(ibaddr.InfiniBand) && p.device.isNative() }
-func (p port) isRoCE() bool       { return p.LinkLayer.Is(ibaddr.Ethernet) && p.device.isNative() }
+func (p port) lacksLinkLayer() bool { return p.Doubts&ports.DoubtLinkLayer != 0 }
+
+func (p port) isInfiniBand() bool {
+	return p.LinkLayer == ibaddr.InfiniBand && !p.lacksLinkLayer() && p.isNative()
+}
 
 // selects reports whether a pattern of the group matches the port, or with number 0 any port of the device.
 func (g *Group) selects(device string, number int) bool {
@@ -69,31 +66,21 @@ func (j *judge) selectDevices() {
 		groups = []Group{{}}
 		skipVFs = slices.ContainsFunc(j.host.Devices, func(d host.Device) bool { return !d.PCI.VirtualFunction.Is(true) })
 	}
-	for d := range j.host.Devices {
-		adapter := &j.host.Devices[d]
-		if skipVFs && adapter.PCI.VirtualFunction.Is(true) {
+	groupOf := func(name string, number int) *Group {
+		if i := slices.IndexFunc(groups, func(g Group) bool { return g.selects(name, number) }); i >= 0 {
+			return &groups[i]
+		}
+		return nil
+	}
+	for _, p := range j.Ports.Ports {
+		want := groupOf(p.Adapter.Name, p.Facts.Number)
+		if want == nil || (skipVFs && p.Adapter.PCI.VirtualFunction.Is(true)) {
 			continue
 		}
-		readings := cmp.Or(j.host.Health.Device(adapter.Name), &host.DeviceHealth{})
-		key := stateKey(adapter)
-		groupOf := func(number int) *Group {
-			if i := slices.IndexFunc(groups, func(g Group) bool { return g.selects(adapter.Name, number) }); i >= 0 {
-				return &groups[i]
-			}
-			return nil
+		d := device{p.Adapter, cmp.Or(j.host.Health.Device(p.Adapter.Name), &host.DeviceHealth{}), want, stateKey(p.Adapter)}
+		if len(j.devices) == 0 || j.devices[len(j.devices)-1].Device != d.Device {
+			j.devices = append(j.devices, d)
 		}
-		if want := groupOf(0); want != nil {
-			j.devices = append(j.devices, device{adapter, readings, want, key})
-		}
-		for p := range adapter.Ports {
-			number := adapter.Ports[p].Number
-			if want := groupOf(number); want != nil {
-				j.ports = append(j.ports, port{
-					Port: &adapter.Ports[p], device: device{adapter, readings, want, key},
-					name: portName(adapter.Name, number), key: portName(key, number),
-					readings: cmp.Or(readings.Port(number), &host.PortHealth{}),
-				})
-			}
-		}
+		j.ports = append(j.ports, port{p, d, d.key + ":" + strconv.Itoa(p.Facts.Number), cmp.Or(d.readings.Port(p.Facts.Number), &host.PortHealth{})})
 	}
 }

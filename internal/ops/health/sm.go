@@ -9,6 +9,8 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/ports"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 const (
@@ -18,8 +20,8 @@ const (
 
 func (j *judge) sm() {
 	for _, p := range j.ports {
-		if !p.LinkLayer.IsKnown() && !p.isDown() {
-			j.missing(p.name, "the link layer", snapshotFix)
+		if p.lacksLinkLayer() && p.Active {
+			j.missing(p.Name, "the link layer", snapshotFix)
 		}
 		if !p.isInfiniBand() {
 			continue
@@ -33,13 +35,13 @@ func (j *judge) sm() {
 
 func (j *judge) smConfigured(p port) bool {
 	switch {
-	case p.isDown() && !p.State.Is(host.PortInit):
-	case p.State.Is(host.PortInit) && !slices.Contains(j.Manifest.Skip, Link):
+	case p.State() == ports.NoLink:
+	case !p.Active && !slices.Contains(j.Manifest.Skip, Link):
 		j.result.Status = Critical // The link check has the finding.
-	case p.SMLID.Is(0) || !p.LID.Or(1).IsUnicast() || p.State.Is(host.PortInit):
-		j.add(Critical, fabric.NoSubnetManager, p.name, "The port lacks a LID or an SM LID: no subnet manager has configured it.", "")
-	case !p.SMLID.IsKnown() && p.readings.Master.IsUnknown():
-		j.missing(p.name, "the port's SM LID", snapshotFix)
+	case !p.Active || p.Facts.SMLID.Is(0) || !p.Facts.LID.Or(1).IsUnicast():
+		j.add(Critical, fabric.NoSubnetManager, p.Name, "The port lacks a LID or an SM LID: no subnet manager has configured it.", "")
+	case !p.Facts.SMLID.IsKnown() && p.readings.Master.IsUnknown():
+		j.missing(p.Name, "the port's SM LID", snapshotFix)
 	default:
 		j.pass()
 		return true
@@ -54,18 +56,18 @@ func (j *judge) smAlive(p port) bool {
 	case answered && master.State == host.SMMaster:
 		j.detail("master %s at LID %d answers", master.GUID, master.LID)
 	case answered:
-		j.add(Warning, fabric.SMNotMaster, p.name, fmt.Sprintf("The subnet manager %s at LID %d is in state %s, not master.", master.GUID, master.LID, master.State), "")
+		j.add(Warning, fabric.SMNotMaster, p.Name, fmt.Sprintf("The subnet manager %s at LID %d is in state %s, not master.", master.GUID, master.LID, master.State), "")
 	case p.readings.Master.IsAbsent() && p.device.PCI.VirtualFunction.Is(true):
-		j.missing(p.name, "whether the subnet manager is alive", "A virtual function may refuse the query: ask from the hypervisor.")
+		j.missing(p.Name, "whether the subnet manager is alive", "A virtual function may refuse the query: ask from the hypervisor.")
 		return false
 	case p.readings.Master.IsAbsent():
-		j.add(Critical, fabric.SMDead, p.name, fmt.Sprintf("The port is still active, but the subnet manager at LID %d does not answer.", p.SMLID.Or(0)), "")
+		j.add(Critical, fabric.SMDead, p.Name, fmt.Sprintf("The port is still active, but the subnet manager at LID %d does not answer.", p.Facts.SMLID.Or(0)), "")
 		return false
 	case p.readings.Failures["sminfo"] != "":
 		j.toolMissing(p, "whether the subnet manager is alive", "sminfo")
 		return false
 	case p.readings.Managers == nil:
-		j.add(OK, fabric.Assumption, p.name, "The subnet manager was not asked. A port keeps its SM LID when the manager dies.", toolsFix)
+		j.add(OK, fabric.Assumption, p.Name, "The subnet manager was not asked. A port keeps its SM LID when the manager dies.", toolsFix)
 	}
 	return true
 }
@@ -73,7 +75,7 @@ func (j *judge) smAlive(p port) bool {
 // smHistory follows the master by its GUID where both samples have one, and otherwise by its LID.
 func (j *judge) smHistory(p port) {
 	old := j.before(p.key).SM
-	next := smState{LID: p.SMLID.Or(0)}
+	next := smState{LID: p.Facts.SMLID.Or(0)}
 	if master, ok := p.readings.Master.Get(); ok && master.State == host.SMMaster {
 		next.LID, next.GUID = master.LID, master.GUID
 	}
@@ -105,9 +107,9 @@ func (j *judge) smHistory(p port) {
 
 	switch n, limit := len(next.Changes), cmp.Or(j.Manifest.SM.FlapChanges, defaultFlapChanges); {
 	case n >= limit:
-		j.add(Warning, fabric.SMFlapping, p.name, fmt.Sprintf("The master has changed %s within %s, last from %s to %s; %d is flapping.", plural(n, "time"), window, next.Former, &next, limit), "")
+		j.add(Warning, fabric.SMFlapping, p.Name, fmt.Sprintf("The master has changed %s within %s, last from %s to %s; %d is flapping.", words.Count(n, "time"), window, next.Former, &next, limit), "")
 	case n > 0:
-		j.add(OK, fabric.SMFailover, p.name, fmt.Sprintf("The master has changed from %s to %s.", next.Former, &next), "")
+		j.add(OK, fabric.SMFailover, p.Name, fmt.Sprintf("The master has changed from %s to %s.", next.Former, &next), "")
 	}
 }
 
@@ -137,25 +139,25 @@ func (j *judge) smPeers(p port) {
 		}
 		j.smIdentity(p, m)
 	}
-	j.detail("%s, %s", plural(len(masters), "master"), plural(len(standbys), "standby"))
+	j.detail("%s, %s", words.Count(len(masters), "master"), words.Count(len(standbys), "standby"))
 	if len(masters) != 1 {
 		guids := []ibaddr.GUID{}
 		for _, m := range masters {
 			guids = append(guids, m.GUID)
 		}
-		j.add(Critical, fabric.SMMasters, p.name, fmt.Sprintf("The subnet has %s %v; it should have 1.", plural(len(masters), "master"), guids), "")
+		j.add(Critical, fabric.SMMasters, p.Name, fmt.Sprintf("The subnet has %s %v; it should have 1.", words.Count(len(masters), "master"), guids), "")
 		return
 	}
 	for _, m := range standbys {
 		if m.Priority > masters[0].Priority {
-			j.add(Warning, fabric.SMUnexpected, p.name, fmt.Sprintf("The standby %s has priority %d, above the master's %d.", m.GUID, m.Priority, masters[0].Priority),
+			j.add(Warning, fabric.SMUnexpected, p.Name, fmt.Sprintf("The standby %s has priority %d, above the master's %d.", m.GUID, m.Priority, masters[0].Priority),
 				"It should have taken over: check that both have the same sm_key, and read their logs.")
 		}
 	}
 	if len(standbys) < want.Standbys {
-		j.add(Warning, fabric.SMStandbyMissing, p.name, fmt.Sprintf("The subnet has %s; the manifest expects %d.", plural(len(standbys), "standby"), want.Standbys), "")
+		j.add(Warning, fabric.SMStandbyMissing, p.Name, fmt.Sprintf("The subnet has %s; the manifest expects %d.", words.Count(len(standbys), "standby"), want.Standbys), "")
 	} else if i := slices.IndexFunc(managers, func(m host.SubnetManager) bool { return m.State == host.SMSilent }); i >= 0 {
-		j.add(Warning, fabric.SMStandbyMissing, p.name, fmt.Sprintf("The subnet manager %s at LID %d is listed, but does not answer.", managers[i].GUID, managers[i].LID), "")
+		j.add(Warning, fabric.SMStandbyMissing, p.Name, fmt.Sprintf("The subnet manager %s at LID %d is listed, but does not answer.", managers[i].GUID, managers[i].LID), "")
 	}
 }
 
@@ -164,8 +166,8 @@ func (j *judge) smIdentity(p port, m host.SubnetManager) {
 	switch i := slices.IndexFunc(known, func(k Manager) bool { return k.GUID == m.GUID }); {
 	case len(known) == 0:
 	case i < 0:
-		j.add(Warning, fabric.SMUnexpected, p.name, fmt.Sprintf("The subnet manager %s at LID %d (%s) is not in the manifest.", m.GUID, m.LID, m.State), "")
+		j.add(Warning, fabric.SMUnexpected, p.Name, fmt.Sprintf("The subnet manager %s at LID %d (%s) is not in the manifest.", m.GUID, m.LID, m.State), "")
 	case known[i].Priority != nil && *known[i].Priority != m.Priority:
-		j.add(Warning, fabric.SMUnexpected, p.name, fmt.Sprintf("The subnet manager %s has priority %d; the manifest expects %d.", m.GUID, m.Priority, *known[i].Priority), "")
+		j.add(Warning, fabric.SMUnexpected, p.Name, fmt.Sprintf("The subnet manager %s has priority %d; the manifest expects %d.", m.GUID, m.Priority, *known[i].Priority), "")
 	}
 }

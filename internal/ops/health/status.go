@@ -94,10 +94,3 @@ func joinFirst[T any](values []T, most int) string {
 	}
 	return fmt.Sprintf("%s and %d more", join(values[:most]), len(values)-most)
 }
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

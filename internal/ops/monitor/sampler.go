@@ -12,6 +12,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/host/capture"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/ops/health"
 	"github.com/reachwire/reachwire/internal/read/readings"
 	"github.com/reachwire/reachwire/internal/sysread"
@@ -46,6 +47,7 @@ type Sampler struct {
 	Now  func() time.Time
 
 	full              *host.Host
+	ports             *ports.Host
 	fullAt, changedAt time.Time
 	fingerprint       string
 	started           time.Time
@@ -82,6 +84,7 @@ func (s *Sampler) Sample() *Sample {
 	}
 	if seen.host != s.full {
 		s.full, s.fullAt, s.fingerprint = seen.host, now, seen.fingerprint
+		s.ports = ports.Read("", seen.host)
 		s.current.Store(seen.host)
 	}
 	h := *seen.host
@@ -110,8 +113,8 @@ func (s *Sampler) judge(h *host.Host) *Sample {
 	// These times have a monotonic reading, which a change of the date leaves alone.
 	sample.Elapsed = sample.Time.Sub(last.Time)
 	h.Health.Uptime = host.Known(sample.Time.Sub(s.started).Seconds())
-	sample.Report = health.Judge(h, health.Options{Manifest: s.Manifest, Earlier: last.Report.State})
-	sample.Ports = health.Flows(last.Host, h, sample.Elapsed, s.Manifest)
+	sample.Report = health.Judge(h, health.Options{Manifest: s.Manifest, Earlier: last.Report.State, Ports: s.ports})
+	sample.Ports = sample.Report.Flows(last.Host, h, sample.Elapsed)
 	s.last = sample
 	return sample
 }

@@ -50,7 +50,7 @@ func TestHeaderConstantsAreTheLibrarys(t *testing.T) {
 	want := map[string]int{
 		"UNKNOWN": int(reach.Unknown), "YES": int(reach.Reachable), "NO": int(reach.Unreachable),
 		"SCOPE_NETWORK": int(reach.NetworkScope), "SCOPE_DEVICE": int(reach.DeviceScope),
-		"INFINIBAND": int(ibaddr.InfiniBand), "ETHERNET": int(ibaddr.Ethernet),
+		"INFINIBAND": int(ibaddr.InfiniBand), "ETHERNET": int(ibaddr.Ethernet), "EFA": int(ibaddr.Unspecified),
 		"ROCE_V1": int(ibaddr.RoCEv1), "ROCE_V1_5": int(ibaddr.RoCEv15), "ROCE_V2": int(ibaddr.RoCEv2), "ROCE_ANY": int(ibaddr.RoCEAny),
 		"ERRORS_NONE": int(wireup.ErrorsNone), "ERRORS_PEER": int(wireup.ErrorsPeer), "ERRORS_FAILOVER": int(wireup.ErrorsFailover),
 		"MAX_DEVICE_ADDRESS": ibaddr.MaxSize, "MAX_ENTRIES": address.MaxEntries, "TRANSPORT_UNKNOWN": 0,
@@ -196,7 +196,7 @@ func TestLinksNoClusterMetricsOrCommandLineCode(t *testing.T) {
 	packages := strings.Fields(output(t, list))
 	require.Contains(t, packages, "github.com/reachwire/reachwire/wireup")
 	for _, path := range packages {
-		assert.Regexp(t, `^(github.com/(reachwire|vishvananda|Mellanox|ulikunitz)/|golang.org/x/(sys|text)/)`, path)
+		assert.Regexp(t, `^(github.com/(reachwire|vishvananda|Mellanox|klauspost|mikelolasagasti)/|golang.org/x/(sys|text)/)`, path)
 		assert.NotRegexp(t, `/(kube|telemetry|term|cmd/reachwire|fuzztest|wireuptest)$`, path)
 	}
 }

@@ -13,6 +13,8 @@ import (
 
 func TestAPI(t *testing.T) { runCases(t, compile(t, "testdata/api.c", shared()...)) }
 
+func TestOpinions(t *testing.T) { runCases(t, compile(t, "testdata/opinions.c", shared()...)) }
+
 func TestThreads(t *testing.T) { run(t, compile(t, "testdata/threads.c", shared()...)) }
 
 func TestHazards(t *testing.T) {

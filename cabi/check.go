@@ -20,6 +20,8 @@ func goCheck(handle C.reachwire_view_t, number, scope C.uint32_t, first *C.const
 	switch {
 	case facts == nil:
 		return C.REACHWIRE_ERR_HANDLE
+	case !facts.HasVerdicts():
+		return C.REACHWIRE_ERR_UNSUPPORTED
 	case int(number) >= len(facts.Ifaces) || facts.Ifaces[number].Gone:
 		return C.REACHWIRE_ERR_NO_IFACE
 	}

@@ -14,6 +14,7 @@ import (
 	"unsafe"
 
 	"github.com/reachwire/reachwire/cabi/internal/view"
+	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/read/live"
 	"github.com/reachwire/reachwire/internal/textline"
@@ -34,6 +35,8 @@ var gdaPolicies = [...]reach.GDAPolicy{
 	C.REACHWIRE_GDA_BY_VERSION: reach.GDAByVersion,
 }
 
+var stacks = [...]pair.Stack{C.REACHWIRE_STACK_UCX: pair.UCX, C.REACHWIRE_STACK_VERBS: pair.Verbs}
+
 func badConfig(format string, args ...any) error {
 	return failf(C.REACHWIRE_ERR_ARGUMENT, "config."+format, args...)
 }
@@ -51,6 +54,7 @@ func factsFrom(config *C.reachwire_config_t) (*view.Facts, error) {
 	if err != nil {
 		return nil, err
 	}
+	setup := pair.Setup{Stack: stacks[config.stack], Process: options}
 	switch config.source {
 	case C.REACHWIRE_FROM_FIELDS:
 		own, err := ownIfaceFrom(config)
@@ -63,7 +67,7 @@ func factsFrom(config *C.reachwire_config_t) (*view.Facts, error) {
 		if err != nil {
 			return nil, err
 		}
-		return view.OfHost(h, options, nil)
+		return view.OfHost(h, setup, nil)
 	}
 	// Reading a machine leaves megabytes of garbage, and later calls may never make enough to collect it.
 	defer debug.FreeOSMemory()
@@ -71,7 +75,7 @@ func factsFrom(config *C.reachwire_config_t) (*view.Facts, error) {
 	if err != nil {
 		return nil, failure{C.REACHWIRE_ERR_SYSTEM, err}
 	}
-	return view.OfHost(machine.Host, options, machine.Warnings)
+	return view.OfHost(machine.Host, setup, machine.Warnings)
 }
 
 // checkSource refuses members that the source would ignore: the view would be of another host than was meant.
@@ -81,6 +85,12 @@ func checkSource(config *C.reachwire_config_t) error {
 	switch {
 	case config.source > C.REACHWIRE_FROM_FIELDS:
 		return badConfig("source is %d, which is no REACHWIRE_FROM_* value", config.source)
+	case int(config.stack) >= len(stacks):
+		return badConfig("stack is %d, which is no REACHWIRE_STACK_* value", config.stack)
+	case config.reserved != 0:
+		return failf(C.REACHWIRE_ERR_UNSUPPORTED, "config.reserved is set")
+	case config.source == C.REACHWIRE_FROM_FIELDS && config.stack != C.REACHWIRE_STACK_UCX:
+		return badConfig("stack needs a machine or a snapshot as its source")
 	case config.source == C.REACHWIRE_FROM_SNAPSHOT && config.snapshot == nil:
 		return badConfig("snapshot is NULL")
 	case config.source != C.REACHWIRE_FROM_SNAPSHOT && (config.snapshot != nil || config.snapshot_length != 0):

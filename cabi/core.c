@@ -28,5 +28,9 @@ const struct reachwire_core reachwire_core = {
     .check = goCheck,
     .verdict_text = goVerdictText,
     .select_lanes = goSelectLanes,
+    .export_facts = goExport,
+    .match = goMatch,
+    .match_worker = goMatchWorker,
+    .check_wire = goCheckWire,
     .corrupt = goCorrupt,
 };

@@ -10,6 +10,8 @@ typedef const uint8_t const_byte;
 typedef const reachwire_peer_t const_peer;
 typedef const reachwire_verdict_t const_verdict;
 
+typedef int match_t(reachwire_view_t, const_byte *, size_t, reachwire_opinion_t *, reachwire_rail_t *, size_t, char *, size_t);
+
 /* The front has checked the pointers, and has given each struct the size that this build knows. */
 struct reachwire_core {
     /* Plain C: 0 if the runtime was started by a process from which this one was forked. */
@@ -27,6 +29,9 @@ struct reachwire_core {
     int (*check)(reachwire_view_t, uint32_t, uint32_t, const_peer *, size_t, reachwire_verdict_t *);
     int (*verdict_text)(const_verdict *, char *, size_t, size_t *);
     int (*select_lanes)(reachwire_view_t, const_byte *, size_t, uint32_t, reachwire_endpoint_t *, char *, size_t);
+    int (*export_facts)(reachwire_view_t, uint8_t *, size_t, size_t *);
+    match_t *match, *match_worker;
+    int (*check_wire)(reachwire_view_t, uint32_t, const_char *, const_peer *, const_peer *, reachwire_opinion_t *, char *, size_t);
     int (*corrupt)(reachwire_damage_t *, uint32_t, reachwire_variant_t *, uint8_t *, size_t, size_t *, char *, size_t);
 };
 

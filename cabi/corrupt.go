@@ -53,7 +53,7 @@ func goCorrupt(in *C.reachwire_damage_t, number C.uint32_t, out *C.reachwire_var
 	for _, entry := range v.Unusable {
 		out.unusable[entry/64] |= 1 << (entry % 64)
 	}
-	textAt(&out.change[0], C.size_t(len(out.change))).write(v.Change)
+	writeText(out.change[:], v.Change)
 	return C.REACHWIRE_OK
 }
 

@@ -28,7 +28,7 @@ func writeFixtures(folder string) error {
 	write := func(name string, data []byte, err error) {
 		failures = errors.Join(failures, err, os.WriteFile(filepath.Join(folder, name), data, 0o600))
 	}
-	for name, h := range map[string]*host.Host{"ib": ib.Host(0), "roce": roce.Host(0), "ib-two-partitions": twoPartitions, "roce-no-routes": noRoutes} {
+	for name, h := range map[string]*host.Host{"ib": ib.Host(0), "roce": roce.Host(0), "ib-two-partitions": twoPartitions, "roce-no-routes": noRoutes, "roce-peer": roce.Host(1)} {
 		var snapshot bytes.Buffer
 		err := host.Encode(&snapshot, h)
 		write(name+".json", snapshot.Bytes(), err)

@@ -49,7 +49,7 @@ func statusOf(err error) C.int {
 		return C.REACHWIRE_ERR_HANDLE
 	case errors.Is(err, view.ErrTooMany):
 		return C.REACHWIRE_ERR_LIMIT
-	case errors.Is(err, view.ErrNoWorker):
+	case errors.Is(err, view.ErrNoHost), errors.Is(err, view.ErrNotUCX):
 		return C.REACHWIRE_ERR_UNSUPPORTED
 	case errors.As(err, new(*wireup.SettingError)):
 		return C.REACHWIRE_ERR_SETTING

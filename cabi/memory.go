@@ -83,3 +83,6 @@ func (b textBuffer) report(err error, remarks ...string) C.int {
 	}
 	return statusOf(err)
 }
+
+// writeText fills a member of a struct.
+func writeText(member []C.char, text string) { textAt(&member[0], C.size_t(len(member))).write(text) }

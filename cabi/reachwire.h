@@ -1,8 +1,9 @@
 /*
- * libreachwire: can this process reach that peer over UCX, on which lanes, and if not, why?
+ * libreachwire: can this process reach that peer over RDMA, on which ports, and if not, why?
  *
- * The answers are UCX's own, quirks included, worked out from facts. The library sends no
- * packet and does not need UCX. C99 or C++11. SPDX-License-Identifier: Apache-2.0
+ * Verdicts and lanes are UCX's own, quirks included. An opinion also says whether the wire will
+ * carry the data. Both are worked out from facts: the library sends no packet and does not need
+ * UCX. C99 or C++11. SPDX-License-Identifier: Apache-2.0
  *
  * Calls
  *  - A function that returns int returns REACHWIRE_OK or a negative status. "Unreachable" is
@@ -114,7 +115,7 @@ uint32_t reachwire_transport_named(const char *name);
 
 #define REACHWIRE_MAX_DEVICE_ADDRESS 25
 
-enum reachwire_link_layer { REACHWIRE_INFINIBAND = 0, REACHWIRE_ETHERNET = 1 };
+enum reachwire_link_layer { REACHWIRE_INFINIBAND = 0, REACHWIRE_ETHERNET = 1, REACHWIRE_EFA = 2 /* of a port only */ };
 
 enum reachwire_roce_version {
     REACHWIRE_ROCE_V1 = 0,
@@ -203,6 +204,13 @@ enum reachwire_source {
     REACHWIRE_FROM_FIELDS = 2    /* one interface that the caller describes; it has number 0 */
 };
 
+/* The program that moves the data. */
+enum reachwire_stack {
+    REACHWIRE_STACK_UCX = 0,
+    /* One that chooses its own ports. Its view has an rc_verbs interface for each usable port, and no verdicts or lanes. */
+    REACHWIRE_STACK_VERBS = 1
+};
+
 /* The rule for rc_gda. */
 enum reachwire_gda_policy {
     REACHWIRE_GDA_RELAXED = 0,   /* the IB checks, where any specific route on the adapter will do */
@@ -253,6 +261,9 @@ typedef struct reachwire_config {
     const char *netdev;              /* of a tcp interface or a RoCE GID; NULL is unknown */
     const reachwire_route_t *routes; /* all of the host's; NULL is unknown */
     size_t route_count;
+
+    uint32_t stack; /* REACHWIRE_STACK_*, for a machine or a snapshot */
+    uint32_t reserved;
 } reachwire_config_t;
 
 /* Opens a view. After a success, `message` names ignored settings, facts that could not be read, and assumptions. */
@@ -268,6 +279,38 @@ int reachwire_refresh(reachwire_view_t view, const reachwire_config_t *config, c
 /* Closes a view. Calls that are under way finish, and later ones get REACHWIRE_ERR_HANDLE. */
 int reachwire_close(reachwire_view_t view);
 
+/* What a port is for. */
+enum reachwire_port_role {
+    REACHWIRE_PORT_UNKNOWN = 0,
+    REACHWIRE_PORT_COMPUTE = 1,
+    REACHWIRE_PORT_STORAGE = 2,
+    REACHWIRE_PORT_MANAGEMENT = 3,
+    REACHWIRE_PORT_INTERNAL = 4, /* it leads nowhere outside the machine */
+    REACHWIRE_PORT_UNUSED = 5
+};
+
+#define REACHWIRE_MAX_NEAR_GPUS 8
+
+/* An RDMA port with one of its GIDs and P_Keys. What the facts do not show is -1 if signed, and otherwise zero. */
+typedef struct reachwire_port {
+    char adapter[64];     /* as ibv_get_device_name gives it: "mlx5_0" */
+    char netdev[16];      /* of a RoCE GID, or of IPoIB */
+    uint8_t gid[16];
+    uint32_t number;      /* from 1 */
+    int32_t gid_index;
+    int32_t pkey_index;
+    uint16_t pkey;
+    uint16_t lid;
+    uint8_t link_layer;   /* REACHWIRE_INFINIBAND, REACHWIRE_ETHERNET or REACHWIRE_EFA */
+    uint8_t roce_version; /* REACHWIRE_ROCE_*, Ethernet only */
+    uint8_t mtu;          /* the active one, as enum ibv_mtu */
+    uint8_t role;         /* REACHWIRE_PORT_* */
+    uint32_t megabits;    /* a second */
+    int32_t numa_node;
+    uint32_t gpu_count;
+    char gpus[REACHWIRE_MAX_NEAR_GPUS][16]; /* the PCI addresses of the nearest, as cudaDeviceGetByPCIBusId takes them */
+} reachwire_port_t;
+
 /* One transport on one local device. */
 typedef struct reachwire_iface {
     uint32_t size;
@@ -276,6 +319,7 @@ typedef struct reachwire_iface {
     uint32_t device_length;
     char device[64];            /* as UCX names it: "mlx5_0:1", "eth0", "memory"; from fields, the netdev */
     uint8_t device_address[64]; /* what it would publish */
+    reachwire_port_t port;      /* all zeros unless it is an RDMA port of a machine or a snapshot */
 } reachwire_iface_t;
 
 /* Describes an interface. Numbers run from 0, and the first past the end gives REACHWIRE_ERR_NO_IFACE. */
@@ -411,6 +455,52 @@ typedef struct reachwire_endpoint {
  */
 int reachwire_select_lanes(reachwire_view_t view, const void *packed, size_t length, uint32_t error_mode,
                            reachwire_endpoint_t *endpoint, char *message, size_t message_size);
+
+/* ---- Opinions: will the wire carry the data? ---- */
+
+typedef struct reachwire_opinion {
+    uint32_t size;
+    uint32_t answer;     /* REACHWIRE_YES, REACHWIRE_NO or REACHWIRE_UNKNOWN */
+    uint32_t rail_count; /* how many rails were written; 0 unless the answer is yes */
+    char code[52];       /* unless it is yes, the finding code for `reachwire explain CODE` */
+} reachwire_opinion_t;
+
+/* Two ports that can carry data, with what ibv_modify_qp needs. */
+typedef struct reachwire_rail {
+    reachwire_port_t local, remote;
+    uint16_t dlid;     /* for ibv_ah_attr, on InfiniBand */
+    uint8_t is_global; /* likewise: 1 if packets need the GIDs */
+    uint8_t path_mtu;  /* enum ibv_mtu: the smaller of the two */
+} reachwire_rail_t;
+
+/*
+ * Writes the view's facts for its peers: a few hundred bytes for each port, with the host's name,
+ * addresses, routes and UCX settings. `length` receives their size, also with REACHWIRE_ERR_SHORT_BUFFER.
+ */
+int reachwire_export(reachwire_view_t view, void *facts, size_t capacity, size_t *length);
+
+/*
+ * Answers as `reachwire check` does, or for REACHWIRE_STACK_VERBS as `check --wire-only`, about the peer that
+ * exported `facts`. Bytes after their end are ignored. `message` gets the findings with their fixes.
+ * `rails` gets the best `capacity` rails, best first; no port is in two. For verbs, the peer gets the same
+ * rails in the same order. For UCX they are the ports of its lanes, so a yes over tcp or shared memory has none.
+ */
+int reachwire_match(reachwire_view_t view, const void *facts, size_t length, reachwire_opinion_t *opinion,
+                    reachwire_rail_t *rails, size_t capacity, char *message, size_t message_size);
+
+/*
+ * The same from a worker address, for UCX. A yes says only that nothing here stops the data:
+ * the peer's VLANs and routes are not in an address. A rail's remote port has only what is.
+ */
+int reachwire_match_worker(reachwire_view_t view, const void *packed, size_t length, reachwire_opinion_t *opinion,
+                           reachwire_rail_t *rails, size_t capacity, char *message, size_t message_size);
+
+/*
+ * The wire's opinion alone on two device addresses of an RDMA transport or tcp, as far as this side can know it.
+ * `own` is that of an open interface, on the device that UCX calls `device`. A no is certain; UCX may refuse a yes.
+ */
+int reachwire_check_wire(reachwire_view_t view, uint32_t transport, const char *device, const reachwire_peer_t *own,
+                         const reachwire_peer_t *peer, reachwire_opinion_t *opinion, char *message, size_t message_size);
 
 /* ---- Corruptions, to test a predicate of one's own ---- */
 

@@ -61,7 +61,10 @@ func goGetIface(handle C.reachwire_view_t, number C.uint32_t, out *C.reachwire_i
 	if iface.Gone {
 		out.is_gone = 1
 	}
-	textAt(&out.device[0], C.size_t(len(out.device))).write(iface.Device)
+	writeText(out.device[:], iface.Device)
+	if iface.End.Port != nil {
+		out.port = portOf(iface.End)
+	}
 	room := unsafe.Slice((*byte)(&out.device_address[0]), len(out.device_address))
 	out.device_length = C.uint32_t(copy(room, iface.DeviceAddress))
 	return C.REACHWIRE_OK

@@ -17,8 +17,9 @@ CABI_GUARD := $(BUILD)/libreachwire-guard.so
 # Without netgo and osusergo, a static link would need glibc's name services at run time.
 CABI_TAGS := netgo,osusergo
 CABI_GOFLAGS ?=
-# The runtime then sends no SIGURG, which would interrupt the host's system calls.
-CABI_LDFLAGS := -w -X runtime.godebugDefault=asyncpreemptoff=1
+# The runtime sends no SIGURG, which would interrupt the host's system calls. And it collects its small heap in the
+# calling thread's time, so that garbage cannot pile up while the host keeps every core busy.
+CABI_LDFLAGS := -w -X runtime.godebugDefault=asyncpreemptoff=1,gcstoptheworld=2
 
 ifeq ($(shell uname -s),Linux)
 BUILDS += libreachwire

@@ -9,6 +9,7 @@
 #define FIRST_CONFIG END_OF(reachwire_config_t, route_count)
 #define FIRST_IFACE END_OF(reachwire_iface_t, device_address)
 #define FIRST_ENDPOINT END_OF(reachwire_endpoint_t, lanes)
+#define FIRST_OPINION END_OF(reachwire_opinion_t, code)
 #define FIRST_DAMAGE END_OF(reachwire_damage_t, unrouted)
 #define FIRST_VARIANT END_OF(reachwire_variant_t, change)
 
@@ -201,6 +202,8 @@ int reachwire_refresh(reachwire_view_t view, const reachwire_config_t *config, c
     message = begin_message(message, message_size);
     if (!status)
         status = CORE(message, message_size, refresh, view, &ours, message, message_size);
+    if (!status && ours.source == REACHWIRE_FROM_MACHINE)
+        front_shed();
     return end_message(status, message, message_size);
 }
 
@@ -274,6 +277,63 @@ int reachwire_select_lanes(reachwire_view_t view, const void *packed, size_t len
             status = CORE(message, message_size, select_lanes, view, or_null(packed, length), length, error_mode, &ours,
                           message, message_size);
         copy_out(status, endpoint, &ours, sizeof ours);
+    }
+    return end_message(status, message, message_size);
+}
+
+int reachwire_export(reachwire_view_t view, void *facts, size_t capacity, size_t *length)
+{
+    int status;
+
+    if (!length || !is_buffer(facts, capacity))
+        return REACHWIRE_ERR_ARGUMENT;
+    *length = 0;
+    if (!(status = CORE(NULL, 0, export_facts, view, capacity ? facts : NULL, capacity, length)))
+        front_shed();
+    return status;
+}
+
+static int match(int is_worker, reachwire_view_t view, const void *peer, size_t length, reachwire_opinion_t *opinion,
+                 reachwire_rail_t *rails, size_t capacity, char *message, size_t message_size)
+{
+    reachwire_opinion_t ours = {0};
+    int status = REACHWIRE_ERR_ARGUMENT;
+
+    message = begin_message(message, message_size);
+    if (is_sized(opinion, FIRST_OPINION)) {
+        if (is_buffer(peer, length) && is_array(rails, capacity, sizeof *rails) &&
+            (front_core || !(status = front_start(message, message_size))))
+            status = (is_worker ? front_core->match_worker : front_core->match)(
+                view, or_null(peer, length), length, &ours, capacity ? rails : NULL, capacity, message, message_size);
+        copy_out(status, opinion, &ours, sizeof ours);
+    }
+    return end_message(status, message, message_size);
+}
+
+int reachwire_match(reachwire_view_t view, const void *facts, size_t length, reachwire_opinion_t *opinion,
+                    reachwire_rail_t *rails, size_t capacity, char *message, size_t message_size)
+{
+    return match(0, view, facts, length, opinion, rails, capacity, message, message_size);
+}
+
+int reachwire_match_worker(reachwire_view_t view, const void *packed, size_t length, reachwire_opinion_t *opinion,
+                           reachwire_rail_t *rails, size_t capacity, char *message, size_t message_size)
+{
+    return match(1, view, packed, length, opinion, rails, capacity, message, message_size);
+}
+
+int reachwire_check_wire(reachwire_view_t view, uint32_t transport, const char *device, const reachwire_peer_t *own,
+                         const reachwire_peer_t *peer, reachwire_opinion_t *opinion, char *message, size_t message_size)
+{
+    reachwire_opinion_t ours = {0};
+    int status = REACHWIRE_ERR_ARGUMENT;
+
+    message = begin_message(message, message_size);
+    if (is_sized(opinion, FIRST_OPINION)) {
+        if (device && own && peer && is_buffer(own->device_address, own->device_length) &&
+            is_buffer(peer->device_address, peer->device_length))
+            status = CORE(message, message_size, check_wire, view, transport, device, own, peer, &ours, message, message_size);
+        copy_out(status, opinion, &ours, sizeof ours);
     }
     return end_message(status, message, message_size);
 }

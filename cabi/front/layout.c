@@ -41,6 +41,31 @@ AT(lane, reserved, 20, 4);
 AT(lane, bandwidth, 24, 8);
 SIZE(lane, 32);
 
+AT(port, adapter, 0, 64);
+AT(port, netdev, 64, 16);
+AT(port, gid, 80, 16);
+AT(port, number, 96, 4);
+AT(port, gid_index, 100, 4);
+AT(port, pkey_index, 104, 4);
+AT(port, pkey, 108, 2);
+AT(port, lid, 110, 2);
+AT(port, link_layer, 112, 1);
+AT(port, roce_version, 113, 1);
+AT(port, mtu, 114, 1);
+AT(port, role, 115, 1);
+AT(port, megabits, 116, 4);
+AT(port, numa_node, 120, 4);
+AT(port, gpu_count, 124, 4);
+AT(port, gpus, 128, 128);
+SIZE(port, 256);
+
+AT(rail, local, 0, 256);
+AT(rail, remote, 256, 256);
+AT(rail, dlid, 512, 2);
+AT(rail, is_global, 514, 1);
+AT(rail, path_mtu, 515, 1);
+SIZE(rail, 516);
+
 /* These begin with their size, and may grow at the end. */
 AT(address, size, 0, 4);
 AT(address, parts, 4, 4);
@@ -69,6 +94,8 @@ AT(config, own, 56, 32);
 AT(config, netdev, 88, 8);
 AT(config, routes, 96, 8);
 AT(config, route_count, 104, 8);
+AT(config, stack, 112, 4);
+AT(config, reserved, 116, 4);
 
 AT(iface, size, 0, 4);
 AT(iface, transport, 4, 4);
@@ -76,6 +103,12 @@ AT(iface, is_gone, 8, 4);
 AT(iface, device_length, 12, 4);
 AT(iface, device, 16, 64);
 AT(iface, device_address, 80, 64);
+AT(iface, port, 144, 256);
+
+AT(opinion, size, 0, 4);
+AT(opinion, answer, 4, 4);
+AT(opinion, rail_count, 8, 4);
+AT(opinion, code, 12, 52);
 
 AT(endpoint, size, 0, 4);
 AT(endpoint, answer, 4, 4);

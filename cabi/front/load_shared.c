@@ -23,7 +23,7 @@ static int unmap_tables(struct dl_phdr_info *object, size_t size, void *unused)
     if (strcmp(object->dlpi_name, path) != 0)
         return 0;
     for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
-        if (segment->p_type == PT_LOAD && segment->p_flags == PF_R) {
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W)) {
             const uintptr_t start = object->dlpi_addr + segment->p_vaddr;
 
             madvise((void *)(start - start % page), segment->p_filesz, MADV_DONTNEED);
@@ -32,7 +32,7 @@ static int unmap_tables(struct dl_phdr_info *object, size_t size, void *unused)
 }
 
 /*
- * The core's read-only segments hold relocations and tables, most of which only loading and reading the machine
+ * The core's read-only segments hold code, relocations and tables, most of which only loading and reading the machine
  * need. They stay in the page cache, but a batch system would count them as resident once for every rank.
  */
 void front_shed(void) { dl_iterate_phdr(unmap_tables, NULL); }

@@ -6,6 +6,8 @@
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -92,17 +94,19 @@ static time_t seconds(void)
 
 static void read_machine(void)
 {
-    const reachwire_config_t config = {.size = sizeof config};
-    const reachwire_view_t old = view;
-    reachwire_view_t opened;
+    const reachwire_config_t config = {.size = sizeof config, .stack = REACHWIRE_STACK_VERBS};
+    reachwire_view_t opened = view;
     char why[MESSAGE_SIZE];
 
-    if (reachwire_open(&config, &opened, why, sizeof why) != REACHWIRE_OK && front_core)
-        log_once("%s, so the guard refuses no lane", why);
+    if (opened ? reachwire_refresh(opened, &config, why, sizeof why) : reachwire_open(&config, &opened, why, sizeof why)) {
+        if (front_core)
+            log_once("%s, so the guard refuses no lane", why);
+        reachwire_close(opened);
+        opened = 0;
+    }
     view = opened;
     read_at = seconds();
     facts++;
-    reachwire_close(old);
 }
 
 static void once(atomic_bool *tried, void (*action)(void))
@@ -171,8 +175,17 @@ void library_prepare(void)
 bool library_refuses(uint32_t transport, const char *device, const reachwire_peer_t *own, const reachwire_peer_t *peer,
                      char why[MESSAGE_SIZE])
 {
-    (void)transport, (void)device, (void)own, (void)peer, (void)why;
-    return false;
+    IN_LIBRARY;
+    reachwire_opinion_t opinion = {.size = sizeof opinion};
+    size_t length;
+
+    once(&tried_view, read_machine);
+    reachwire_check_wire(view, transport, device, own, peer, &opinion, why, MESSAGE_SIZE);
+    if (opinion.answer != REACHWIRE_NO)
+        return false;
+    length = strlen(why);
+    snprintf(why + length, MESSAGE_SIZE - length, " (%s)", opinion.code);
+    return true;
 }
 
 unsigned library_renew(void)

@@ -166,7 +166,7 @@ static void sparse_snapshot(void)
     uint32_t active, perhaps_down;
 
     EXPECT_OK(reachwire_open(&config, &view, message, sizeof message));
-    EXPECT_TEXT(message, "assumed the default P_Key (mlx5_0:1, mlx5_0:2)");
+    EXPECT_TEXT(message, "assumed (mlx5_0:1, mlx5_0:2): the P_Key is the default");
     EXPECT_OK(reachwire_find_iface(view, REACHWIRE_TRANSPORT_RC_VERBS, "mlx5_0:1", &active));
     EXPECT_OK(reachwire_find_iface(view, REACHWIRE_TRANSPORT_RC_VERBS, "mlx5_0:2", &perhaps_down));
     EXPECT(reason_of(view, active, PEER(ib_default)) == REACHWIRE_REASON_OK);

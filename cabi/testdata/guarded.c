@@ -221,12 +221,33 @@ static void verdicts_are_remembered(void)
     EXPECT(fake_questions == 4);
 }
 
+/* The fake accepts it, as UCX's rc_gda accepts every peer. */
+static const uint8_t infiniband[] = {0x00, 7, 0};
+
+static void wire_refuses_what_ucx_accepts(void)
+{
+    void *iface = open_iface("rc_gda", roce);
+
+    for (int pass = 0; pass < 2; pass++) {
+        EXPECT(!reaches(iface, infiniband, sizeof infiniband));
+        EXPECT_TEXT(reason, "link-layer-mismatch");
+        EXPECT(reaches(iface, roce, sizeof roce) && !*reason);
+    }
+    EXPECT(!reaches(open_iface("rc_mlx5", roce), infiniband, sizeof infiniband));
+    EXPECT(logged("refused lanes on absent_0:1") == 1);
+
+    setenv("REACHWIRE_GUARD", "report", 1);
+    EXPECT(reaches(open_iface("rc_gda", roce), infiniband, sizeof infiniband) && !*reason);
+    EXPECT(logged("would refuse lanes on absent_0:1") == 1);
+}
+
 int main(int argc, char **argv)
 {
     static const test_case_t cases[] = {
         CASE(damage_is_an_error_and_logged_once), CASE(report_only), CASE(misspelt_mode_only_reports), CASE(switched_off),
         CASE(unknown_release), CASE(own_address_of_another_format), CASE(limited_address_space), CASE(closed_standard_error),
         CASE(forked_children_are_protected), CASE(process_is_left_as_it_was), CASE(verdicts_are_remembered),
+        CASE(wire_refuses_what_ucx_accepts),
     };
 
     (void)argc;

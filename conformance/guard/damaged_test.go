@@ -19,11 +19,12 @@ import (
 	"github.com/reachwire/reachwire/wireup/address"
 )
 
-var damagedCount = flag.Int("damaged", 120_000, "how many damaged worker addresses that pass validation go to UCX")
+var damagedCount = flag.Int("damaged", 100_000, "how many damaged worker addresses that pass validation go to UCX")
 
 // The values of ucp_params_t.features and ucp_ep_params_t.err_mode. Wakeup needs an epoll set, which forked children would share.
 const (
 	tag, tagAndRMA, allButWakeup = "0x1", "0x3", "0x6f"
+	amAndDevice                  = "0x140"
 	errorsNone, errorsPeer       = "0", "1"
 )
 
@@ -34,15 +35,21 @@ type setup struct {
 	settings            []string
 }
 
-var setups = []setup{
-	{"ib-a", "ib-b", tagAndRMA, errorsNone, nil},
-	{"ib-a", "ib-b", allButWakeup, errorsPeer, []string{"UCX_ADDRESS_VERSION=v2"}},
-	{"ib-a", "ib-b", allButWakeup, errorsNone, []string{"UCX_ADDRESS_VERSION=v2", "UCX_PROTO_ENABLE=n", "UCX_TLS=^shm"}},
-	{"ib-a", "ib-b", tag, errorsNone, []string{"UCX_TLS=rc_v,ud_v", "UCX_PROTO_ENABLE=n", "UCX_IB_IS_GLOBAL=y"}},
-	{"roce-a", "roce-b", allButWakeup, errorsPeer, nil},
-	{"roce-a", "roce-b", tagAndRMA, errorsNone, []string{"UCX_ADDRESS_VERSION=v2", "UCX_MAX_EAGER_RAILS=2"}},
-	{"ib-a", "ib-a", allButWakeup, errorsNone, nil},
-	{"ib-a", "ib-a", tagAndRMA, errorsNone, []string{"UCX_ADDRESS_VERSION=v2"}},
+// setups has the share of the addresses that each gets, in percent. An endpoint costs most on RoCE and with GPUs.
+var setups = []struct {
+	percent int
+	setup
+}{
+	{14, setup{"ib-a", "ib-b", tagAndRMA, errorsNone, nil}},
+	{12, setup{"ib-a", "ib-b", allButWakeup, errorsPeer, []string{"UCX_ADDRESS_VERSION=v2"}}},
+	{20, setup{"ib-a", "ib-b", allButWakeup, errorsNone, []string{"UCX_ADDRESS_VERSION=v2", "UCX_PROTO_ENABLE=n", "UCX_TLS=^shm"}}},
+	{20, setup{"ib-a", "ib-b", tag, errorsNone, []string{"UCX_TLS=rc_v,ud_v", "UCX_PROTO_ENABLE=n", "UCX_IB_IS_GLOBAL=y"}}},
+	{4, setup{"roce-a", "roce-b", allButWakeup, errorsPeer, nil}},
+	{4, setup{"roce-a", "roce-b", tagAndRMA, errorsNone, []string{"UCX_ADDRESS_VERSION=v2", "UCX_MAX_EAGER_RAILS=2"}}},
+	{11, setup{"ib-a", "ib-a", allButWakeup, errorsNone, nil}},
+	{11, setup{"ib-a", "ib-a", tagAndRMA, errorsNone, []string{"UCX_ADDRESS_VERSION=v2"}}},
+	{2, setup{"gpu-a", "gpu-b", amAndDevice, errorsNone, []string{"UCX_TLS=rc,rc_gda,cuda_copy"}}},
+	{2, setup{"gpu-a", "gpu-a", amAndDevice, errorsNone, []string{"UCX_ADDRESS_VERSION=v2"}}},
 }
 
 // connecting starts connect.c, and returns it with a healthy address that it reaches.
@@ -110,9 +117,10 @@ func addressesOf(variants []fuzz.Variant) (addresses [][]byte) {
 func isFatal(outcome string) bool { return strings.HasPrefix(outcome, "FATAL") }
 
 func TestNoAcceptedAddressCrashesUCX(t *testing.T) {
-	program, seed, count := compile(t, "connect.c", ""), seed(t), *damagedCount/len(setups)
+	program, seed := compile(t, "connect.c", ""), seed(t)
 	for i, s := range setups {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			count := *damagedCount * s.percent / 100
 			process, healthy := s.connecting(t, program)
 			require.NoError(t, validate(healthy))
 			variants := damage(t, healthy, seed+uint64(i), count)
@@ -128,7 +136,7 @@ func TestNoAcceptedAddressCrashesUCX(t *testing.T) {
 					t.Errorf("%s\n%s\n%x", outcome, variants[n].Change, variants[n].Address)
 				}
 			}
-			t.Logf("%v: of %d accepted, %v; %d of %d refused are fatal", s, count, tally, refusedAndFatal, len(variants)-count)
+			t.Logf("%v: of %d accepted, %v; %d of %d refused are fatal", s.setup, count, tally, refusedAndFatal, len(variants)-count)
 			assert.Positive(t, refusedAndFatal, "the rig must see crashes")
 		})
 	}

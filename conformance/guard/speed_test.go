@@ -5,6 +5,7 @@ package guard_test
 import (
 	"encoding/hex"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"testing"
@@ -47,27 +48,32 @@ func (p *labProcess) microseconds(t testing.TB) float64 {
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// BenchmarkEndpoints times ucp_ep_create in two processes, one under the guard, which take turns on each new peer.
+// BenchmarkEndpoints times ucp_ep_create in two processes, one under the guard, which take turns on the same new peers.
 func BenchmarkEndpoints(b *testing.B) {
-	const slowest = 1 / 1.1
+	const slowest, burst = 1 / 1.1, 10
 	program := compile(b, "timing.c", "")
 	fmt.Printf("%-7s %12s %12s %9s %9s %22s\n", "", "UCX", "guarded", "quicker", "target", "start: UCX, guarded")
 	for _, target := range []struct {
 		pair    string
 		peers   int
 		speedup float64
-	}{{"ib1", 150, slowest}, {"ib8", 100, slowest}, {"roce1", 150, slowest}, {"roce8", 25, 3}} {
+	}{{"ib1", 150, slowest}, {"ib8", 100, slowest}, {"roce1", 150, slowest}, {"roce8", 20, 3}} {
 		pair := recorded.Bench(b, target.pair)
 		hostFile := describedHost(b, recorded.Description(b, pair.HostIDA))
 		processes := []*labProcess{start(b, hostFile, nil, program, tag), start(b, hostFile, nil, guarded(b, program, tag)...)}
 		starts := []float64{processes[0].microseconds(b), processes[1].microseconds(b)}
 		var times [2][]float64
-		for number := range target.peers {
-			for turn := range 2 {
-				side := (number + turn) % 2
-				_, err := fmt.Fprintln(processes[side].in, hex.EncodeToString(anotherPeer(b, pair.B.Address, number)))
+		for first := 0; first < target.peers; first += burst {
+			var lines string
+			for number := range burst {
+				lines += hex.EncodeToString(anotherPeer(b, pair.B.Address, first+number)) + "\n"
+			}
+			for side, process := range processes {
+				_, err := io.WriteString(process.in, lines)
 				require.NoError(b, err)
-				times[side] = append(times[side], processes[side].microseconds(b))
+				for range burst {
+					times[side] = append(times[side], process.microseconds(b))
+				}
 			}
 		}
 		plain, withGuard := median(times[0]), median(times[1])

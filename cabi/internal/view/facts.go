@@ -1,14 +1,32 @@
 package view
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/group"
+	"github.com/reachwire/reachwire/internal/model/cause"
+	"github.com/reachwire/reachwire/internal/model/ports"
+	"github.com/reachwire/reachwire/internal/model/stack/ucx"
+	"github.com/reachwire/reachwire/internal/model/stack/verbs"
+	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )
+
+// The errors of a question that a view cannot answer.
+var (
+	ErrNoHost = errors.New("that needs a view of a whole host, from this machine or from a snapshot")
+	ErrNotUCX = errors.New("that needs a view for UCX, and this one is for verbs")
+)
+
+// unnamed stands for a host name that is not known.
+const unnamed = "this host"
 
 // Facts is the local side at one moment.
 type Facts struct {
@@ -16,7 +34,12 @@ type Facts struct {
 	// Remarks names settings that had no effect, facts that could not be read, and assumptions.
 	Remarks []string
 
-	// worker is nil if the caller described an interface. If UCX would not start, failure says why.
+	// host is nil if the caller described an interface.
+	host  *ports.Host
+	stack pair.Stack
+	// published is made on first use.
+	published func() (*published, error)
+	// worker is nil without a host, and for verbs. If UCX would not start, failure says why.
 	worker  *wireup.Worker
 	failure error
 }
@@ -25,6 +48,8 @@ type Facts struct {
 type Iface struct {
 	reach.Iface
 	Device string
+	// End is zero if the caller described the interface.
+	End wire.End
 	// Gone says that only earlier facts had it.
 	Gone bool
 	// YesStands says that Temper leaves a yes as it is.
@@ -33,31 +58,67 @@ type Iface struct {
 	resource *wireup.Resource
 }
 
-// OfHost returns the interfaces that UCX would open on a host. If UCX would not
+// OfHost returns the interfaces that a stack would open on a host. If UCX would not
 // start, it returns that error and facts without interfaces.
-func OfHost(h *host.Host, options wireup.Options, warnings []string) (*Facts, error) {
-	worker, err := wireup.Open(h, options)
-	if worker == nil {
+func OfHost(h *host.Host, setup pair.Setup, warnings []string) (*Facts, error) {
+	f := &Facts{host: ports.Read(h.Name.Or(unnamed), h), stack: setup.Stack, Remarks: warnings}
+	f.published = sync.OnceValues(func() (*published, error) { return f.publish(setup.Process) })
+	open := f.openUCX
+	if setup.Stack == pair.Verbs {
+		open = f.openVerbs
+	}
+	if err := open(setup.Process); err != nil {
 		return nil, err
 	}
-	facts := &Facts{Ifaces: make([]Iface, 0, len(worker.Resources)), worker: worker, failure: err}
+	ends := group.Map(f.Ifaces, func(i Iface) wire.End { return i.End })
+	for _, assumed := range wire.Assumptions(ends) {
+		f.assume(assumed.Message.String(), group.Map(assumed.At, func(p cause.Place) string { return p.Name }))
+	}
+	// Devices that the facts do not show could let UCX start.
+	if f.failure != nil && f.worker.Certainty(nil, nil, nil, f.failure).Answer != reach.Unknown {
+		return f, f.failure
+	}
+	return f, nil
+}
+
+func (f *Facts) openUCX(options wireup.Options) error {
+	worker, err := wireup.Open(f.host.Host, options)
+	if worker == nil {
+		return err
+	}
+	f.worker, f.failure, f.Ifaces = worker, err, make([]Iface, 0, len(worker.Resources))
 	for _, r := range worker.Resources {
 		if !r.Closed {
 			yesStands := r.Doubts.Temper(reach.Verdict{Reason: reach.OK}).Reason == reach.OK
-			facts.Ifaces = append(facts.Ifaces, Iface{Iface: r.Iface, Device: r.Device, YesStands: yesStands, resource: r})
+			f.Ifaces = append(f.Ifaces, Iface{Iface: r.Iface, Device: r.Device, End: ucx.EndOf(f.host, r), YesStands: yesStands, resource: r})
 		}
 	}
-	facts.noteIgnored(worker.Ignored)
+	f.noteIgnored(worker.Ignored)
 	for _, name := range worker.UnknownDevices {
-		facts.Remarks = append(facts.Remarks, fmt.Sprintf("UCX_NET_DEVICES names %q, which the host does not offer", name))
+		f.Remarks = append(f.Remarks, fmt.Sprintf("UCX_NET_DEVICES names %q, which the host does not offer", name))
 	}
 	for _, name := range worker.UnknownTransports {
-		facts.Remarks = append(facts.Remarks, fmt.Sprintf("UCX_TLS names %q, which the host does not offer", name))
+		f.Remarks = append(f.Remarks, fmt.Sprintf("UCX_TLS names %q, which the host does not offer", name))
 	}
-	facts.Remarks = append(facts.Remarks, warnings...)
-	facts.noteAssumptions()
-	return facts, err
+	for _, assumed := range worker.Assumptions {
+		f.assume(assumed.What, assumed.Devices)
+	}
+	return nil
 }
+
+func (f *Facts) openVerbs(options wireup.Options) error {
+	process, err := verbs.Open(f.host, options)
+	if err != nil {
+		return err
+	}
+	for _, iface := range process.Ifaces {
+		f.Ifaces = append(f.Ifaces, Iface{Iface: reach.Iface{Transport: iface.Transport}, Device: iface.Name, End: iface.End})
+	}
+	return nil
+}
+
+// HasVerdicts reports whether the interfaces are UCX's.
+func (f *Facts) HasVerdicts() bool { return f.stack != pair.Verbs }
 
 // OfIface returns the one interface that the caller describes.
 func OfIface(own wireup.OwnIface, options wireup.Options) (*Facts, error) {
@@ -69,6 +130,7 @@ func OfIface(own wireup.OwnIface, options wireup.Options) (*Facts, error) {
 		return nil, err
 	}
 	facts := &Facts{Ifaces: []Iface{{Iface: iface, Device: own.Netdev, YesStands: true}}}
+	facts.published = func() (*published, error) { return nil, ErrNoHost }
 	facts.noteIgnored(ignored)
 	return facts, nil
 }
@@ -79,36 +141,8 @@ func (f *Facts) noteIgnored(settings []wireup.IgnoredSetting) {
 	}
 }
 
-// assumedOfPorts words the assumptions on which a yes can rest.
-var assumedOfPorts = []struct {
-	// doubt is the resource's, and ofPort tells a P_Key table that is missing from one that is shown in part.
-	doubt, ofPort wireup.Doubt
-	what          string
-}{
-	{wireup.AssumedPKey, wireup.AssumedPKey, "the default P_Key"},
-	{wireup.AssumedPKey, 0, "that no P_Key which is not shown is a full member"},
-	{wireup.AssumedPrefix, 0, "the default subnet prefix"},
-	{wireup.AssumedGIDs, 0, "a RoCE v2 GID for the netdev's IPv4 address"},
-}
-
-func (f *Facts) noteAssumptions() {
-	note := func(what string, devices []string) {
-		f.Remarks = append(f.Remarks, fmt.Sprintf("assumed %s (%s)", what, strings.Join(devices, ", ")))
-	}
-	for _, assumed := range assumedOfPorts {
-		var ports []string
-		for _, r := range f.worker.Resources {
-			if r.Doubts&assumed.doubt != 0 && r.Port != nil && r.Port.Doubts&assumed.doubt&wireup.AssumedPKey == assumed.ofPort && !slices.Contains(ports, r.Port.Name) {
-				ports = append(ports, r.Port.Name)
-			}
-		}
-		if ports != nil {
-			note(assumed.what, ports)
-		}
-	}
-	for _, assumed := range f.worker.Assumptions {
-		note(assumed.What, assumed.Devices)
-	}
+func (f *Facts) assume(what string, devices []string) {
+	f.Remarks = append(f.Remarks, fmt.Sprintf("assumed (%s): %s", strings.Join(devices, ", "), what))
 }
 
 // Temper makes a verdict unknown if it rests on something that the facts do not show.
@@ -124,7 +158,7 @@ func (i *Iface) Temper(verdict reach.Verdict) reach.Verdict {
 
 // numberAfter gives each interface the number that it had before, and appends the new ones.
 func (f *Facts) numberAfter(before *Facts) {
-	if f.worker == nil && len(before.Ifaces) == 1 && before.worker == nil {
+	if f.host == nil && len(before.Ifaces) == 1 && before.host == nil {
 		return // A described interface is number 0, whatever has changed.
 	}
 	numbered := make([]Iface, len(before.Ifaces))

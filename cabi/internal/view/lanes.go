@@ -4,13 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )
-
-// ErrNoWorker is the error of Select on an interface that the caller described.
-var ErrNoWorker = errors.New("lanes need a view of a whole host, from this machine or from a snapshot")
 
 // A Choice is the outcome of lane selection.
 type Choice struct {
@@ -21,37 +17,60 @@ type Choice struct {
 	Why error
 }
 
-// Select chooses lanes towards a packed worker address.
-func (f *Facts) Select(packed []byte, mode wireup.ErrorMode) (Choice, error) {
+// peerAt validates a worker address, as the view's UCX would read it.
+func (f *Facts) peerAt(packed []byte) (*wireup.Peer, error) {
 	switch {
+	case f.host == nil:
+		return nil, ErrNoHost
 	case f.worker == nil:
-		return Choice{}, ErrNoWorker
-	case f.failure != nil:
-		return Choice{}, f.failure
+		return nil, ErrNotUCX
 	}
 	peer, err := f.worker.PeerAt(packed)
-	if err == nil {
-		err = wireup.ValidateWorker(peer.Address)
+	if err != nil {
+		return nil, err
 	}
+	return peer, wireup.ValidateWorker(peer.Address)
+}
+
+// Select chooses lanes towards a packed worker address.
+func (f *Facts) Select(packed []byte, mode wireup.ErrorMode) (Choice, error) {
+	if f.failure != nil {
+		if certainty := f.worker.Certainty(nil, nil, nil, f.failure); certainty.Answer == reach.Unknown {
+			return Choice{Why: missing(certainty)}, nil
+		}
+		return Choice{}, f.failure
+	}
+	peer, err := f.peerAt(packed)
 	if err != nil {
 		return Choice{}, err
 	}
 	endpoint, err := f.worker.Select(peer, wireup.Request{ErrorMode: mode})
-	if refusal, ok := errs.As[*wireup.UnreachableError](err); ok {
-		return Choice{Answer: reach.Unreachable, Why: err}.doubting(refusal.Unknown), nil
-	}
-	if err != nil {
+	if err != nil && !errors.As(err, new(*wireup.UnreachableError)) {
 		return Choice{}, err
 	}
-	if endpoint.Wireup >= 0 {
-		endpoint.Lanes[endpoint.Wireup].Roles |= 1 << wireup.RoleWireup
+	certainty := f.worker.Certainty(nil, peer, endpoint, err)
+	choice := Choice{Answer: certainty.Answer, Why: err}
+	if certainty.Answer == reach.Unknown {
+		choice.Why = missing(certainty)
 	}
-	return Choice{Answer: reach.Reachable, Lanes: endpoint.Lanes}.doubting(endpoint.Unknown), nil
+	if err == nil {
+		if choice.Lanes = endpoint.Lanes; endpoint.Wireup >= 0 {
+			choice.Lanes[endpoint.Wireup].Roles |= 1 << wireup.RoleWireup
+		}
+	}
+	return choice, nil
 }
 
-func (c Choice) doubting(unknown []wireup.Candidate) Choice {
-	if len(unknown) > 0 {
-		c.Answer, c.Why = reach.Unknown, fmt.Errorf("missing facts could change the lanes: %v", wireup.Refusals(unknown)[0])
+// missing names the first fact that could change the lanes.
+func missing(c wireup.Certainty) error {
+	fact := "the host's GPUs are not shown"
+	switch {
+	case len(c.Unknown) > 0:
+		fact = wireup.Refusals(c.Unknown)[0].String()
+	case c.Unseen.RDMA:
+		fact = "not all of the host's RDMA devices are shown"
+	case c.Unseen.Netdevs:
+		fact = "not all of the host's network interfaces are shown"
 	}
-	return c
+	return fmt.Errorf("missing facts could change the lanes: %s", fact)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 	"github.com/reachwire/reachwire/wireup"
 )
@@ -15,7 +16,7 @@ import (
 func TestRefreshAndCloseBesideReaders(t *testing.T) {
 	h := hostgen.Cluster{Rails: 2}.Host(0)
 	gather := func(devices string) (*Facts, error) {
-		return OfHost(h, wireup.Options{Env: map[string]string{"UCX_TLS": "ud_v", "UCX_NET_DEVICES": devices}}, nil)
+		return OfHost(h, pair.Setup{Process: wireup.Options{Env: map[string]string{"UCX_TLS": "ud_v", "UCX_NET_DEVICES": devices}}}, nil)
 	}
 	first, err := gather("mlx5_1:1")
 	require.NoError(t, err)

@@ -17,8 +17,8 @@
 
 #include "worker.h"
 
-/* A child takes many addresses, because forking costs more than connecting. UCX has room for 64 kinds of endpoint. */
-enum { BATCH = 48, ROOM = 1 << 16, CPU_SECONDS = 4, WALL_SECONDS = 120 };
+/* A child takes many addresses, because forking costs more than connecting. UCX has room for 255 kinds of endpoint. */
+enum { BATCH = 240, ROOM = 1 << 16, CPU_SECONDS = 4, WALL_SECONDS = 120 };
 
 static struct {
     size_t length;

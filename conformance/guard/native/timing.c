@@ -1,6 +1,6 @@
 /*
- * timing FEATURES: prints the CPU time of starting UCX, and then that of ucp_ep_create for each address in hex on
- * standard input, in nanoseconds. All the process's threads count.
+ * timing FEATURES: prints the thread's CPU time of starting UCX, and then that of ucp_ep_create for each address in hex on
+ * standard input, in nanoseconds.
  */
 #include <sys/prctl.h>
 #include <time.h>
@@ -12,7 +12,7 @@ static long long now(void)
 {
     struct timespec time;
 
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 

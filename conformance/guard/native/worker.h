@@ -1,4 +1,5 @@
 /* What the programs that run real UCP share. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <ucp/api/ucp.h>
@@ -13,10 +14,24 @@ static inline void require_ucp(ucs_status_t status, const char *call)
     }
 }
 
+/* UCX opens rc_gda only in a process that has a CUDA context. */
+static inline void use_first_gpu(void)
+{
+    void *cuda = dlopen("libcuda.so.1", RTLD_NOW), *context;
+
+    if (!cuda || ((int (*)(unsigned))dlsym(cuda, "cuInit"))(0) ||
+        ((int (*)(void **, int))dlsym(cuda, "cuDevicePrimaryCtxRetain"))(&context, 0) ||
+        ((int (*)(void *))dlsym(cuda, "cuCtxPushCurrent_v2"))(context))
+        require_ucp(UCS_ERR_NO_DEVICE, "CUDA");
+}
+
 static inline ucp_context_h open_context(uint64_t features)
 {
+    const uint64_t device_feature = 1 << 8;
     ucp_context_h context;
 
+    if (features & device_feature)
+        use_first_gpu();
     UCP(ucp_init(&((ucp_params_t){.field_mask = UCP_PARAM_FIELD_FEATURES, .features = features}), NULL, &context));
     return context;
 }

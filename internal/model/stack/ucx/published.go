@@ -2,13 +2,11 @@ package ucx
 
 import (
 	"errors"
-	"net/netip"
 
 	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/reach"
-	"github.com/reachwire/reachwire/wireup"
 	"github.com/reachwire/reachwire/wireup/address"
 )
 
@@ -63,24 +61,8 @@ func PortAt(p *stack.Process, packed []byte) (*stack.Process, error) {
 	return peer.Process, nil
 }
 
-// addEntry adds as much of a resource as an entry of an address shows.
 func (m *model) addEntry(entry *address.Entry) {
-	r := &wireup.Resource{Device: wireup.Describe(entry), GPU: int(entry.Device)}
-	r.DeviceAddress, r.IfaceAddress = entry.DeviceAddress, entry.IfaceAddress
-	for _, transport := range reach.Transports() {
-		if address.ChecksumOf(transport.String()) == entry.Transport {
-			r.Transport = transport
-		}
-	}
-	if port, err := ibaddr.Parse(entry.DeviceAddress); err == nil && r.Transport.IsIB() {
-		if r.IB.Address = port; port.LinkLayer() == ibaddr.Ethernet {
-			r.IP = port.IP()
-		}
-	} else if r.Transport == reach.TCP {
-		if r.IP, err = netip.ParseAddr(r.Device); err != nil {
-			r.IP = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-		}
-	}
+	r := resourceAt(entry)
 	m.add(r, EndOf(nil, r))
 }
 

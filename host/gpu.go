@@ -40,6 +40,8 @@ type GPUDirect struct {
 	EFAPeerMemory Fact[bool] `json:"efa_peer_memory,omitzero"`
 	// DMABuf says whether the GPU driver can export dma-buf: NVIDIA's open kernel modules can.
 	DMABuf Fact[bool] `json:"dmabuf,omitzero"`
+	// NVML says whether NVIDIA's management library answers, through which UCX learns of NVLink.
+	NVML Fact[bool] `json:"nvml,omitzero"`
 	// PeerMappingOverride is the NVIDIA driver option that lets a GPU map an adapter's doorbell.
 	PeerMappingOverride Fact[bool] `json:"peer_mapping_override,omitzero"`
 }

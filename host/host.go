@@ -35,8 +35,9 @@ type Host struct {
 	Sysctls map[string]string `json:"sysctls,omitzero"`
 
 	// GPUs are in PCI order, which is NVML's.
-	GPUs      List[GPU] `json:"gpus,omitzero" merge:"keep"`
-	GPUDirect GPUDirect `json:"gpudirect,omitzero"`
+	GPUs        List[GPU] `json:"gpus,omitzero" merge:"keep"`
+	GPUsPartial bool      `json:"gpus_partial,omitzero"`
+	GPUDirect   GPUDirect `json:"gpudirect,omitzero"`
 
 	// Bridges holds the PCIe bridges that have Access Control Services.
 	Bridges        List[Bridge]    `json:"bridges,omitzero"`

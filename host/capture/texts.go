@@ -200,7 +200,7 @@ func (r *reader) readPaste(name string, data []byte) error {
 	}
 	for _, c := range parsed.Conflicts {
 		// Within one text the later output is the newer.
-		place := strings.TrimPrefix(fmt.Sprintf("%s line %d", name, c.Line), " ")
+		place := strings.TrimPrefix(fmt.Sprintf("%s lines %d and %d", name, c.EarlierLine, c.Line), " ")
 		r.conflicts = append(r.conflicts, host.Conflict{Path: c.Fact + " (" + place + ")", Values: []string{c.Earlier, c.Later}, Kept: c.Later})
 	}
 	return nil

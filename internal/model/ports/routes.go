@@ -62,7 +62,7 @@ func knowledgeBesideMain(h *host.Host, routing host.Routing, addresses func(*hos
 	if slices.ContainsFunc(routing.Rules, hidesRoutes) {
 		return SomeRoutes
 	}
-	if !routing.Rules.IsUnknown() {
+	if !routing.Rules.IsUnknown() && !routing.RulesPartial {
 		return AllRoutes
 	}
 	for i := range h.Netdevs {

@@ -23,8 +23,16 @@ type adapterState struct {
 	lastGID          *host.GIDEntry
 }
 
+var gidFieldRow = rowShape{flags: []string{"RoCE", "v1", "v2"}, fits: func(word string) bool {
+	text, typed := strings.CutSuffix(word, ",")
+	_, isGID := parseLongGID(text)
+	_, isIP := parseAddr(text)
+	return isGID || typed && isIP
+}}
+
 func (p *parser) readAdapter(words []string) bool {
 	switch {
+	case p.readVerbsFailure(words):
 	case begins(words, "hca_id:") && len(words) > 1 && isName(words[1]):
 		s := p.openAdapter(devinfo, words[1], true)
 		p.hold(words[1], len(words) == 2, func(whole bool) {
@@ -96,7 +104,7 @@ func (p *parser) leavePort(s *section, followed bool) {
 		a.gidsCut, a.unfinished = true, true
 	}
 	if (a.gidsDue || a.lastGID != nil) && !a.gidsCut && !s.afterGap && s.command.keeps("GID[") {
-		a.port.allGIDs = true
+		p.listAllGIDs(s, a.port)
 	}
 	a.port = nil
 }
@@ -184,11 +192,11 @@ func (p *parser) readAdapterField(words []string) bool {
 		unused := slices.Contains([]string{"hardware version", "capability mask", "flags"}, field) ||
 			s.tool == devinfo && isName(strings.TrimSuffix(words[0], ":")) && strings.Contains(words[0], "_") && !standsAlone(strings.Join(words, " "))
 		if unused {
-			p.continueAdapter(s)
+			p.continueAdapter(s, false)
 		}
 		return unused
 	}
-	p.continueAdapter(s)
+	p.continueAdapter(s, false)
 	a := &s.adapter
 	if a.seen[field] {
 		p.leavePort(s, false)
@@ -223,15 +231,28 @@ func (p *parser) readAdapterField(words []string) bool {
 	return true
 }
 
-// continueAdapter is open for a line that goes on with the same device. Lines
-// left out before it hid no other device, unless a field comes twice.
-func (p *parser) continueAdapter(s *section) {
-	if s.afterGap && (s.adapter.lastGID != nil || s.adapter.seen["link layer"] && s.tool != devinfo) {
-		s.adapter.gidsCut = true
-	} else {
+// continueAdapter is open for a line that goes on with the same device. Lines left out before
+// it may hide the heading of another device or port, and then nothing shows whose it is.
+func (p *parser) continueAdapter(s *section, namesPort bool) {
+	switch a := &s.adapter; {
+	case !s.afterGap || a.device == nil:
+	case s.command.filtered() && s.command.keeps("hca_id: CA '") && s.command.keeps("port: Port "):
+		s.afterGap = false
+	case !s.asksForOne() || len(a.device.ports) > 1 && !namesPort:
+		p.leavePort(s, false)
+		a.device = nil
+	case a.lastGID != nil || a.seen["link layer"] && s.tool != devinfo:
+		a.gidsCut = true
+	default:
 		s.afterGap = false
 	}
 	p.open(s.tool)
+}
+
+// asksForOne reports whether the command names a device.
+func (s *section) asksForOne() bool {
+	return s.narrowed() || s.tool == devinfo && s.command.option("-d", "--ib-dev") != "" ||
+		slices.ContainsFunc(s.command.args, func(arg string) bool { name, _, _ := strings.Cut(arg, ":"); return s.listed[name] })
 }
 
 func (p *parser) readPortHeading(s *section, word string) bool {
@@ -247,7 +268,7 @@ func (p *parser) readPortHeading(s *section, word string) bool {
 		}
 		p.leavePort(s, true)
 	}
-	p.continueAdapter(s)
+	p.continueAdapter(s, true)
 	if a.device != nil {
 		p.enterPort(s, portNumber)
 	}
@@ -261,7 +282,7 @@ func (p *parser) readCapability(s *section, words []string) bool {
 	if s.tool != devinfo || !flag && text != "XRC" && text != "NO SUPPORT" && !strings.HasSuffix(text, "not supported") {
 		return false
 	}
-	p.continueAdapter(s)
+	p.continueAdapter(s, false)
 	if d := s.adapter.device; d != nil && text == "tag matching not supported" {
 		set(p, d.Name, "tag matching", &d.TagMatching, false)
 	}
@@ -273,7 +294,7 @@ func (p *parser) readGIDField(s *section, field string, value []string) bool {
 	index, ok := number(strings.Trim(field[len("gid"):], "[ ]"), 16)
 	a := &s.adapter
 	a.gidsCut = a.gidsCut || s.afterGap && index != 0
-	p.continueAdapter(s)
+	p.continueAdapter(s, false)
 	if a.lastGID != nil && index <= a.lastGID.Index {
 		p.leavePort(s, false)
 		a.device, s.cut = nil, true
@@ -314,12 +335,10 @@ func (p *parser) closeAdapters(s *section) {
 		p.denyUnopened(s)
 		return
 	}
-	asked := s.narrowed() || s.tool == devinfo && s.command.option("-d", "--ib-dev") != "" ||
-		slices.ContainsFunc(s.command.args, func(arg string) bool { name, _, _ := strings.Cut(arg, ":"); return s.listed[name] })
-	if !s.whole() || s.adapter.unfinished || asked || len(s.names) == 0 {
+	if !s.whole() || s.adapter.unfinished || s.asksForOne() || len(s.names) == 0 {
 		return
 	}
-	p.allDevices = true
+	p.listAllDevices(s)
 	if s.tool == devinfo {
 		p.verbsOrder, p.verbsSure = s.names, s.hasCommand()
 	}

@@ -9,44 +9,14 @@ import (
 	"github.com/reachwire/reachwire/internal/lazy"
 )
 
-// A tool is a kind of output.
-type tool uint8
-
-const (
-	anyTool tool = iota
-	devinfo
-	devices
-	ibstat
-	ibstatus
-	showGIDs
-	ibdev2netdev
-	rdmaLink
-	rdmaDev
-	ipLinks
-	ifconfig
-	ipRoutes
-	routeTable
-	ipRules
-	ipNeighbours
-	files
-	settings
-	ucxInfo
-	nvidiaSMI
-	hostname
-)
-
-var programs = map[string]tool{
-	"ibv_devinfo": devinfo, "ibv_devices": devices, "ibstat": ibstat, "ibstatus": ibstatus,
-	"show_gids": showGIDs, "show_gids.sh": showGIDs, "ibdev2netdev": ibdev2netdev, "ifconfig": ifconfig,
-	"ucx_info": ucxInfo, "nvidia-smi": nvidiaSMI,
-}
-
 // An invocation is one pipeline of a command line.
 type invocation struct {
 	tool    tool
 	program string
 	args    []string
-	ip      ipOptions
+	// leads says that the program begins its command, and is no word of a sentence.
+	leads bool
+	ip    ipOptions
 	// filters are the later stages of the pipeline that can drop lines.
 	filters []filter
 	// sorted says that a later stage changes the order of the lines.
@@ -61,6 +31,8 @@ type filter struct {
 	invert  bool
 	// contiguous says that the lines that it lets through were neighbours, up to a "--".
 	contiguous bool
+	// most is the number of lines after which head or tail stops, or 0.
+	most int
 }
 
 // keeps reports whether every line that holds the word gets through the filters.
@@ -123,11 +95,7 @@ func findCommand(text string) []*invocation {
 
 func mentionsProgram(text string) bool {
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" `'\"/:($#>", r) }) {
-		switch word {
-		case "ip", "rdma", "route", "netstat", "cat", "grep", "hostname":
-			return true
-		}
-		if programs[word] != anyTool {
+		if toolsOf[word] != nil {
 			return true
 		}
 	}
@@ -160,7 +128,7 @@ func parseWords(text string, unwrap bool) []*invocation {
 	var stage []string
 	var current []*invocation
 	for _, word := range append(shellWord().FindAllString(strings.TrimSuffix(text, ":"), -1), ";") {
-		if word != "|" && word != ";" && word != "&&" && word != "||" {
+		if !isOperator(word) {
 			stage = append(stage, word)
 			continue
 		}
@@ -182,11 +150,26 @@ func parseWords(text string, unwrap bool) []*invocation {
 	return found[:min(len(found), maxInvocations)]
 }
 
+// simpleCommands returns the words of each command in a line.
+func simpleCommands(text string) (commands [][]string) {
+	var words []string
+	for _, word := range append(shellWord().FindAllString(text, -1), ";") {
+		if !isOperator(word) {
+			words = append(words, word)
+		} else if words != nil {
+			commands, words = append(commands, words), nil
+		}
+	}
+	return commands
+}
+
+func isOperator(word string) bool { return word == "|" || word == ";" || word == "&&" || word == "||" }
+
 var unquote = strings.NewReplacer(`"`, "", `'`, "").Replace
 
 func firstStage(words []string, unwrap bool) []*invocation {
 	for i, word := range words {
-		if c := recognise(path.Base(strings.Trim(word, "$#>:(")), words[i+1:], i == 0); c != nil {
+		if c := recognise(path.Base(strings.Trim(word, "$#>:(")), words[i+1:], i == 0 || words[i-1] == "sudo" || !isPlainWord(words[i-1])); c != nil {
 			return []*invocation{c}
 		}
 		// The quoted command of ssh, pdsh or sh -c.
@@ -200,16 +183,12 @@ func firstStage(words []string, unwrap bool) []*invocation {
 	return []*invocation{{program: words[0], args: words[1:]}}
 }
 
-// recognise returns the invocation of a known program. first says that it begins the command.
-func recognise(program string, words []string, first bool) *invocation {
-	c := &invocation{tool: programs[program], program: program}
-	switch program {
-	case "ip", "rdma", "route", "netstat", "hostname", "cat", "grep", "egrep":
-	default:
-		if c.tool == anyTool {
-			return nil
-		}
+// recognise returns the invocation of a known program, or nil.
+func recognise(program string, words []string, leads bool) *invocation {
+	if toolsOf[program] == nil {
+		return nil
 	}
+	c := &invocation{program: program, leads: leads}
 	for _, word := range words {
 		if strings.HasPrefix(word, "#") {
 			break
@@ -218,42 +197,10 @@ func recognise(program string, words []string, first bool) *invocation {
 			c.args = append(c.args, unquote(word))
 		}
 	}
-	switch program {
-	case "ip":
-		c.tool, c.ip = parseIP(c.args)
-	case "rdma":
-		c.tool = rdmaObject(c.args)
-	case "route", "netstat":
-		if c.hasFlag("n") && (program == "route" || c.hasFlag("r")) {
-			c.tool = routeTable
-		}
-	case "hostname":
-		if len(c.args) == 0 || slices.Equal(c.args, []string{"-f"}) || slices.Equal(c.args, []string{"-s"}) {
-			c.tool = hostname
-		}
-	case "cat", "grep", "egrep":
-		if first || slices.ContainsFunc(c.args, func(arg string) bool { return strings.Contains(arg, "/") }) {
-			c.tool = files
-		}
-	}
-	if c.tool == anyTool {
+	if c.tool = toolOf(c); c.tool == anyTool {
 		return nil
 	}
 	return c
-}
-
-func rdmaObject(args []string) tool {
-	for _, arg := range args {
-		switch {
-		case abbreviates(arg, "link"):
-			return rdmaLink
-		case abbreviates(arg, "dev"):
-			return rdmaDev
-		case !strings.HasPrefix(arg, "-"):
-			return anyTool
-		}
-	}
-	return anyTool
 }
 
 func abbreviates(short string, words ...string) bool {
@@ -271,7 +218,13 @@ func laterStage(words []string) (filter, bool) {
 	case "jq":
 		return filter{}, len(words) > 1 && unquote(words[len(words)-1]) != "."
 	case "head", "tail":
-		return filter{contiguous: true}, true
+		most, _ := number(strings.TrimLeft(last(words), "-n"), 31)
+		if len(words) == 1 {
+			most = 10
+		} else if slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "-c") }) || len(words) > 2 && last(words)[0] == '-' {
+			most = 0
+		}
+		return filter{contiguous: true, most: most}, true
 	case "grep", "egrep", "fgrep", "rg":
 		f, _ := parseGrep(words[1:])
 		return f, true

@@ -8,9 +8,27 @@ import (
 	"github.com/reachwire/reachwire/ibaddr"
 )
 
-// readDeviceList reads the tools that print one line for each device or port.
-func (p *parser) readDeviceList(words []string) bool {
-	return p.readRDMALink(words) || p.readRDMADev(words) || p.readNetdevOfPort(words) || p.readVerbsDevice(words)
+var (
+	rdmaRow = rowShape{keys: []string{
+		"subnet_prefix", "lid", "sm_lid", "lmc", "state", "physical_state", "netdev", "netdev_index", "node_type", "fw", "node_guid", "sys_image_guid",
+	}}
+	netdevOfPortRow = rowShape{
+		keys: []string{"fw", "port", "==>"}, flags: []string{")", "(Up)", "(Down)"},
+		fits: func(word string) bool { return word[0] == '(' && word == strings.ToUpper(word) },
+	}
+	gidRow = rowShape{keys: []string{"v1", "v2"}, flags: []string{"IPv4", "VER", "DEV"}, fits: func(word string) bool {
+		ip, _ := parseAddr(word)
+		_, isGID := parseLongGID(word)
+		return ip.Is4() || isGID || strings.Trim(word, "-") == ""
+	}}
+)
+
+// rdmaShows tells the commands of rdma that list one kind of object.
+func rdmaShows(object string) func(*invocation) bool {
+	return func(c *invocation) bool {
+		i := slices.IndexFunc(c.args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+		return i >= 0 && abbreviates(c.args[i], object)
+	}
 }
 
 // readRDMALink reads "link mlx5_0/1 state ACTIVE ...", or the older "1/1: mlx5_0/1: state ...".
@@ -95,9 +113,13 @@ func (p *parser) readNetdevOfPort(words []string) bool {
 		return true
 	}
 	// It names a port again for each VLAN above it.
-	guess(p, &pt.Netdev, behind[0])
+	if !s.ports[pt] {
+		put(&s.ports, pt, true)
+		set(p, pt.name, "netdev", &pt.listedNetdev, behind[0])
+		p.guesses = append(p.guesses, func() { fill(&pt.Netdev, pt.listedNetdev) })
+	}
 	p.guesses = append(p.guesses, func() {
-		if p.netdevs[behind[0]] != nil || !p.allNetdevs {
+		if p.netdevs[behind[0]] != nil || !p.allNetdevs && p.devices[d.Name] == d && p.lines[&pt.listedNetdev] <= s.lastLine {
 			p.netdev(behind[0]).guessRunning(strings.EqualFold(behind[1], "(Up)"))
 		}
 	})
@@ -126,7 +148,7 @@ func isRuler(words []string) bool { return strings.Trim(strings.Join(words, ""),
 
 func (p *parser) closeDeviceList(s *section) {
 	if s.whole() && !s.narrowed() {
-		p.allDevices = true
+		p.listAllDevices(s)
 	}
 	if s.tool == devices && s.whole() && s.prompted && len(s.names) == 0 {
 		p.denyAll(s.lastLine)
@@ -218,6 +240,9 @@ func (p *parser) readGIDRow(words []string) bool {
 		case !whole:
 		case len(rest) > 1 && isName(rest[1]):
 			set(p, pt.name, "GID netdev", &entry.Netdev, rest[1])
+		case len(rest) == 1 && isIWARP(entry):
+			guess(p, &pt.LinkLayer, ibaddr.Ethernet)
+			guess(p, &p.device(words[0]).NodeType, "RNIC")
 		case len(rest) == 1 && index == 0 && !elided && (gid[11] != 0xff || gid[12] != 0xfe):
 			// No netdev, and not made from a MAC address.
 			guess(p, &pt.LinkLayer, ibaddr.InfiniBand)
@@ -236,13 +261,15 @@ func (p *parser) closeGIDTable(s *section) {
 		name, _, _ := strings.Cut(pt.name, ":")
 		atCut := i == 0 && !t.header && s.cut || i == len(t.ports)-1 && t.total.IsUnknown() && (s.cut || !s.command.filtered())
 		if whole || !unexplained && !atCut && !t.holed[pt] && s.command.keeps(name) {
-			pt.allGIDs = true
+			p.listAllGIDs(s, pt)
 		}
 	}
 	if asked := s.narrowed() || t.rows == 0 && len(s.command.args) > 0; whole && !asked {
 		p.allGIDs = true
 		// The devices that it leaves out have no GID, so they cannot be used.
-		p.allDevices = p.allDevices || t.rows > 0
+		if t.rows > 0 {
+			p.listAllDevices(s)
+		}
 	} else if whole {
 		p.guesses = append(p.guesses, func() { p.markEmptyGIDTables(s.command.args) })
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -34,8 +35,20 @@ type facts struct {
 	neighbours map[host.Neighbour]bool
 	resources  map[host.UCXResource]bool
 	// allResources says that some run of ucx_info -d is whole.
-	allResources bool
-	gpus         gpuMatrix
+	allResources  bool
+	resourcesLine int
+	gpus          gpuMatrix
+	settings      settingFacts
+	iommu         iommuFacts
+	// bridges holds each bridge's index in the host's list.
+	bridges    map[string]int
+	allBridges bool
+
+	// lines holds the line that last stated each fact, and lists each tool's last whole list.
+	lines map[any]int
+	lists [toolCount]*wholeList
+	// records counts what is held in memory, for MaxRecords.
+	records int
 
 	// guesses fill what is still unknown at the end.
 	guesses []func()
@@ -46,6 +59,8 @@ type device struct {
 	ports map[int]*port
 	// opened is the last line that shows that verbs opened it.
 	opened int
+	// records is the text's count, to which each port adds.
+	records *int
 }
 
 type port struct {
@@ -54,7 +69,12 @@ type port struct {
 	gids              map[int]*host.GIDEntry
 	pkeys             map[int]ibaddr.PKey
 	allGIDs, allPKeys bool
+	// listedNetdev is the interface that ibdev2netdev names first.
+	listedNetdev host.Fact[string]
 }
+
+// heavyRecord is how many records a device, a port or an interface counts for.
+const heavyRecord = 4
 
 func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
@@ -65,7 +85,8 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 
 func (f *facts) device(name string) *device {
 	if f.devices[name] == nil {
-		put(&f.devices, name, &device{Device: host.Device{Name: name}})
+		put(&f.devices, name, &device{Device: host.Device{Name: name}, records: &f.records})
+		f.records += heavyRecord
 	}
 	return f.devices[name]
 }
@@ -73,6 +94,7 @@ func (f *facts) device(name string) *device {
 func (d *device) port(number int) *port {
 	if d.ports[number] == nil {
 		put(&d.ports, number, &port{Port: host.Port{Number: number}, name: d.Name + ":" + strconv.Itoa(number)})
+		*d.records += heavyRecord
 	}
 	return d.ports[number]
 }
@@ -84,20 +106,41 @@ func (pt *port) gid(index int) *host.GIDEntry {
 	return pt.gids[index]
 }
 
-func (p *parser) conflict(fact string, earlier, later any) {
-	number := p.line.number
+// place returns the number of the line whose words are being used.
+func (p *parser) place() int {
 	if p.section != nil {
-		number = p.section.lastLine
+		return p.section.lastLine
 	}
-	p.conflicts = append(p.conflicts, Conflict{number, fact, fmt.Sprint(earlier), fmt.Sprint(later)})
+	return p.line.number
+}
+
+// stated notes that this line states a fact, and returns the line that last did.
+func (p *parser) stated(fact any) int {
+	earlier := p.lines[fact]
+	put(&p.lines, fact, p.place())
+	return earlier
+}
+
+func (p *parser) conflict(earlierLine int, fact string, earlier, later any) {
+	p.conflicts = append(p.conflicts, Conflict{earlierLine, p.place(), fact, fmt.Sprint(earlier), fmt.Sprint(later)})
 }
 
 // set records a fact, and a conflict if it had another value.
 func set[T comparable](p *parser, owner, name string, fact *host.Fact[T], value T) {
-	if earlier, ok := fact.Get(); ok && earlier != value {
-		p.conflict(owner+" "+name, earlier, value)
+	setFact(p, owner, name, fact, host.Known(value))
+}
+
+func setFact[T comparable](p *parser, owner, name string, fact *host.Fact[T], later host.Fact[T]) {
+	describe := func(f host.Fact[T]) any {
+		if value, ok := f.Get(); ok {
+			return value
+		}
+		return "none"
 	}
-	*fact = host.Known(value)
+	if line := p.stated(fact); line > 0 && *fact != later {
+		p.conflict(line, owner+" "+name, describe(*fact), describe(later))
+	}
+	*fact = later
 }
 
 // guess records a fact that holds unless some line states it.
@@ -113,14 +156,26 @@ func fill[T comparable](fact *host.Fact[T], value host.Fact[T]) {
 
 func (p *parser) setGID(pt *port, index int, gid ibaddr.GID) *host.GIDEntry {
 	entry := pt.gid(index)
-	if entry.GID != (ibaddr.GID{}) && entry.GID != gid {
-		p.conflict(fmt.Sprintf("%s GID %d", pt.name, index), entry.GID, gid)
+	if line := p.stated(entry); entry.GID != (ibaddr.GID{}) && entry.GID != gid {
+		p.conflict(line, fmt.Sprintf("%s GID %d", pt.name, index), entry.GID, gid)
 	}
 	entry.GID = gid
 	return entry
 }
 
+// isUsed tells a GID from an unused slot, which may still show the subnet prefix.
+func isUsed(entry *host.GIDEntry) bool { return entry.GID.InterfaceID() != 0 || isIWARP(entry) }
+
+// isIWARP reports whether a GID is a MAC address and zeros, as an iWARP port's only one is.
+func isIWARP(entry *host.GIDEntry) bool {
+	gid := entry.GID
+	return entry.Index == 0 && [10]byte(gid[6:]) == [10]byte{} && [4]byte(gid[2:]) != [4]byte{}
+}
+
 func (p *parser) finish() (Result, error) {
+	if p.records > MaxRecords {
+		return Result{}, fmt.Errorf("line %d: the text describes more than the limit of %d routes, addresses and the like for one host", p.line.number, MaxRecords)
+	}
 	if len(p.heard) == 0 {
 		return Result{}, ErrNotUnderstood
 	}
@@ -131,12 +186,15 @@ func (p *parser) finish() (Result, error) {
 		apply()
 	}
 	p.applyDenials()
-	p.applyBuild()
 	p.finishDevices()
-	p.finishNetdevs()
-	p.host.IPv4, p.host.IPv6 = p.finishRouting(inet), p.finishRouting(inet6)
-	p.finishGPUs()
-	p.host.UCX.ResourcesPartial = p.host.UCX.Resources != nil && !p.allResources
+	for _, f := range formats {
+		if f.finish != nil {
+			f.finish(p)
+		}
+	}
+	if reflect.ValueOf(&p.host).Elem().IsZero() {
+		return Result{}, ErrNotUnderstood
+	}
 	slices.SortStableFunc(p.ignored, func(a, b Line) int { return a.Number - b.Number })
 	found := p.host
 	return Result{Host: &found, Ignored: p.ignored, Conflicts: p.conflicts}, nil
@@ -174,7 +232,7 @@ func (pt *port) finish(allGIDs bool) host.Port {
 	complete := pt.allGIDs || allGIDs && len(pt.gids) == 0
 	for _, index := range slices.Sorted(maps.Keys(pt.gids)) {
 		entry := *pt.gids[index]
-		if entry.GID.InterfaceID() == 0 {
+		if !isUsed(&entry) {
 			continue
 		}
 		if infiniBand {

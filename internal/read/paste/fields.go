@@ -149,7 +149,7 @@ func readPortGUID(p *parser, pt *port, value []string) bool {
 
 func readDefaultGID(p *parser, pt *port, value []string) bool {
 	gid, ok := parseLongGID(value[0])
-	if ok && gid.InterfaceID() != 0 {
+	if ok && isUsed(&host.GIDEntry{GID: gid}) {
 		p.setGID(pt, 0, gid)
 	}
 	return ok

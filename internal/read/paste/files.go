@@ -18,6 +18,8 @@ type fileState struct {
 	table     []string
 	directory string
 	glob      *glob
+	// conf is the nccl.conf whose lines these are.
+	conf string
 	// slots holds, by port, the lowest index seen in its pkeys and gids directories.
 	slots map[slotKey]int
 }
@@ -44,6 +46,39 @@ func (p *parser) resolve(name string) string {
 	return path.Join(p.directory, name)
 }
 
+// fileRow takes the values of sysfs that have several words.
+var fileRow = rowShape{flags: []string{"v1", "v2", "Gb/sec", "ACTIVE", "DOWN", "INIT", "LinkUp", "Polling", "Disabled"}}
+
+func readsFiles(c *invocation) bool {
+	return c.leads || slices.ContainsFunc(c.args, func(arg string) bool { return strings.Contains(arg, "/") })
+}
+
+func (p *parser) readFiles(words []string) bool { return p.readFile(words) || p.readValue(words) }
+
+func showsHostname(c *invocation) bool {
+	return len(c.args) == 0 || slices.Equal(c.args, []string{"-f"}) || slices.Equal(c.args, []string{"-s"})
+}
+
+func (p *parser) readHostname(words []string) bool {
+	// A rank says nothing of its host, so people have it print the name first.
+	introduces := p.speaker != nil && p.speaker.Rank != "" && p.speaker.lines[0] == p.line && !isPlainWord(words[0])
+	if len(words) != 1 || !isName(words[0]) || !introduces && (p.waiting(hostname) == nil || p.silent == nil) {
+		return false
+	}
+	p.open(hostname)
+	p.setHostname(words[0])
+	return true
+}
+
+// setHostname lets a short name and its long form agree.
+func (p *parser) setHostname(name string) {
+	if earlier := p.host.Name.Or(""); strings.HasPrefix(name, earlier+".") {
+		p.host.Name = host.Known(name)
+	} else if !strings.HasPrefix(earlier, name+".") {
+		set(p, "host", "name", &p.host.Name, name)
+	}
+}
+
 // readFile reads the lines that name their own file or setting.
 func (p *parser) readFile(words []string) bool {
 	text := strings.Join(words, " ")
@@ -54,12 +89,16 @@ func (p *parser) readFile(words []string) bool {
 		return true
 	case namespace().MatchString(last(words)):
 		return p.readNamespace(words)
-	case len(words) > 2 && (words[0] == "nvidia_peermem" || words[0] == "nv_peer_mem"):
+	case len(words) > 2 && (words[0] == "nvidia_peermem" || words[0] == "nv_peer_mem" || words[0] == "efa_nv_peermem"):
 		if _, isSize := number(words[1], 32); !isSize {
 			return false
 		}
 		p.open(files)
-		p.host.GPUDirect.PeerMemory = host.Known(true)
+		if words[0] == "efa_nv_peermem" {
+			p.host.GPUDirect.EFAPeerMemory = host.Known(true)
+		} else {
+			p.host.GPUDirect.PeerMemory = host.Known(true)
+		}
 		return true
 	case words[0] == "RegistryDwords:" || strings.HasSuffix(words[0], "params:RegistryDwords:"):
 		if strings.Count(text, `"`) == 2 {
@@ -103,11 +142,6 @@ func (p *parser) readNamespace(words []string) bool {
 
 // readValue reads a line that only the command before it explains.
 func (p *parser) readValue(words []string) bool {
-	if len(words) == 1 && isName(words[0]) && p.waiting(hostname) != nil && p.silent != nil {
-		p.open(hostname)
-		p.host.Name = host.Known(words[0])
-		return true
-	}
 	s := p.in(files)
 	if s != nil && s.files.glob != nil && s.files.glob.fits(words) {
 		p.addToGlob(s.files.glob, words)
@@ -152,6 +186,9 @@ func (p *parser) readValue(words []string) bool {
 
 // operands returns the files that cat or grep was given, and grep's own filter.
 func (p *parser) operands(c *invocation) (names []string, own []filter) {
+	if c.program == "sysctl" {
+		return nil, nil
+	}
 	args := slices.DeleteFunc(slices.Clone(c.args), func(arg string) bool { return strings.HasPrefix(arg, "-") })
 	if c.program != "cat" {
 		var f filter
@@ -218,7 +255,7 @@ func (p *parser) closeFiles(s *section) {
 		if key.directory == "pkeys/" {
 			key.port.allPKeys = true
 		} else {
-			key.port.allGIDs = true
+			p.listAllGIDs(s, key.port)
 		}
 	}
 }

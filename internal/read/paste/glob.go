@@ -166,9 +166,6 @@ func (p *parser) placeGlobs() error {
 			}
 		}
 	}
-	if len(unplaced) == p.sections {
-		return ErrNotUnderstood
-	}
 	return nil
 }
 

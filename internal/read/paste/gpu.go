@@ -3,6 +3,7 @@ package paste
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
@@ -16,11 +17,32 @@ type gpuMatrix struct {
 	cells  map[int][]string
 	legend map[string]string
 	gpus   map[int]*host.GPU
+	// all says that some section listed every GPU.
+	all bool
 }
 
 var proximities = map[string]host.Proximity{
 	"PIX": host.OneBridge, "PXB": host.SomeBridges, "PHB": host.HostBridge, "NODE": host.SameNUMANode,
 	"SYS": host.AcrossNUMA, "SOC": host.AcrossNUMA,
+}
+
+var matrixRow = rowShape{flags: []string{"CPU", "Affinity", "NUMA", "GPU", "ID", "N/A"}, keys: []string{"(UUID:"}, fits: func(word string) bool {
+	_, isGPU := indexAfter(word, "GPU")
+	_, isNIC := indexAfter(word, "NIC")
+	_, isOldNIC := indexAfter(word, "mlx5_")
+	return isMatrixCell(word) || isGPU || isNIC || isOldNIC || strings.Trim(word, "0123456789,-") == ""
+}}
+
+func gpuName(gpu *host.GPU) string { return "GPU " + strconv.Itoa(gpu.Index) }
+
+func (p *parser) setGPUUUID(gpu *host.GPU, word string) {
+	if id, ok := strings.CutPrefix(word, "GPU-"); ok && bootID().MatchString(id) {
+		set(p, gpuName(gpu), "UUID", &gpu.UUID, word)
+	}
+}
+
+func (p *parser) closeGPUs(s *section) {
+	p.gpus.all = p.gpus.all || s.whole() && s.command.option("-i", "--id") == "" && (s.hasCommand() || s.tool == gpuTopology)
 }
 
 func isMatrixCell(word string) bool {
@@ -47,29 +69,29 @@ func (p *parser) readGPU(words []string) bool {
 	_, isLegend := indexAfter(strings.TrimSuffix(words[0], ":"), "NIC")
 	switch {
 	case isLegend && len(words) == 2 && strings.HasSuffix(words[0], ":") && isName(words[1]):
-		p.open(nvidiaSMI)
+		p.open(gpuTopology)
 		p.hold(words[1], false, func(whole bool) {
 			if whole {
 				put(&m.legend, strings.TrimSuffix(words[0], ":"), words[1])
 			}
 		})
-	case len(words) > 1 && isMatrixCell(words[1]) && (isGPU || p.in(nvidiaSMI) != nil):
-		p.open(nvidiaSMI)
+	case len(words) > 1 && isMatrixCell(words[1]) && (isGPU || p.in(gpuTopology) != nil && !isMatrixCell(words[0])):
+		p.open(gpuTopology)
 		m.rows = append(m.rows, words[0])
 		if isGPU {
 			m.gpu(index)
 			put(&m.cells, index, words[1:])
 		}
 	case words[0] == "GPU0" && len(words) > 1 && (slices.Contains(words, "Affinity") || words[1] == "GPU1" || words[1] == "NIC0"):
-		p.open(nvidiaSMI)
+		p.open(gpuTopology)
 		m.columns, m.rows = words, nil
 		if end := slices.Index(words, "CPU"); end > 0 {
-			m.columns = words[:end]
+			m.columns, m.all = words[:end], true
 		}
 	case words[0] == "GPU" && len(words) > 3 && slices.Contains(words, "(UUID:"):
 		return p.readGPUName(words)
-	case p.in(nvidiaSMI) != nil && (last(words) == "Legend:" || len(words) > 2 && words[1] == "="):
-		p.open(nvidiaSMI)
+	case p.in(gpuTopology) != nil && (last(words) == "Legend:" || len(words) > 2 && words[1] == "="):
+		p.open(gpuTopology)
 	default:
 		return false
 	}
@@ -80,8 +102,10 @@ func (p *parser) readGPU(words []string) bool {
 func (p *parser) readGPUName(words []string) bool {
 	index, ok := indexAfter(strings.TrimSuffix(words[1], ":"), "")
 	if ok {
-		p.open(nvidiaSMI)
-		p.gpus.gpu(index).Model = host.Known(strings.Join(words[2:slices.Index(words, "(UUID:")], " "))
+		p.open(gpuTopology)
+		gpu := p.gpus.gpu(index)
+		set(p, gpuName(gpu), "model", &gpu.Model, strings.Join(words[2:max(2, slices.Index(words, "(UUID:"))], " "))
+		p.setGPUUUID(gpu, strings.TrimSuffix(after(words, "(UUID:"), ")"))
 	}
 	return ok
 }
@@ -108,6 +132,7 @@ func (p *parser) finishGPUs() {
 				put(&gpu.Proximity, name, proximities[cells[i]])
 			}
 		}
+		gpu.NVLinks = nvlinksOf(columns, cells[:width])
 		// The CPU affinity comes between the cells and the NUMA node.
 		if width == len(columns) && width+1 < len(cells) {
 			if node, ok := number(cells[width+1], 10); ok {
@@ -116,6 +141,22 @@ func (p *parser) finishGPUs() {
 		}
 		p.host.GPUs = append(p.host.GPUs, *gpu)
 	}
+	p.host.GPUsPartial = p.host.GPUs != nil && !m.all
+}
+
+// nvlinksOf counts the links to each GPU in a row of the matrix. It returns nil if the row is not whole.
+func nvlinksOf(columns, cells []string) map[string]int {
+	if len(columns) == 0 || len(cells) < len(columns) {
+		return nil
+	}
+	links := map[string]int{}
+	for i, column := range columns {
+		peer, isGPU := strings.CutPrefix(column, "GPU")
+		if n, ok := indexAfter(cells[i], "NV"); ok && isGPU {
+			links[peer] = n
+		}
+	}
+	return links
 }
 
 // deviceOf returns the RDMA device of a column. Older drivers name it there, newer ones in the legend.

@@ -11,6 +11,13 @@ var (
 		"encap:Ethernet": "ether", "encap:InfiniBand": "infiniband", "encap:Local": "loopback",
 	}
 	ifconfigDetails = []string{"RX", "TX", "device", "unspec", "collisions:", "Interrupt:", "Memory:"}
+	ifconfigRow     = rowShape{
+		keys:  []string{"mtu", "netmask", "broadcast", "destination", "prefixlen", "scopeid", "txqueuelen", "HWaddr", "overruns", "frame", "carrier", "collisions"},
+		flags: []string{"(Ethernet)", "(InfiniBand)"},
+		fits: func(word string) bool {
+			return abbreviates(strings.SplitAfter(word, ":")[0], "Bcast:", "Mask:", "Scope:", "MTU:", "Metric:") && strings.Contains(word, ":")
+		},
+	}
 )
 
 // readIfconfig reads both forms: "eth0: flags=4163<UP,...>" and the older "eth0 Link encap:Ethernet".

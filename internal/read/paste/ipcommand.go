@@ -45,6 +45,15 @@ type ipOptions struct {
 
 const allTables host.Table = "all"
 
+// ipShows tells the commands of ip that print one kind of output, and notes their options.
+func ipShows(kind tool) func(*invocation) bool {
+	return func(c *invocation) bool {
+		var shown tool
+		shown, c.ip = parseIP(c.args)
+		return shown == kind
+	}
+}
+
 func parseIP(args []string) (tool, ipOptions) {
 	var o ipOptions
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {

@@ -24,8 +24,11 @@ type jsonItem struct {
 	Addresses                                                           []jsonItem `json:"addr_info"`
 	Index, Local, Prefixlen                                             scalar
 	Linkinfo                                                            struct {
-		Kind scalar                     `json:"info_kind"`
-		Data struct{ ID, Table scalar } `json:"info_data"`
+		Kind   scalar                           `json:"info_kind"`
+		Data   struct{ ID, Table, Mode scalar } `json:"info_data"`
+		Member struct {
+			Link scalar `json:"mii_status"`
+		} `json:"info_slave_data"`
 	}
 
 	Type, Dst, Gateway, Dev, Table, Prefsrc, Metric, Pref, UID, Lladdr scalar
@@ -51,12 +54,20 @@ func startsJSON(text string) bool {
 	return ok && (rest == "" || rest == "]" || rest[0] == '{')
 }
 
+// continuesJSON takes a line of indented JSON, or one that a terminal broke off.
+func continuesJSON(above, text string) bool {
+	return text == "" || strings.ContainsAny(text[:1], `"{}[]`) || len(above) >= narrowest && !isGap(text) && !strings.Contains(text, " ")
+}
+
+// maxItemBytes bounds one element of a JSON array.
+const maxItemBytes = 256 << 10
+
 // readJSON reads the array that begins on the first line, and returns how many lines it took.
 func (p *parser) readJSON(lines []*line) int {
 	var text strings.Builder
 	taken, depth := 0, 0
 	for _, l := range lines {
-		if taken > 0 && (depth <= 0 || l.prompted || l.markup || l.text != "" && !strings.ContainsAny(l.text[:1], `"{}[]`)) {
+		if taken > 0 && (depth <= 0 || l.prompted || l.markup || !continuesJSON(lines[taken-1].text, l.text)) {
 			break
 		}
 		text.WriteString(l.text)
@@ -67,9 +78,12 @@ func (p *parser) readJSON(lines []*line) int {
 	decoder := json.NewDecoder(strings.NewReader(text.String()))
 	_, err := decoder.Token()
 	items, damaged := 0, false
-	for ; err == nil && decoder.More(); items++ {
-		var item jsonItem
-		if err = decoder.Decode(&item); err == nil && !p.readItem(&item) {
+	for ; err == nil && decoder.More() && p.records <= MaxRecords; items++ {
+		var (
+			raw  json.RawMessage
+			item jsonItem
+		)
+		if err = decoder.Decode(&raw); err == nil && (len(raw) > maxItemBytes || json.Unmarshal(raw, &item) != nil || !p.readItem(&item)) {
 			damaged = true
 		}
 	}
@@ -80,6 +94,9 @@ func (p *parser) readJSON(lines []*line) int {
 	case p.section != nil:
 		p.section.cut = p.section.cut || err != nil || damaged
 		p.section.afterGap = false
+		if damaged {
+			p.ignore()
+		}
 	case err == nil && items == 0 && (p.waiting(ipRoutes) != nil || p.waiting(ipNeighbours) != nil || p.waiting(rdmaLink) != nil):
 		p.open(cmp.Or(p.waiting(ipRoutes), p.waiting(ipNeighbours), p.waiting(rdmaLink)).tool).exact = true
 	default:
@@ -204,7 +221,10 @@ func (p *parser) readLinkItem(j *jsonItem) bool {
 		p.readHardware(hardware)
 	}
 	if info := j.Linkinfo; info.Kind != "" {
-		p.readKind(append(phrase{string(info.Kind)}.with("id", info.Data.ID).with("table", info.Data.Table), ""))
+		p.readKind(append(phrase{string(info.Kind)}.with("id", info.Data.ID).with("table", info.Data.Table).with("mode", info.Data.Mode), ""))
+	}
+	if link := j.Linkinfo.Member.Link; link != "" {
+		p.readLink([]string{"bond_slave", "mii_status", string(link), ""})
 	}
 	for _, a := range j.Addresses {
 		if a.Local != "" {

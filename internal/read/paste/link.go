@@ -20,6 +20,7 @@ type netdev struct {
 func (f *facts) netdev(name string) *netdev {
 	if f.netdevs[name] == nil {
 		put(&f.netdevs, name, &netdev{Netdev: host.Netdev{Name: name}})
+		f.records += heavyRecord
 	}
 	return f.netdevs[name]
 }
@@ -68,6 +69,25 @@ var (
 	// bareKinds can be alone on their line, and begin no other word that ip prints there.
 	bareKinds   = []string{"veth", "dummy"}
 	linkDetails = []string{"altname", "alias", "vf", "RX:", "TX:", "addrgenmode", "prog/xdp", "bond_slave", "bridge_slave", "vrf_slave", "team_slave"}
+
+	linkRow = rowShape{
+		keys: []string{
+			"mtu", "qdisc", "master", "state", "mode", "group", "qlen", "brd", "permaddr", "link-netnsid", "link-netns", "promiscuity", "allmulti",
+			"minmtu", "maxmtu", "addrgenmode", "numtxqueues", "numrxqueues", "portname", "switchid", "parentbus", "parentdev", "protocol", "id",
+			"table", "pkey", "umcast", "miimon", "updelay", "downdelay", "peer", "metric", "proto", "priority", "cost", "hairpin", "learning", "flood",
+			// An address's label may follow these.
+			"global", "host", "dynamic", "noprefixroute", "secondary",
+		},
+		flags: []string{"scope", "link", "tentative", "deprecated", "mngtmpaddr", "stable-privacy", `\`},
+		isKey: func(word string) bool {
+			return strings.Contains(word, "_") && word[0] >= 'a' && word[0] <= 'z' && word != "valid_lft"
+		},
+		fits: func(word string) bool {
+			_, isPrefix := parsePrefix(word)
+			_, isMAC := parseMAC(word)
+			return isPrefix && strings.Contains(word, "/") || isMAC || word[0] == '<' && strings.HasSuffix(word, ">")
+		},
+	}
 )
 
 func (p *parser) readLink(words []string) bool {
@@ -92,6 +112,10 @@ func (p *parser) readLink(words []string) bool {
 	case first == "valid_lft":
 		p.openLinks(ipLinks)
 		s.links.lifetimes, s.links.unfinished = true, !slices.Contains(words, "preferred_lft")
+	case first == "bond_slave" && s.links.current != nil && !s.afterGap && inner(words, "mii_status") != "" && !s.command.scattered():
+		set(p, p.openLinks(ipLinks).links.current.Name, "bond link", &s.links.current.BondLinkUp, after(words, "mii_status") == "UP")
+	case first == "addrgenmode" && s.links.current != nil && !s.afterGap && s.links.current.detailed && slices.Contains(words, "numtxqueues"):
+		p.openLinks(ipLinks).links.current.hasNoKind()
 	case slices.Contains(linkDetails, first) || len(words) > 4 && strings.Trim(strings.Join(words, ""), "0123456789") == "":
 		p.openLinks(ipLinks)
 	default:
@@ -238,9 +262,13 @@ func (p *parser) readHardware(words []string) {
 	entry.detailed = slices.Contains(words, "promiscuity")
 	// A physical interface has its further details on this very line.
 	if slices.Contains(words, "numtxqueues") {
-		fill(&entry.Kind, host.Absent[string]())
-		fill(&entry.VLAN, host.Absent[int]())
+		entry.hasNoKind()
 	}
+}
+
+func (n *netdev) hasNoKind() {
+	fill(&n.Kind, host.Absent[string]())
+	fill(&n.VLAN, host.Absent[int]())
 }
 
 func (p *parser) readKind(words []string) {
@@ -254,6 +282,9 @@ func (p *parser) readKind(words []string) {
 		setNumber(p, n.Name, "VLAN", &n.VLAN, inner(words, "id"), 12)
 	} else {
 		fill(&n.VLAN, host.Absent[int]())
+	}
+	if mode := inner(words, "mode"); words[0] == "bond" && mode != "" {
+		set(p, n.Name, "bond mode", &n.BondMode, mode)
 	}
 	if table := inner(words, "table"); words[0] == "vrf" && table != "" {
 		set(p, n.Name, "VRF table", &n.VRFTable, tableNamed(table))
@@ -304,6 +335,7 @@ func (p *parser) addAddress(s *section, entry *linkEntry, words []string) bool {
 		return false
 	}
 	s.links.add(entry, prefix)
+	p.records++
 	return true
 }
 
@@ -334,6 +366,9 @@ func (p *parser) closeLinks(s *section) {
 	}
 	if s.whole() && everyKind && !options.selected && !s.narrowed() && (s.listed["lo"] || s.exact) {
 		p.allNetdevs = true
+		for _, name := range p.replaceList(s, "interface") {
+			delete(p.netdevs, name)
+		}
 	}
 }
 
@@ -343,8 +378,8 @@ func (p *parser) mergeAddresses(entry *linkEntry, f family, whole, exhaustive bo
 	list, found := entry.addresses(f), entry.found[f]
 	switch {
 	case whole && exhaustive:
-		if entry.allAddresses[f] && !slices.Equal(*list, found) {
-			p.conflict(entry.Name+" "+f.String()+" addresses", *list, found)
+		if line := p.stated(list); entry.allAddresses[f] && !slices.Equal(*list, found) {
+			p.conflict(line, entry.Name+" "+f.String()+" addresses", *list, found)
 		}
 		*list, entry.allAddresses[f] = append(host.List[netip.Prefix]{}, found...), true
 	case !entry.allAddresses[f] && (whole || found != nil):

@@ -13,7 +13,7 @@ type netnsState struct {
 	// first is the first that the text names, shell that of an interactive shell, and current that of this line.
 	first, shell, current string
 	// skipped and read hold the tools that ran in other namespaces, and those whose output was read.
-	skipped, read [hostname + 1]bool
+	skipped, read [toolCount]bool
 }
 
 var (
@@ -71,7 +71,7 @@ func (p *parser) skipForeign() bool {
 // showsOwn reports whether the text has the shell's own view of the network, or of anything that was skipped.
 func (ns *netnsState) showsOwn() bool {
 	for kind, read := range ns.read {
-		if read && (ns.skipped[kind] || tool(kind) >= ipLinks && tool(kind) <= ipNeighbours) {
+		if read && (ns.skipped[kind] || formats[kind].network) {
 			return true
 		}
 	}

@@ -19,13 +19,14 @@ type parser struct {
 	// silent is the prompted command before this line, while nothing has followed it.
 	silent []*invocation
 	// gapAhead says that lines were left out before the next section.
-	gapAhead  bool
-	directory string
-	section   *section
-	// sections counts those begun, and globs holds those whose values wait for their files.
-	sections int
-	globs    []*section
-	netns    netnsState
+	gapAhead bool
+	// rootPrompt says that a known command has followed a lone #.
+	rootPrompt bool
+	directory  string
+	section    *section
+	// globs holds the sections whose values wait for their files.
+	globs []*section
+	netns netnsState
 
 	speaker *speaker
 	heard   []*speaker
@@ -39,13 +40,17 @@ func newParser() *parser { return &parser{line: &line{}} }
 func (p *parser) readSpeaker(s *speaker, command []*invocation) {
 	p.speaker, p.vocabulary, p.commands, p.silent = s, nil, command, command
 	p.netns.shell, p.netns.current = "", ""
-	for i := 0; i < len(s.lines); i++ {
+	for i := 0; i < len(s.lines) && p.records <= MaxRecords; i++ {
 		p.line = s.lines[i]
 		if p.skipForeign() {
 			continue
 		}
 		if !p.line.prompted && startsJSON(p.line.text) {
-			i += p.readJSON(s.lines[i:]) - 1
+			taken := p.readJSON(s.lines[i:])
+			for _, l := range s.lines[i : i+taken] {
+				l.markup = true
+			}
+			i += taken - 1
 		} else {
 			p.readLine()
 		}
@@ -63,7 +68,15 @@ var (
 	elision = lazy.Regexp(`(?i)(?:\.{3,}|…|[\[<(](?:\.{3}|…|snip|cut|truncated)[\]>)])$`)
 	comment = lazy.Regexp(` (?:#|//|<-|<=+ [^0-9]|←|<<).*`)
 	failure = lazy.Regexp(`not found|No such file|ermission denied|not permitted`)
+	// abort matches the messages with which a tool gives up, or leaves out what it cannot read.
+	abort = lazy.Regexp(`^(?:ibpanic|ibwarn|Error|Fatal error|RTNETLINK answers): |^(?:Failed|Couldn't|Unable|Cannot) (?:to )?(?:query|open|read|get|send)\b|` +
+		`^(?:Segmentation fault|Aborted|Killed|Terminated|Dump terminated|Dump was interrupted)\b`)
 )
+
+// maxLineLength bounds a line of any tool's text. JSON may be longer.
+const maxLineLength = 64 << 10
+
+func isFailure(text string) bool { return failure().MatchString(text) || abort().MatchString(text) }
 
 // isGap reports whether a line stands for lines that were left out.
 func isGap(text string) bool {
@@ -75,16 +88,22 @@ func (p *parser) readLine() {
 	l := p.line
 	switch {
 	case l.prompted:
-		p.readPrompted(parseCommand(l.text[:min(len(l.text), maxCommandLength)]))
+		p.readCommand(l.text)
 	case l.markup:
+	case len(l.text) > maxLineLength:
+		p.markGap()
+		p.ignore()
 	case l.text == "":
-		if s := p.section; s != nil && s.lastLine == l.number-1 {
+		if s := p.section; s != nil && p.follows(s) {
 			s.ended = true
 		}
 	case isGap(l.text):
 		p.markGap()
 	case p.readText(l.text):
-		p.silent = nil
+		p.silent, l.understood = nil, true
+		if p.section != nil {
+			l.tool = p.section.tool
+		}
 	default:
 		p.readOther(l.text)
 	}
@@ -121,25 +140,27 @@ func (p *parser) readText(text string) bool {
 	return understood
 }
 
-func (p *parser) readOutput(words []string) bool {
-	return len(words) > 0 && (p.readVerbsFailure(words) || p.readAdapter(words) || p.readGIDTable(words) || p.readDeviceList(words) ||
-		p.readLink(words) || p.readIfconfig(words) || p.readRule(words) || p.readNeighbour(words) || p.readRoute(words) ||
-		p.readUCXInfo(words) || p.readSetting(words) || p.readGPU(words) || p.readFile(words) || p.readValue(words))
-}
+// follows reports whether this line comes right after the section's last.
+func (p *parser) follows(s *section) bool { return s.lastLine >= p.line.above }
 
 // readOther deals with a line that is no output: a command without a prompt that
-// we know, the stump of a cut line, or prose.
+// we know, a line that should have been output, or prose.
 func (p *parser) readOther(text string) {
 	commands := findCommand(text)
-	if commands == nil || failure().MatchString(text) {
-		if s := p.section; s != nil && s.lastLine == p.line.number-1 && s.isStump(text) {
-			p.release(true)
-			p.markGap()
-		}
-		p.silent = nil
-		p.ignore()
+	if command, ok := strings.CutPrefix(text, "# "); ok && commands == nil && p.rootPrompt && p.looksTyped(command) {
+		p.readCommand(command)
 		return
 	}
+	if !p.elided && p.readCommandSettings(text) && commands == nil {
+		p.line.command = true
+		p.close()
+		return
+	}
+	if commands == nil || isFailure(text) {
+		p.readStray(text)
+		return
+	}
+	p.rootPrompt = p.rootPrompt || strings.HasPrefix(text, "# ")
 	bare := strings.TrimLeft(text, "#`+*-= ")
 	first, _, _ := strings.Cut(strings.TrimPrefix(bare, "sudo "), " ")
 	if strings.HasSuffix(strings.Trim(first, "`:"), commands[0].program) || strings.HasSuffix(text, ":") || strings.ContainsAny(text, "$#%>❯`") {
@@ -147,7 +168,7 @@ func (p *parser) readOther(text string) {
 			s.prompted = true
 		}
 		p.close()
-		p.gapAhead = false
+		p.gapAhead, p.line.command = false, true
 	} else {
 		p.ignore()
 	}
@@ -156,6 +177,62 @@ func (p *parser) readOther(text string) {
 	p.commands = append(commands, p.commands[:min(len(p.commands), maxInvocations)]...)
 	// A remark about a command does not undo what its own line said of filters.
 	slices.SortStableFunc(p.commands, func(a, b *invocation) int { return len(b.filters) - len(a.filters) })
+}
+
+// looksTyped tells a command after root's prompt from a comment or a line of ucx_info.
+func (p *parser) looksTyped(text string) bool {
+	words := strings.Fields(text)
+	if s := p.in(ucxInfo); s != nil && p.follows(s) || len(words) == 0 {
+		return false
+	}
+	return !isCapitalised(words[0]) && (len(words) == 1 || slices.ContainsFunc(words, func(word string) bool { return !isPlainWord(word) }))
+}
+
+// readStray reports a line that was not understood. Unless it is prose, it may have
+// held a member of the list that it stands in, so that list is no longer whole.
+func (p *parser) readStray(text string) {
+	p.silent = nil
+	p.ignore()
+	s := p.section
+	switch {
+	case s == nil:
+		p.gapAhead = p.gapAhead || abort().MatchString(text) && len(p.commands) > 0
+	case p.follows(s) && s.isStump(text):
+		p.release(true)
+		p.markGap()
+	case abort().MatchString(text), s.resembles(text) && p.follows(s) && !startsLikeCommand(text):
+		p.release(true)
+		s.afterGap = true
+	case s.resembles(text):
+		s.strayed = true
+	}
+}
+
+func startsLikeCommand(text string) bool {
+	first, _, _ := strings.Cut(text, " ")
+	return isPlainWord(first) && first == strings.ToLower(first)
+}
+
+// resembles reports whether a line could be one of the section's, rather than prose, a title, a rule or a log's line.
+func (s *section) resembles(text string) bool {
+	words, plain := strings.Fields(text), 0
+	if strings.HasSuffix(text, ":") || strings.ContainsAny(text[:1], "#[(=-*_~+") {
+		return false
+	}
+	for _, word := range words {
+		if row := formats[s.tool].row; isPlainWord(word) && (row == nil || !row.knows(word)) {
+			plain++
+		}
+	}
+	return 2*plain < len(words)
+}
+
+func (p *parser) readCommand(text string) {
+	text = text[:min(len(text), maxCommandLength)]
+	commands := parseCommand(text)
+	p.readPrompted(commands)
+	// What only looks like a prompt may be the rest of a wrapped row.
+	p.line.command = p.readCommandSettings(text) || slices.ContainsFunc(commands, func(c *invocation) bool { return c.tool != anyTool })
 }
 
 func (p *parser) readPrompted(commands []*invocation) {
@@ -170,7 +247,7 @@ func (p *parser) readPrompted(commands []*invocation) {
 	p.gapAhead, p.commands = false, commands
 	// Several commands may be shown first, and their output afterwards.
 	for _, c := range waiting {
-		if c.tool > anyTool && c.tool < files && !c.used && !slices.ContainsFunc(commands, func(d *invocation) bool { return d.tool == c.tool }) {
+		if formats[c.tool].programs != nil && !formats[c.tool].bare && !c.used && !slices.ContainsFunc(commands, func(d *invocation) bool { return d.tool == c.tool }) {
 			p.commands = append(p.commands, c)
 		}
 	}
@@ -182,38 +259,24 @@ func (p *parser) readPrompted(commands []*invocation) {
 		if c.program == "cd" && len(c.args) == 1 {
 			p.directory = p.resolve(unquote(c.args[0]))
 		}
-		if c.program == "export" {
-			p.readSetting(append([]string{"export"}, c.args...))
-		}
 	}
 }
 
-// noOutput records that the last command printed nothing: there are no such routes or neighbours.
+// noOutput records that the last command printed nothing: there are no such routes, neighbours or settings.
 func (p *parser) noOutput() {
-	if len(p.silent) == 1 && !p.silent[0].used && !p.silent[0].filtered() {
-		if kind := p.silent[0].tool; kind == ipRoutes || kind == ipNeighbours {
-			p.open(kind)
+	if len(p.silent) == 1 && !p.silent[0].used {
+		switch c := p.silent[0]; {
+		case formats[c.tool].silence && !c.filtered():
+			p.open(c.tool)
 			p.close()
+		case c.tool == settings && c.filtered():
+			p.knowEnvironment(c)
 		}
 	}
 	p.silent = nil
 }
 
 func (p *parser) ignore() { p.ignored = append(p.ignored, Line{p.line.number, p.line.text}) }
-
-// lineStarts holds the words with which each tool's lines that matter begin.
-var lineStarts = map[tool][]string{
-	devinfo:      {"hca_id:", "port:", "GID["},
-	ibstat:       {"CA", "Port"},
-	ibstatus:     {"Infiniband"},
-	rdmaLink:     {"link"},
-	ipLinks:      {"inet6", "link/ether", "link/infiniband", "link/loopback", "valid_lft", "altname"},
-	ifconfig:     {"inet6", "ether"},
-	ipRoutes:     {"default", "local", "broadcast", "unreachable", "blackhole", "prohibit", "multicast", "nexthop", "fe80::", "fd00:", "ff00::"},
-	files:        {"/sys/class/", "/proc/sys/"},
-	ucxInfo:      {"#"},
-	ibdev2netdev: {"mlx5_"},
-}
 
 // isStump reports whether a line that was not understood is the start of one of the section's.
 func (s *section) isStump(text string) bool {
@@ -226,10 +289,10 @@ func (s *section) isStump(text string) bool {
 	if s.tool == ucxInfo {
 		return first == "#" && len(words) > 1 && abbreviates(words[1], "Transport:", "Device:", "Memory")
 	}
-	numbered := s.tool >= ipLinks && s.tool <= ipNeighbours && first[0] >= '0' && first[0] <= '9' && (len(words) == 1 || strings.ContainsAny(strings.TrimSuffix(first, "."), ".:"))
+	numbered := formats[s.tool].network && first[0] >= '0' && first[0] <= '9' && (len(words) == 1 || strings.ContainsAny(strings.TrimSuffix(first, "."), ".:"))
 	sibling := len(s.names) > 0 && len(words) <= 2 && abbreviates(first[:min(len(first), 3)], s.names[len(s.names)-1])
-	return numbered || sibling || abbreviates(first, lineStarts[s.tool]...) ||
-		slices.ContainsFunc(lineStarts[s.tool], func(start string) bool { return len(start) > 3 && strings.HasPrefix(first, start) })
+	return numbered || sibling || abbreviates(first, formats[s.tool].starts...) ||
+		slices.ContainsFunc(formats[s.tool].starts, func(start string) bool { return len(start) > 3 && strings.HasPrefix(first, start) })
 }
 
 func (p *parser) markGap() {
@@ -240,7 +303,7 @@ func (p *parser) markGap() {
 		return
 	}
 	if s.held != nil {
-		p.release(s.lastLine >= p.line.number-1 && !p.looksCut(s.held.word))
+		p.release(s.ended || !p.looksCut(s.held.word))
 	}
 	s.afterGap = true
 }

@@ -3,8 +3,10 @@ package paste_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,6 +21,12 @@ func parse(t *testing.T, text string) paste.Result {
 	result, err := paste.Parse([]byte(text))
 	require.NoError(t, err)
 	return result
+}
+
+func parseMany(t *testing.T, text string) []paste.Part {
+	parts, err := paste.ParseMany([]byte(text))
+	require.NoError(t, err)
+	return slices.Collect(parts)
 }
 
 // brief returns a snapshot without its quotation marks.
@@ -147,7 +155,7 @@ func TestWhatRoutesLeaveOut(t *testing.T) {
 		{"lookup", eth0 + "$ ip route get 10.0.0.9\n10.0.0.9 dev eth0 src 10.0.0.15 uid 0\n cache\n", []string{"!routes"}},
 		{"two commands", "$ ibstat; ip r | head -1\n" + route, []string{"coverage:some"}},
 		{"commands first", "$ ip r | grep eth0\n$ ip a\n" + route, []string{"coverage:some"}},
-		{"some rules", route + "$ ip rule | grep 100\n9: from 10.0.0.15 lookup 100\n", []string{"!rules", "coverage:some"}},
+		{"some rules", route + "$ ip rule | grep 100\n9: from 10.0.0.15 lookup 100\n", []string{"rules:[{priority:9,from:10.0.0.15/32,table:100}],rules_partial", "coverage:some"}},
 		{"cut JSON", `[{"dst":"10.0.0.0/24","dev":"eth0"},{"dst":"10.1.0.0/16","dev":"et`, []string{"coverage:some", "!10.1.0.0"}},
 		{"indented JSON", "n1: [ {\nn1:  \"dst\": \"default\",\nn1:  \"dev\": \"eth0\",\nn1:  \"flags\": [ ]\nn1: } ]\n", []string{"{dst:0.0.0.0/0,dev:eth0}"}},
 	})
@@ -173,7 +181,8 @@ func TestWhatDevicesLeaveOut(t *testing.T) {
 		{"cut before GIDs", port, []string{"!gids", "devices_partial"}},
 		{"no GIDs", port + "\n$ uptime\n", []string{"gids:[]", "!partial"}},
 		{"untyped GID", port + "GID[  0]: fe80:0000:0000:0000:0000:00ff:fe00:0001\n", []string{"gids:[{index:0,gid:fe80::ff:fe00:1}]", "!partial"}},
-		{"GIDs snipped", port + "...\nGID[  3]: ::ffff:10.0.0.15, RoCE v2\n", []string{"gids_partial"}},
+		{"a snip may hide a heading", port + "...\nGID[  3]: ::ffff:10.0.0.15, RoCE v2\n", []string{"!gids", "devices_partial"}},
+		{"GIDs snipped", "$ ibv_devinfo -v -d mlx5_0\n" + port + "...\nGID[  3]: ::ffff:10.0.0.15, RoCE v2\n", []string{"gids_partial"}},
 		{"grep GID", "$ ibv_devinfo -v -d mlx5_2 | grep GID\nGID[  3]: ::ffff:10.0.0.15, RoCE v2\n", []string{"name:mlx5_2", "!gids_partial", "devices_partial"}},
 		{"heading snipped", "CA 'mlx5_0'\nPort 1:\nState: Down\n...\nState: Active\nBase lid: 4\nLMC: 0\n", []string{"ports:[{number:1,state:down}]", "devices_partial"}},
 		{"grep State", "$ ibstat | grep -E 'CA |State|lid'\nCA 'mlx5_0'\nState: Active\nBase lid: 21\n", []string{"state:active,lid:21", "devices_partial"}},
@@ -206,8 +215,7 @@ func TestSeveralHosts(t *testing.T) {
 	} {
 		_, err := paste.Parse([]byte(text))
 		assert.ErrorContains(t, err, "output of 2 hosts", name)
-		results, err := paste.ParseMany([]byte(text))
-		require.NoError(t, err, name)
+		results := parseMany(t, text)
 		require.Len(t, results, 2, name)
 		assert.Regexp(t, `hostname:(n|rank-)2,.*lid:2`, brief(t, results[1].Host), name)
 	}
@@ -216,7 +224,7 @@ func TestSeveralHosts(t *testing.T) {
 
 func TestConflictsAndIgnoredLines(t *testing.T) {
 	result := parse(t, "Before:\nCA 'mlx5_0'\nState: Down\nand after a restart\nCA 'mlx5_0'\nState: Active\n")
-	assert.Equal(t, []paste.Conflict{{Line: 6, Fact: "mlx5_0:1 state", Earlier: "down", Later: "active"}}, result.Conflicts)
+	assert.Equal(t, []paste.Conflict{{EarlierLine: 3, Line: 6, Fact: "mlx5_0:1 state", Earlier: "down", Later: "active"}}, result.Conflicts)
 	assert.Equal(t, []paste.Line{{Number: 1, Text: "Before:"}, {Number: 4, Text: "and after a restart"}}, result.Ignored)
 }
 
@@ -282,8 +290,7 @@ func TestGlobs(t *testing.T) {
 	} {
 		_, err := paste.Parse([]byte(text))
 		assert.ErrorIs(t, err, paste.ErrStrayPKey, name)
-		_, err = paste.ParseMany([]byte(text))
-		assert.ErrorIs(t, err, paste.ErrStrayPKey, name)
+		assert.ErrorIs(t, parseMany(t, text)[0].Err, paste.ErrStrayPKey, name)
 	}
 	_, err := paste.Parse([]byte(cat + "lid\n0x5\n"))
 	assert.ErrorIs(t, err, paste.ErrNotUnderstood)
@@ -337,5 +344,120 @@ func TestProofThatVerbsCannotWork(t *testing.T) {
 		{"verbs after all", build + "--without-verbs --with-verbs=/usr --without-rdmacm\n", []string{"!modules"}},
 		{"verbs listed", build + "--without-verbs\n# Transport: rc_verbs\n# Device: mlx5_0:1\n", []string{"!modules"}},
 	})
-	assert.Equal(t, []paste.Conflict{{Line: 7, Fact: "mlx5_0 accessible", Earlier: "true", Later: "false"}}, parse(t, port+noFiles).Conflicts)
+	assert.Equal(t, []paste.Conflict{{EarlierLine: 1, Line: 7, Fact: "mlx5_0 accessible", Earlier: "true", Later: "false"}}, parse(t, port+noFiles).Conflicts)
+}
+
+func TestGPUServer(t *testing.T) {
+	text := read(t, "testdata/gpu-server.txt")
+	assert.Empty(t, parse(t, text).Ignored)
+	const (
+		acs    = "ACSCtl: SrcValid+ TransBlk- ReqRedir+ CmpltRedir+ UpstreamFwd+\n"
+		fabric = "Fabric\nState : Completed\nCliqueId : 7\nClusterUUID : 7f3c1b52-9d0e-4a66-8c41-2b5e6d7a8f90\n"
+	)
+	checkReadings(t, []reading{
+		{"all", text, []string{
+			"!partial", "memlock:67108864", "iommu:passthrough", "efa_peer_memory:true", "cuda:{env:{CUDA_VISIBLE_DEVICES:0,1}}", "!ucx",
+			"bridges:[{address:0000:17:01.0,first_bus:24,last_bus:27,redirects:true},{address:0000:19:00.0,first_bus:26,last_bus:26}]",
+			"uuid:GPU-5f2a9c41-77d0-4b1e-a3c8-0e6b2d9f4a15,pci:{address:0008:01:00.0},nvlink_domain:7f3c1b52-9d0e-4a66-8c41-2b5e6d7a8f90.32766},{index:1",
+			"nvlink_domain:null", "nccl:{version:2.27.7,env:{NCCL_IB_HCA:=mlx5_0:1,", "conf:{NCCL_IB_GID_INDEX:3,NCCL_SOCKET_IFNAME:bond0}",
+		}},
+		{"grep ACSCtl", "$ lspci -vvv | grep -i acsctl\n" + acs + acs, []string{"{bridges:[{redirects:true}]}"}},
+		{"one bridge", "$ lspci -s 17:01.0 -vvv | grep ACSCtl\n" + acs, []string{"address:0000:17:01.0", "bridges_partial"}},
+		{"grep Fabric", "$ nvidia-smi -q | grep -A3 Fabric\n" + fabric + "--\n" + fabric, []string{"8f90.7},{index:1", "gpus_partial"}},
+		{"one GPU", "$ nvidia-smi -q -i 3\n" + fabric, []string{"gpus:[{index:3", "gpus_partial"}},
+		{"a fabric of one board", "CliqueId : 0\nClusterUUID : 00000000-0000-0000-0000-000000000000\n", []string{"nvlink_domain:null"}},
+		{"NVLinks", "GPU0 GPU1 CPU Affinity\nGPU0 X NV18 0-7\nGPU1 NV18 X 0-7\n", []string{"nvlinks:{1:18}", "nvlinks:{0:18}"}},
+		{"no limit", "$ ulimit -l\nunlimited\n", []string{"memlock:null"}},
+		{"hard limit", route + "$ ulimit -Hl\n64\n", []string{"!memlock"}},
+		{"another limit", route + "$ ulimit -n\n1024\n", []string{"!memlock"}},
+		{"limits file", "Max locked memory 65536 unlimited bytes\n", []string{"memlock:65536"}},
+		{"IOMMU off", "root=/dev/sda1 ro intel_iommu=off\n", []string{"iommu:off"}},
+		{"default mode alone", route + "[ 0.9] iommu: Default domain type: Translated\n", []string{"!iommu"}},
+		{"IOMMU on", "[ 0.1] DMAR: IOMMU enabled\n[ 0.9] iommu: Default domain type: Translated\n", []string{"iommu:translated"}},
+		{"bond", eth0 + " bond_slave state BACKUP mii_status DOWN link_failure_count 1\n", []string{"bond_link_up:false"}},
+	})
+}
+
+func TestSettings(t *testing.T) {
+	checkReadings(t, []reading{
+		{"before a command", "$ UCX_TLS=rc NCCL_IB_TC=96 ./app UCX_X=1\n", []string{"ucx:{env:{UCX_TLS:rc}}", "NCCL_IB_TC:96"}},
+		{"no prompt", "OMP_NUM_THREADS=1 UCX_TLS=rc ./app\n", []string{"env:{UCX_TLS:rc}"}},
+		{"mpirun", "$ mpirun -np 2 \\\n -x UCX_TLS=rc \\\n -genv NCCL_IB_TC 96 ./app\n", []string{"UCX_TLS:rc", "NCCL_IB_TC:96"}},
+		{"over the shell's", "$ UCX_TLS=rc ./app\n$ env | grep UCX\nUCX_TLS=tcp\nUCX_X=1\n", []string{"UCX_TLS:rc,UCX_X:1"}},
+		{"two runs", "$ UCX_TLS=rc ./app\n$ UCX_X=1 ./app\n", []string{"env:{UCX_X:1}"}},
+		{"unset", "$ export UCX_TLS=rc UCX_X=1\n$ unset UCX_TLS\n", []string{"env:{UCX_X:1}"}},
+		{"another variable", route + "$ export UCX_TLS=$T\n", []string{"!UCX_TLS"}},
+		{"searched for", route + "$ grep UCX_TLS=rc job.sh\n", []string{"!UCX_TLS"}},
+		{"none", route + "$ env | grep -i nccl\n$ \n", []string{"nccl:{env:{}}", "!ucx"}},
+		{"the user's file wins", "$ cat /etc/nccl.conf\nNCCL_A=1\nNCCL_B=1\n$ cat ~/.nccl.conf\n# mine\nNCCL_A=2\nexport NCCL_C=1\n", []string{"nccl:{conf:{NCCL_A:2,NCCL_B:1}}"}},
+		{"NCCL's own line", "n1:7:7 [0] NCCL INFO NCCL version 2.21.5+cuda12.4\n", []string{"version:2.21.5"}},
+	})
+}
+
+func TestWholeListsAreNeverJoined(t *testing.T) {
+	const otherRow = "mlx5_0 1 5 0000:0000:0000:0000:0000:ffff:0a00:0010 10.0.0.16 v2 eth0\n"
+	gids := func(row string) string { return "$ show_gids\n" + gidHead + row + "n_gids_found=1\n" }
+	const lo = "$ ip link\n1: lo: <LOOPBACK,UP> mtu 65536 state UNKNOWN\n link/loopback 00:00:00:00:00:00 brd 00:00:00:00:00:00\n"
+	for _, c := range []struct{ earlier, later, fact string }{
+		{adapters("mlx5_0", "mlx5_1"), adapters("mlx5_bond_0"), "device mlx5_0"},
+		{adapters("mlx5_0"), adapters("mlx5_0", "mlx5_1"), "device mlx5_1"},
+		{gids(gidRow), gids(otherRow), "mlx5_0:1 GID 3"},
+		{lo + eth0, lo, "interface eth0"},
+		{"$ ip r s t all\n" + route + "default dev eth0 table 7\n", "$ ip r s t all\n" + route, "IPv4 route to 0.0.0.0/0"},
+		{"$ ibdev2netdev\nmlx5_0 port 1 ==> ib0 (Up)\n", "$ ibdev2netdev\nmlx5_0 port 1 ==> ib1 (Up)\n", "mlx5_0:1 netdev"},
+	} {
+		result, boundary := parse(t, c.earlier+c.later), strings.Count(c.earlier, "\n")
+		assert.Equal(t, parse(t, c.later).Host, result.Host, c.fact)
+		require.Len(t, result.Conflicts, 1, c.fact)
+		conflict := result.Conflicts[0]
+		assert.Equal(t, c.fact, conflict.Fact)
+		assert.True(t, 0 < conflict.EarlierLine && conflict.EarlierLine <= boundary && boundary < conflict.Line, "%+v", conflict)
+	}
+	_, err := paste.Parse([]byte("CA 'mlx5_0'\nNode GUID: 0x02aa000300000001\nCA 'mlx5_0'\nNode GUID: 0x02aa000300000002\n"))
+	assert.ErrorContains(t, err, "more than one host: mlx5_0 node GUID is 02aa:0003:0000:0001 on line 2 and 02aa:0003:0000:0002 on line 4")
+}
+
+func TestAStrayLineLowersItsList(t *testing.T) {
+	checkReadings(t, []reading{
+		{"inside", route + "10.1/16 by 10.0.0.1\ndefault dev eth0\n", []string{"coverage:some"}},
+		{"ip gave up", route + "Dump terminated\n", []string{"coverage:some"}},
+		{"a device failed", "$ ibv_devinfo\n" + port + "\nFailed to query device props\n", []string{"devices_partial"}},
+		{"prose inside", route + "and this one looks odd to me\ndefault dev eth0\n", []string{"coverage:main"}},
+		{"head had room", "$ ip r | head -5\n" + route + "$ \n", []string{"coverage:main"}},
+	})
+}
+
+func TestOldUCXInfo(t *testing.T) {
+	const device = "#\n#   Device: %s\n#\n#      capabilities:\n#\n"
+	text := "# Memory domain: ib/mlx4_0\n#   Transport: rc\n" + fmt.Sprintf(device+device, "mlx4_0:1", "mlx4_0:2") + "#   Transport: mm\n" + fmt.Sprintf(device, "sysv")
+	assert.Equal(t, "[{transport:rc_verbs,device:mlx4_0:1},{transport:rc_verbs,device:mlx4_0:2},{transport:sysv,device:memory}]", brief(t, parse(t, text).Host.UCX.Resources))
+}
+
+func TestOneHostsRecordsAreBounded(t *testing.T) {
+	var text strings.Builder
+	for i := range paste.MaxRecords / 60 {
+		fmt.Fprintf(&text, "CA 'a%d'\nNumber of ports: 15\n", i)
+	}
+	_, err := paste.Parse([]byte(text.String()))
+	assert.ErrorContains(t, err, "more than the limit of 250000")
+}
+
+func TestEveryHostOfAFleetIsAccountedFor(t *testing.T) {
+	describe := func(text string) (hosts []string) {
+		assert.True(t, paste.HasSeveralHosts([]byte(text)), text)
+		for _, part := range parseMany(t, text) {
+			if part.Err != nil {
+				hosts = append(hosts, part.Err.Error())
+			} else {
+				hosts = append(hosts, fmt.Sprint(part.Host.Name.Or(""), " ", len(part.Host.IPv4.Routes)))
+			}
+		}
+		return hosts
+	}
+	assert.Equal(t, []string{"n1 1", "n2 printed only: ssh: connect to host n2 port 22: No route to host", "n3 printed only: bash: ip: command not found"},
+		describe("n1: "+route+"n2: ssh: connect to host n2 port 22: No route to host\npdsh@login: n2: ssh exited with exit code 255\nn3: bash: ip: command not found\n"))
+	const rule = "---------------\n"
+	assert.Equal(t, []string{"n1 1", "n2 1", "n3 2"}, describe(rule+"n[1-2] (2)\n"+rule+route+rule+"n3\n"+rule+route+"default dev eth0\n"))
+	assert.Equal(t, []string{"gpu01 1", "gpu02 1"}, describe("0: gpu01\n1: gpu02\n0: "+route+"1: "+route))
+	assert.False(t, paste.HasSeveralHosts([]byte(read(t, "testdata/tools.txt"))))
 }

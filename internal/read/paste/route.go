@@ -1,6 +1,7 @@
 package paste
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -14,11 +15,13 @@ type routing struct {
 	host.Routing
 	// places holds the index in Routes of each route that still stands.
 	places map[routeKey]int
-	// mainRoutes is the main table as the last section that showed all of it had it.
-	mainRoutes map[routeKey]bool
+	// wholeLine is where the last list of a whole table begins, or 0, and wholeTables says which it covers.
+	wholeLine   int
+	wholeTables host.Coverage
+	rulesLine   int
 	// unvouched says that no command line shows the list to be unfiltered.
 	unvouched bool
-	// otherTables says that a part of the rules, too small to keep, names another table.
+	// otherTables says that a part of the rules names another table.
 	otherTables bool
 }
 
@@ -39,6 +42,8 @@ func keyOf(r host.Route) routeKey {
 type routeState struct {
 	routes []route
 	rules  []host.Rule
+	// family is that of the table which route prints.
+	family family
 }
 
 // A route is a host.Route whose family may be open: "default" is the same word in both.
@@ -55,6 +60,7 @@ var (
 		"error", "hoplimit", "weight", "realm", "initcwnd", "initrwnd", "encap",
 	}
 	routeFlags = []string{"linkdown", "onlink", "dead", "offload", "trap", "notify", "pervasive", "rt_offload"}
+	routeRow   = rowShape{keys: append([]string{"inet6"}, routeKeys...), flags: routeFlags}
 	// routeValues are the usual words after proto, scope and pref.
 	routeValues = []string{"kernel", "static", "dhcp", "boot", "link", "host", "global", "medium"}
 )
@@ -65,11 +71,6 @@ func (p *parser) readRoute(words []string) bool {
 		return p.readNextHop(words)
 	case words[0] == "nh_info":
 		return p.in(ipRoutes) != nil
-	case begins(words, "Kernel", "IP", "routing", "table"), begins(words, "Destination", "Gateway", "Genmask"):
-		p.open(routeTable)
-		return true
-	case p.in(routeTable) != nil && p.readRouteRow(words):
-		return true
 	}
 	r, rest, ok := routeHead(words)
 	if !ok || slices.Contains(rest, "uid") || slices.Contains(rest, "cache") {
@@ -82,7 +83,9 @@ func (p *parser) readRoute(words []string) bool {
 	if c := p.waiting(ipRoutes); c != nil && c.ip.lookup && p.in(ipRoutes) == nil {
 		return false
 	}
-	if !expected && len(rest) == 0 && r.Type == host.RouteUnicast && !p.nextLineBegins("nexthop") {
+	// Without a device it is a cut route, or the rest of a wrapped one.
+	needsDev := r.Type == host.RouteUnicast || r.Type == host.RouteLocal || r.Type == "broadcast"
+	if needsDev && !slices.Contains(rest, "dev") && p.routeCommand().ip.dev == "" && !p.nextLineBegins("nexthop") {
 		return false
 	}
 	r.readAttributes(rest)
@@ -109,11 +112,25 @@ func (p *parser) readRoute(words []string) bool {
 	return true
 }
 
+// routeCommand returns the command to which a route on this line would belong.
+func (p *parser) routeCommand() *invocation {
+	if s := p.in(ipRoutes); s != nil {
+		return s.command
+	}
+	return cmp.Or(p.waiting(ipRoutes), &invocation{})
+}
+
 func (p *parser) nextLineBegins(word string) bool {
+	if p.section != nil && p.section.exact {
+		return true
+	}
 	if p.speaker == nil {
 		return false
 	}
 	i, _ := slices.BinarySearchFunc(p.speaker.lines, p.line.number+1, func(l *line, number int) int { return l.number - number })
+	if i+1 < len(p.speaker.lines) && p.speaker.lines[i].text == "" {
+		i++ // the text is double spaced
+	}
 	return strings.Contains(p.line.text, word) || i < len(p.speaker.lines) && strings.HasPrefix(p.speaker.lines[i].text, word)
 }
 
@@ -211,38 +228,9 @@ func (p *parser) readNextHop(words []string) bool {
 	return true
 }
 
-// readRouteRow reads a row of route -n or netstat -rn.
-func (p *parser) readRouteRow(words []string) bool {
-	const columns = 8
-	if len(words) != columns {
-		return false
-	}
-	dst, ok := parseMask(strings.Replace(words[0], "default", "0.0.0.0", 1), words[2])
-	if !ok {
-		return false
-	}
-	s := p.open(routeTable)
-	r := route{host.Route{Dst: dst, Dev: last(words)}, inet}
-	if gateway, ok := parseAddr(words[1]); ok && !gateway.IsUnspecified() {
-		r.Gateway = gateway
-	}
-	if metric, ok := number(words[4], 32); ok && s.command.program != "netstat" {
-		r.Metric = uint32(metric)
-	}
-	if strings.Contains(words[3], "!") {
-		r.Type, r.Dev = host.RouteUnreachable, ""
-	}
-	p.hold(r.Dev, false, func(whole bool) {
-		if whole {
-			s.routes.routes = append(s.routes.routes, r)
-		}
-	})
-	return true
-}
-
 func (p *parser) closeRoutes(s *section) {
 	options := s.command.ip
-	asked := max(options.family, inet)
+	asked := max(options.family, s.routes.family, inet)
 	var found [3][]host.Route
 	var sawLocal, sawMain [3]bool
 	for _, r := range s.routes.routes {
@@ -263,7 +251,7 @@ func (p *parser) closeRoutes(s *section) {
 		}
 		coverage := host.SomeRoutes
 		switch {
-		case !s.whole() || options.selected:
+		case !s.whole() && !s.outlastsFilters() || options.selected:
 		case options.table == allTables || !s.hasCommand() && sawLocal[f] && sawMain[f]:
 			coverage = host.AllTables
 		case options.table == host.TableMain && (s.hasCommand() || sawMain[f]):
@@ -303,18 +291,18 @@ func (p *parser) mergeRoutes(s *section, f family, found []host.Route, coverage 
 	// route -n shows one hop of a multipath route, and netstat no metric, so ip's list comes first.
 	if s.tool == routeTable && !s.exact {
 		p.guesses = append(p.guesses, func() {
-			if all.mainRoutes == nil {
-				p.mergeRoutes(&section{command: s.command}, f, found, coverage)
+			if all.wholeLine == 0 {
+				p.mergeRoutes(&section{command: s.command, firstLine: s.firstLine}, f, found, coverage)
 			}
 		})
 		return
 	}
 	if coverage != host.SomeRoutes {
-		p.replaceMainTable(f, found)
+		p.replaceRoutes(s, f, found, coverage)
 		all.unvouched = !s.hasCommand() && !s.exact && (all.unvouched || all.Coverage == "" || all.Coverage == host.SomeRoutes)
 	}
 	if all.Routes == nil {
-		all.Routes = host.List[host.Route]{}
+		all.Routes = make(host.List[host.Route], 0, len(found))
 	}
 	for _, r := range found {
 		if _, known := all.places[keyOf(r)]; !known {
@@ -327,26 +315,40 @@ func (p *parser) mergeRoutes(s *section, f family, found []host.Route, coverage 
 	}
 }
 
-// replaceMainTable forgets the routes that an earlier list of the whole main table had and this one lacks.
-func (p *parser) replaceMainTable(f family, found []host.Route) {
+// replaceRoutes forgets the routes that an earlier whole list had and this one lacks.
+func (p *parser) replaceRoutes(s *section, f family, found []host.Route, coverage host.Coverage) {
 	all := &p.routing[f]
+	earlierLine, both := all.wholeLine, coverage == host.AllTables && all.wholeTables == host.AllTables
+	all.wholeLine, all.wholeTables = s.firstLine, coverage
+	if earlierLine == 0 {
+		return
+	}
 	now := map[routeKey]bool{}
+	var gone, added []netip.Prefix
 	for _, r := range found {
-		if r.Table == host.TableMain {
-			now[keyOf(r)] = true
+		now[keyOf(r)] = true
+		if _, known := all.places[keyOf(r)]; !known && (both || r.Table == host.TableMain) {
+			added = append(added, r.Dst)
 		}
 	}
-	var gone []string
-	for key := range all.mainRoutes {
-		if !now[key] {
-			gone = append(gone, key.dst.String())
+	for key := range all.places {
+		if !now[key] && (both || key.table == host.TableMain) {
+			gone = append(gone, key.dst)
 			delete(all.places, key)
 		}
 	}
-	if gone != nil {
-		p.conflict(fmt.Sprintf("%s route to %s", f, slices.Min(gone)), "listed", "not listed")
+	changed := gone
+	if gone == nil {
+		changed = added
 	}
-	all.mainRoutes = now
+	if changed != nil {
+		first := slices.MinFunc(changed, func(a, b netip.Prefix) int { return cmp.Or(a.Addr().Compare(b.Addr()), a.Bits()-b.Bits()) })
+		p.listConflict(earlierLine, s, fmt.Sprintf("%s route to %s", f, first), gone != nil)
+	}
+}
+
+func (p *parser) finishRoutes() {
+	p.host.IPv4, p.host.IPv6 = p.finishRouting(inet), p.finishRouting(inet6)
 }
 
 func (p *parser) finishRouting(f family) host.Routing {
@@ -366,7 +368,7 @@ func (p *parser) finishRouting(f family) host.Routing {
 			}
 		}
 	}
-	if all.Coverage == host.MainTable && (all.otherTables && all.Rules == nil || all.unvouched && p.lacksOwnSubnet(f)) {
+	if all.Coverage == host.MainTable && (all.otherTables && all.RulesPartial || all.unvouched && p.lacksOwnSubnet(f)) {
 		all.Coverage = host.SomeRoutes
 	}
 	return all.Routing

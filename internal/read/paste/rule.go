@@ -9,6 +9,14 @@ import (
 	"github.com/reachwire/reachwire/host"
 )
 
+var (
+	ruleRow = rowShape{
+		keys:  []string{"from", "to", "iif", "oif", "lookup", "proto", "fwmark", "goto", "tos", "uidrange", "ipproto", "sport", "dport", "suppress_prefixlength"},
+		flags: []string{"unreachable", "blackhole", "prohibit", "[detached]"},
+	}
+	neighbourRow = rowShape{keys: []string{"dev", "lladdr"}, flags: append([]string{"router"}, neighbourStates...)}
+)
+
 // readRule reads "32765: [not] from 10.0.0.0/24 ... lookup 100".
 func (p *parser) readRule(words []string) bool {
 	if head, glued, ok := strings.Cut(words[0], ":"); ok && (glued == "from" || glued == "not") {
@@ -29,6 +37,12 @@ func (p *parser) readRule(words []string) bool {
 		return false
 	}
 	s.routes.rules = append(s.routes.rules, rule)
+	const kernelsMain = 32766
+	p.hold(last(words), priority < kernelsMain, func(whole bool) {
+		if !whole {
+			s.routes.rules = s.routes.rules[:len(s.routes.rules)-1]
+		}
+	})
 	return true
 }
 
@@ -80,7 +94,7 @@ func parseRule(words []string) (rule host.Rule, whole bool) {
 	return rule, whole && valid
 }
 
-// closeRules keeps the rules only if they are all there: a part would give wrong lookups.
+// closeRules takes the rules for whole only if the kernel's own are among them.
 func (p *parser) closeRules(s *section) {
 	rules, f := s.routes.rules, s.command.ip.family
 	looksUp := func(table host.Table) bool {
@@ -94,16 +108,20 @@ func (p *parser) closeRules(s *section) {
 		f = inet6
 	}
 	all := &p.routing[max(f, inet)]
-	if !s.whole() || s.command.ip.selected || s.command.ip.table != "" || !looksUp(host.TableMain) || !looksUp(host.TableLocal) {
+	if !s.whole() && !s.outlastsFilters() || s.command.ip.selected || s.command.ip.table != "" || !looksUp(host.TableMain) || !looksUp(host.TableLocal) {
 		all.otherTables = all.otherTables || slices.ContainsFunc(rules, func(r host.Rule) bool {
 			return r.L3MDev || r.Table != host.TableMain && r.Table != host.TableLocal && r.Table != host.TableDefault
 		})
+		if len(rules) > 0 && (all.Rules == nil || all.RulesPartial) {
+			all.Rules, all.RulesPartial = union(all.Rules, rules), true
+			slices.SortStableFunc(all.Rules, func(a, b host.Rule) int { return cmp.Compare(a.Priority, b.Priority) })
+		}
 		return
 	}
-	if all.Rules != nil && !slices.Equal(all.Rules, rules) {
-		p.conflict(max(f, inet).String()+" rules", "one list", "another")
+	if all.Rules != nil && !all.RulesPartial && !slices.Equal(all.Rules, rules) {
+		p.conflict(all.rulesLine, max(f, inet).String()+" rules", "one list", "another")
 	}
-	all.Rules = rules
+	all.Rules, all.RulesPartial, all.rulesLine = rules, false, s.firstLine
 }
 
 var neighbourStates = []string{"REACHABLE", "STALE", "DELAY", "PROBE", "FAILED", "INCOMPLETE", "PERMANENT", "NOARP", "NONE"}
@@ -133,8 +151,8 @@ func (p *parser) readNeighbour(words []string) bool {
 	return n.Dev != ""
 }
 
-func (p *parser) closeNeighbours() {
-	if p.host.Neighbours == nil && p.section.whole() && !p.section.command.ip.selected {
+func (p *parser) closeNeighbours(s *section) {
+	if p.host.Neighbours == nil && s.whole() && !s.command.ip.selected {
 		p.host.Neighbours = host.List[host.Neighbour]{}
 	}
 }

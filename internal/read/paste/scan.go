@@ -3,25 +3,33 @@ package paste
 import (
 	"fmt"
 	"html"
+	"maps"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/lazy"
 	"github.com/reachwire/reachwire/internal/textline"
 )
 
 // A line is a line of the text without its prefixes and markup.
 type line struct {
-	number int
-	text   string
-	origin textline.Origin
+	// above is the number of the line before it that the same host printed.
+	number, above int
+	text          string
+	origin        textline.Origin
 	// prompted says that text is what followed a shell prompt.
 	prompted bool
 	// relayed marks a command whose output came back under other hosts' labels.
 	relayed bool
-	// markup says that the line held only a fence or a tag.
+	// markup says that the line held only a fence, a tag or JSON.
 	markup bool
+
+	// The parser notes what it took the line for: a tool's output, or a command that it knows.
+	understood, command bool
+	tool                tool
 }
 
 // A speaker is a host or a rank, with the lines that it printed.
@@ -39,8 +47,15 @@ func (s *speaker) name() string {
 	return s.Host
 }
 
-// scan cleans a text and sorts its lines by who printed them.
-func scan(text []byte) ([]*speaker, error) {
+// add appends a line to those that the speaker printed.
+func (s *speaker) add(l *line) {
+	if n := len(s.lines); n > 0 {
+		l.above = s.lines[n-1].number
+	}
+	s.lines = append(s.lines, l)
+}
+
+func splitLines(text []byte) ([]string, error) {
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("the text is larger than %d MiB", MaxSize>>20)
 	}
@@ -48,8 +63,16 @@ func scan(text []byte) ([]*speaker, error) {
 	if !ok {
 		return nil, fmt.Errorf("the text has more than %d lines", MaxLines)
 	}
+	return raw, nil
+}
+
+// scan cleans the lines of a text and sorts them by who printed them.
+func scan(raw []string) ([]*speaker, []*line, error) {
 	lines := make([]*line, 0, len(raw))
 	for i, text := range raw {
+		if text == continued {
+			continue
+		}
 		for _, piece := range textline.Unglue(textline.Clean(text)) {
 			l := &line{number: i + 1}
 			l.origin, l.text = textline.CutPrefixes(unescape(piece))
@@ -57,7 +80,8 @@ func scan(text []byte) ([]*speaker, error) {
 		}
 	}
 	cutLabels(lines)
-	return sortBySpeaker(lines), nil
+	speakers, err := sortBySpeaker(lines)
+	return speakers, lines, err
 }
 
 var (
@@ -91,6 +115,8 @@ func (l *line) cutMarkup() {
 	l.text, l.markup = text, text == "" && was != ""
 }
 
+var remoteFailure = lazy.Regexp(`^ +(?:ssh: |-?(?:ba|z)?sh: |slurmstepd: |ibpanic: |Host key verification failed|Connection (?:closed|reset|timed out)|(?:\S+: )?Permission denied)`)
+
 // cutLabels removes the labels of pdsh and srun. They look like field names, so a
 // word counts as a label once a line makes sense only without it.
 func cutLabels(lines []*line) {
@@ -105,6 +131,14 @@ func cutLabels(lines []*line) {
 		if !proven[label] {
 			_, rest = textline.CutPrefixes(rest)
 			proven[label] = rest != "" && standsAlone(rest) && !standsAlone(l.text)
+		}
+	}
+	// Where some hosts answered, another's only line may be its shell's or ssh's error.
+	if slices.Contains(slices.Collect(maps.Values(proven)), true) {
+		for _, l := range lines {
+			if label, rest, ok := textline.CutLabel(l.text); ok && !proven[label] && strings.ContainsAny(label.Host+label.Rank, "0123456789") {
+				proven[label] = remoteFailure().MatchString(rest)
+			}
 		}
 	}
 	for _, l := range lines {
@@ -126,7 +160,15 @@ func standsAlone(text string) bool {
 		return true
 	}
 	return startsJSON(text) || strings.HasPrefix(text, `"`) && strings.Contains(text, `":`) ||
-		newParser().readOutput(strings.Fields(text))
+		len(text) <= maxLineLength && newParser().readOutput(strings.Fields(text))
+}
+
+// toolOfLine returns the tool that prints such a line, if the line alone shows it.
+func toolOfLine(words []string) tool {
+	if p := newParser(); p.readOutput(words) && p.section != nil {
+		return p.section.tool
+	}
+	return anyTool
 }
 
 var (
@@ -158,18 +200,30 @@ type sorter struct {
 	byOrigin map[textline.Origin]*speaker
 	// shell is where unlabelled output comes from, and last who spoke last.
 	shell, last *speaker
-	prompt      string
-	command     *line
+	// alike holds the other hosts of the heading above, which printed the same. copies counts the lines made for them.
+	alike   []*speaker
+	copies  int
+	prompt  string
+	command *line
 }
 
-func sortBySpeaker(lines []*line) []*speaker {
+func sortBySpeaker(lines []*line) ([]*speaker, error) {
 	s := sorter{byOrigin: map[textline.Origin]*speaker{}}
 	s.shell = s.speaker(textline.Origin{})
 	s.last = s.shell
 	for i := 0; i < len(lines); i++ {
-		if name, ok := heading(lines[i:]); ok {
-			s.shell = s.speaker(textline.Origin{Host: name})
-			s.relayTo(s.shell)
+		if s.copies > MaxLines || len(s.speakers) > MaxHosts {
+			return nil, fmt.Errorf("line %d: the text stands for more than the limit of %d hosts or %d lines", lines[i].number, MaxHosts, MaxLines)
+		}
+		if names := heading(lines[i:]); names != nil {
+			s.alike, s.copies = nil, s.copies+len(names)
+			names = names[:min(len(names), MaxHosts+1)]
+			for _, name := range names {
+				s.shell = s.speaker(textline.Origin{Host: name})
+				s.relayTo(s.shell)
+				s.alike = append(s.alike, s.shell)
+			}
+			s.alike = s.alike[:len(names)-1]
 			i += 2
 			continue
 		}
@@ -183,17 +237,24 @@ func sortBySpeaker(lines []*line) []*speaker {
 		}
 		s.add(l)
 	}
-	return s.speakers
+	return s.speakers, nil
 }
 
-// heading recognises the name between two rules with which dshbak and clush -b introduce a host.
-func heading(lines []*line) (string, bool) {
+// heading returns the hosts that dshbak and clush -b name between two rules, as in "gpu[01-04] (4)".
+func heading(lines []*line) []string {
 	isRule := func(l *line) bool { return len(l.text) >= 8 && strings.Trim(l.text, "- ") == "" }
 	if len(lines) < 3 || !isRule(lines[0]) || !isRule(lines[2]) {
-		return "", false
+		return nil
 	}
-	name := strings.TrimSpace(lines[1].text)
-	return name, isName(name) && findCommand(name) == nil
+	list, _, _ := strings.Cut(strings.TrimSpace(lines[1].text), " (")
+	if strings.Contains(list, " ") || findCommand(list) != nil {
+		return nil
+	}
+	names, err := hostlist.Expand(list)
+	if err != nil || len(names) == 0 || !isName(names[0]) {
+		return nil
+	}
+	return names
 }
 
 func (s *sorter) speaker(origin textline.Origin) *speaker {
@@ -216,7 +277,8 @@ func (s *sorter) relayTo(to *speaker) {
 	if s.command != nil && to.command != s.command {
 		relayed := *s.command
 		relayed.relayed = false
-		to.lines, to.command, s.command.relayed = append(to.lines, &relayed), s.command, true
+		to.add(&relayed)
+		to.command, s.command.relayed = s.command, true
 	}
 }
 
@@ -235,7 +297,7 @@ func (s *sorter) add(l *line) {
 			name = remote[1] + remote[2]
 		}
 		if next := s.speaker(textline.Origin{Host: name}); next != s.last {
-			s.last.lines = append(s.last.lines, &line{number: l.number, prompted: true})
+			s.last.add(&line{number: l.number, prompted: true})
 			s.last = next
 		}
 		s.shell, s.command = s.last, l
@@ -246,5 +308,12 @@ func (s *sorter) add(l *line) {
 		}
 		s.last = s.shell
 	}
-	s.last.lines = append(s.last.lines, l)
+	s.last.add(l)
+	if l.prompted || l.origin != (textline.Origin{}) {
+		s.alike = nil
+	}
+	for _, other := range s.alike {
+		other.lines = append(other.lines, l)
+	}
+	s.copies += len(s.alike)
 }

@@ -16,20 +16,25 @@ type section struct {
 	exact bool
 	// ended says that a blank line or a prompt came right after its last line.
 	ended, prompted bool
-	lastLine        int
-	held            *held
+	// strayed says that a line which was not understood came after its last one.
+	strayed                        bool
+	firstLine, lastLine, lineCount int
+	held                           *held
 	// names holds the devices or interfaces that it lists, in order.
 	names  []string
 	listed map[string]bool
+	ports  map[*port]bool
 	// unopened counts the devices that ibv_devinfo failed to open.
 	unopened int
 
-	adapter adapterState
-	gids    gidTableState
-	links   linkState
-	routes  routeState
-	files   fileState
-	ucx     ucxState
+	adapter  adapterState
+	gids     gidTableState
+	links    linkState
+	routes   routeState
+	files    fileState
+	ucx      ucxState
+	pci      pciState
+	gpuQuery gpuQueryState
 }
 
 // A held is a line whose last word may have been cut, waiting for what follows.
@@ -51,6 +56,12 @@ func (s *section) list(name string) {
 
 // whole reports whether the section has all that its command printed.
 func (s *section) whole() bool { return !s.cut && !s.command.filtered() }
+
+// outlastsFilters reports whether the output ended before head or tail would have stopped it.
+// It suits only tools that print no blank lines, since those are often lost.
+func (s *section) outlastsFilters() bool {
+	return !s.cut && s.prompted && !slices.ContainsFunc(s.command.filters, func(f filter) bool { return f.most <= s.lineCount })
+}
 
 // narrowed reports whether the command asked for some of the things listed by name.
 func (s *section) narrowed() bool {
@@ -85,8 +96,10 @@ func (p *parser) open(kind tool) *section {
 		return p.restart(kind)
 	}
 	p.release(true)
-	s.cut = s.cut || s.afterGap
-	s.afterGap, s.ended, s.lastLine = false, false, p.line.number
+	s.cut = s.cut || s.afterGap || s.strayed
+	s.afterGap, s.strayed, s.ended, s.lastLine = false, false, false, p.line.number
+	s.lineCount++
+	p.records++
 	return s
 }
 
@@ -105,13 +118,18 @@ func (p *parser) restart(kind tool) *section {
 			}
 		}
 	}
-	p.section = &section{tool: kind, command: command, cut: p.gapAhead, lastLine: p.line.number}
+	p.section = &section{tool: kind, command: command, cut: p.gapAhead, firstLine: p.line.number, lastLine: p.line.number, lineCount: 1}
 	p.gapAhead, p.netns.read[kind] = false, true
-	p.sections++
+	p.records++
+	p.hear()
+	return p.section
+}
+
+// hear notes that the speaker has stated a fact.
+func (p *parser) hear() {
 	if !slices.Contains(p.heard[max(0, len(p.heard)-1):], p.speaker) {
 		p.heard = append(p.heard, p.speaker)
 	}
-	return p.section
 }
 
 // hold puts off the use of a line's last word until it is clear whether the word is whole.
@@ -135,7 +153,13 @@ func (p *parser) release(whole bool) {
 // looksCut reports whether a word occurs only once, and is the start of a longer one.
 func (p *parser) looksCut(word string) bool {
 	if p.vocabulary == nil && p.speaker != nil {
-		for _, l := range p.speaker.lines {
+		// A cut is most often at the end, so the words of a huge text are taken from there.
+		for _, l := range slices.Backward(p.speaker.lines) {
+			if len(p.vocabulary) > MaxRecords {
+				break
+			} else if len(l.text) > maxLineLength {
+				continue
+			}
 			p.vocabulary = slices.AppendSeq(p.vocabulary, strings.FieldsFuncSeq(l.text, func(r rune) bool { return strings.ContainsRune(" /@,'", r) }))
 		}
 		for i, w := range p.vocabulary {
@@ -158,27 +182,8 @@ func (p *parser) close() {
 		p.release(mayEnd && (s.prompted || s.ended || !p.looksCut(h.word)))
 	}
 	s.cut = s.cut || s.afterGap
-	switch s.tool {
-	case devinfo, ibstat, ibstatus:
-		p.closeAdapters(s)
-	case devices, ibdev2netdev, rdmaLink, rdmaDev:
-		p.closeDeviceList(s)
-	case showGIDs:
-		p.closeGIDTable(s)
-	case ipLinks, ifconfig:
-		p.closeLinks(s)
-	case ipRoutes, routeTable:
-		p.closeRoutes(s)
-	case ipRules:
-		p.closeRules(s)
-	case ipNeighbours:
-		p.closeNeighbours()
-	case files:
-		p.closeFiles(s)
-	case settings:
-		p.closeSettings(s)
-	case ucxInfo:
-		p.closeUCXInfo(s)
+	if closeFormat := formats[s.tool].close; closeFormat != nil {
+		closeFormat(p, s)
 	}
 	p.section = nil
 }

@@ -45,11 +45,11 @@ func (p *parser) setSysctl(key string, value []string) bool {
 	case key == "kernel/random/boot_id" && bootID().MatchString(value[0]):
 		set(p, "host", "boot id", &p.host.BootID, value[0])
 	case key == "kernel/hostname" && isName(value[0]):
-		p.host.Name = host.Known(value[0])
+		p.setHostname(value[0])
 	case strings.HasPrefix(key, "net/ipv") || strings.HasPrefix(key, "kernel/yama/"):
 		text := strings.Join(value, " ")
-		if earlier, ok := p.host.Sysctls[key]; ok && earlier != text {
-			p.conflict(key, earlier, text)
+		if line, earlier := p.stated(key), p.host.Sysctls[key]; line > 0 && earlier != text {
+			p.conflict(line, key, earlier, text)
 		}
 		put(&p.host.Sysctls, key, text)
 	}
@@ -86,8 +86,9 @@ func (p *parser) setPortFile(pt *port, name string, value []string) bool {
 		if !isKey || len(value[0]) != len("0xffff") {
 			return false
 		}
-		if earlier, ok := pt.pkeys[index]; ok && earlier != ibaddr.PKey(key) {
-			p.conflict(pt.name+" P_Key "+slot, earlier, ibaddr.PKey(key))
+		fact := pt.name + " P_Key " + slot
+		if line, earlier := p.stated(fact), pt.pkeys[index]; line > 0 && earlier != ibaddr.PKey(key) {
+			p.conflict(line, fact, earlier, ibaddr.PKey(key))
 		}
 		put(&pt.pkeys, index, ibaddr.PKey(key))
 	case "gids/":

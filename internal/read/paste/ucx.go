@@ -11,14 +11,18 @@ import (
 // ucxState is the place in the output of ucx_info, or in a list of settings.
 type ucxState struct {
 	transport string
-	// listing says that ucx_info -d or -c has begun. self is the first transport of -d.
-	listing, sawSelf, sawDomain, sawDevice bool
-	settings                               map[string]string
+	// devices holds those listed under the transport, and described says that the last one's details have followed.
+	devices   []string
+	described bool
+	resources []host.UCXResource
+	// listing says that ucx_info -d or -c has begun.
+	listing, sawDomain, sawDevice bool
+	settings                      map[string]setting
 }
 
 var (
-	ucxVersion  = lazy.Regexp(`^(?:Library version: |Version |UCT version=)(\d+\.\d+\.\d+)\b`)
-	settingName = lazy.Regexp(`^UCX_[A-Z0-9_]+$`)
+	ucxVersion   = lazy.Regexp(`^(?:Library version: |Version |UCT version=)(\d+\.\d+\.\d+)\b`)
+	configureRow = rowShape{fits: func(word string) bool { return strings.HasPrefix(word, "--") || strings.ContainsAny(word, "=/") }}
 	// ucxRemark matches the lines of ucx_info that we have no use for.
 	ucxRemark = lazy.Regexp(`^$|^[\w -]{1,24}:( |$)|^<.*>$|^[Cc]onfigured with|^Git branch|is supported$|^local memory handle|^memory invalidation`)
 )
@@ -40,15 +44,25 @@ func (p *parser) readUCXInfo(words []string) bool {
 		p.build, p.buildLine = words, p.line.number
 	case name == "Memory domain":
 		s = p.open(ucxInfo)
-		s.ucx.listing, s.ucx.sawDomain = true, true
+		p.addBareTransport(s)
+		s.ucx.transport, s.ucx.listing, s.ucx.sawDomain = "", true, true
 	case name == "Transport" && isName(value):
 		s = p.open(ucxInfo)
 		p.addBareTransport(s)
-		s.ucx.transport, s.ucx.listing = value, true
+		s.ucx.transport, s.ucx.devices, s.ucx.listing = value, nil, true
 	case name == "Device" && s != nil && value != "":
 		return p.readResource(s, value)
+	case s != nil && strings.Contains(text, "failed to open interface"):
+		if p.open(ucxInfo); len(s.ucx.devices) > 0 && len(s.ucx.resources) > 0 {
+			s.ucx.resources = s.ucx.resources[:len(s.ucx.resources)-1]
+		}
+	case s != nil && strings.Contains(text, "no supported devices found"):
+		p.open(ucxInfo).ucx.transport = ""
 	case hashed && s != nil && ucxRemark().MatchString(text) && findCommand(text) == nil:
-		p.open(ucxInfo)
+		if s.afterGap {
+			s.ucx.transport, s.ucx.devices = "", nil
+		}
+		p.open(ucxInfo).ucx.described = true
 	case hashed && text == "":
 	case hashed && (p.in(settings) != nil || p.waiting(ucxInfo) != nil && p.waiting(ucxInfo).hasFlag("f")) && findCommand(text) == nil:
 		// ucx_info -f describes each setting.
@@ -58,79 +72,76 @@ func (p *parser) readUCXInfo(words []string) bool {
 	return true
 }
 
+// readResource reads a Device line. Up to UCX 1.6, one Transport line stands above all its devices.
 func (p *parser) readResource(s *section, device string) bool {
-	resource := host.UCXResource{Transport: s.ucx.transport, Device: device}
-	paired := resource.Transport != "" && !s.afterGap
+	u := &s.ucx
+	further := s.command.keeps("#   Transport: ") && (u.described || s.hasCommand()) && !slices.Contains(u.devices, device)
+	paired := u.transport != "" && !s.afterGap && (u.devices == nil || further)
 	p.open(ucxInfo)
-	s.ucx.transport = ""
-	if !paired || strings.HasSuffix(device, ":") {
-		s.cut = true
+	if u.described = false; !paired || strings.HasSuffix(device, ":") {
+		s.cut, u.transport, u.devices = true, "", nil
 		return false
 	}
-	s.ucx.sawDevice = true
+	u.sawDevice, u.devices = true, append(u.devices[max(0, len(u.devices)-maxInvocations):], device)
+	resource := modernResource(u.transport, device)
 	p.hold(device, false, func(whole bool) {
 		if whole {
-			p.addResource(s, resource)
+			u.resources = append(u.resources, resource)
 		}
 	})
 	return true
 }
 
-func (p *parser) addResource(s *section, resource host.UCXResource) {
-	s.ucx.sawSelf = s.ucx.sawSelf || resource.Transport == "self"
-	if !p.resources[resource] {
-		put(&p.resources, resource, true)
-		p.host.UCX.Resources = append(p.host.UCX.Resources, resource)
+// modernResource gives a resource of an old release the names that it has today.
+func modernResource(transport, device string) host.UCXResource {
+	switch transport {
+	case "rc", "ud":
+		transport += "_verbs"
+	case "mm":
+		transport, device = device, "memory"
 	}
+	return host.UCXResource{Transport: transport, Device: device}
 }
 
 // addBareTransport records a transport that no Device line followed, as after "grep Transport".
 func (p *parser) addBareTransport(s *section) {
 	switch {
-	case s.ucx.transport == "":
+	case s.ucx.transport == "" || s.ucx.devices != nil:
 	case s.ucx.sawDevice || s.ucx.sawDomain && !s.command.filtered():
 		s.cut = true
 	default:
-		p.addResource(s, host.UCXResource{Transport: s.ucx.transport})
+		s.ucx.resources = append(s.ucx.resources, modernResource(s.ucx.transport, ""))
 	}
 }
 
 func (p *parser) closeUCXInfo(s *section) {
-	c := s.command
-	selected := c.option("-t", "--transport") != ""
 	p.addBareTransport(s)
-	if s.ucx.listing && !s.cut && !selected && (s.ucx.sawSelf || s.hasCommand()) && c.keeps("#      Transport: ") {
-		p.allResources = p.allResources || p.host.UCX.Resources != nil
+	c, found := s.command, s.ucx.resources
+	if len(found) == 0 {
+		return
 	}
+	sawSelf := slices.ContainsFunc(found, func(r host.UCXResource) bool { return r.Transport == "self" })
+	whole := !s.cut && c.option("-t", "--transport") == "" && (sawSelf || s.hasCommand()) && c.keeps("#      Transport: ")
+	if whole && s.ucx.sawDevice {
+		for _, r := range found {
+			s.list(r.Transport + "/" + r.Device)
+		}
+		if p.replaceList(s, "UCX resource") != nil {
+			p.host.UCX.Resources, p.resources = nil, nil
+		}
+	}
+	for _, resource := range found {
+		if !p.resources[resource] {
+			put(&p.resources, resource, true)
+			p.host.UCX.Resources = append(p.host.UCX.Resources, resource)
+		}
+	}
+	p.allResources, p.resourcesLine = p.allResources || whole, s.firstLine
 }
 
-// readSetting reads UCX_X=V as env, export -p, a script or ucx_info -c shows it.
-func (p *parser) readSetting(words []string) bool {
-	if begins(words, "declare", "-x") {
-		words = words[2:]
-	} else if words[0] == "export" {
-		words = words[1:]
-	}
-	found := map[string]string{}
-	for _, word := range words {
-		name, value, ok := strings.Cut(word, "=")
-		if !ok || !strings.HasPrefix(name, "UCX_") || !settingName().MatchString(name) {
-			return false
-		}
-		found[name] = unquote(value)
-	}
-	if len(found) == 0 || p.elided {
-		return false
-	}
-	dumped := p.waiting(ucxInfo)
-	s := p.open(settings)
-	if dumped != nil && dumped.hasFlag("c") {
-		dumped.used, s.ucx.listing = true, true
-	}
-	for name, value := range found {
-		put(&s.ucx.settings, name, value)
-	}
-	return true
+func (p *parser) finishUCX() {
+	p.applyBuild()
+	p.host.UCX.ResourcesPartial = p.host.UCX.Resources != nil && !p.allResources
 }
 
 // dumpDefaults holds the settings that decide reachability or lanes, with their
@@ -150,34 +161,20 @@ var (
 	ibTransports = []string{"RC_VERBS", "RC_MLX5", "DC_MLX5", "UD_VERBS", "UD_MLX5"}
 )
 
-func (p *parser) closeSettings(s *section) {
-	const mostSetByHand = 100
-	found := s.ucx.settings
-	if s.ucx.listing || len(found) > mostSetByHand {
-		found = changedSettings(found)
-	}
-	if p.host.UCX.Env == nil {
-		p.host.UCX.Env = map[string]string{}
-	}
-	for name, value := range found {
-		p.host.UCX.Env[name] = value
-	}
-}
-
 // changedSettings picks from the output of ucx_info -c what somebody must have set.
-func changedSettings(dump map[string]string) map[string]string {
-	changed := map[string]string{}
+func changedSettings(dump map[string]setting, line int) map[string]setting {
+	changed := map[string]setting{}
 	for name, usual := range dumpDefaults {
-		if value, ok := dump[name]; ok && value != usual {
-			changed[name] = value
+		if s, ok := dump[name]; ok && s.value != usual {
+			changed[name] = s
 		}
 	}
 	for suffix, usual := range ibDumpDefaults {
 		values := map[string][]string{}
 		for _, transport := range ibTransports {
 			name := "UCX_" + transport + "_" + suffix
-			if value, ok := dump[name]; ok {
-				values[value] = append(values[value], name)
+			if s, ok := dump[name]; ok {
+				values[s.value] = append(values[s.value], name)
 			}
 		}
 		for value, names := range values {
@@ -186,7 +183,7 @@ func changedSettings(dump map[string]string) map[string]string {
 			}
 			for _, name := range names {
 				if value != usual {
-					changed[name] = value
+					changed[name] = setting{value, line}
 				}
 			}
 		}

@@ -60,9 +60,9 @@ func (p *parser) applyDenials() {
 		}
 		d.Accessible = host.Known(d.opened > denied)
 		if d.opened > denied {
-			p.conflicts = append(p.conflicts, Conflict{d.opened, name + " accessible", "false", "true"})
+			p.conflicts = append(p.conflicts, Conflict{denied, d.opened, name + " accessible", "false", "true"})
 		} else if d.opened > 0 {
-			p.conflicts = append(p.conflicts, Conflict{denied, name + " accessible", "true", "false"})
+			p.conflicts = append(p.conflicts, Conflict{d.opened, denied, name + " accessible", "true", "false"})
 		}
 	}
 }
@@ -88,7 +88,7 @@ func (p *parser) applyBuild() {
 	if slices.ContainsFunc(p.host.UCX.Resources, func(r host.UCXResource) bool {
 		return strings.HasSuffix(r.Transport, "_verbs") || strings.HasSuffix(r.Transport, "_mlx5")
 	}) {
-		p.conflicts = append(p.conflicts, Conflict{p.buildLine, "UCX verbs support", "configured out", "listed by ucx_info -d"})
+		p.conflicts = append(p.conflicts, Conflict{p.buildLine, p.resourcesLine, "UCX verbs support", "configured out", "listed by ucx_info -d"})
 		return
 	}
 	for _, module := range []string{"cuda", "cuda_gdrcopy", "rocm", "ze", "gaudi", "cma", "knem", "xpmem"} {

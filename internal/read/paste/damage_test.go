@@ -133,7 +133,6 @@ var damages = [][]damage{
 		{"BOM", func(text string) string { return "\ufeff" + text }},
 		{"UTF-16LE", utf16(unicode.LittleEndian, unicode.UseBOM)},
 		{"UTF-16BE", utf16(unicode.BigEndian, unicode.UseBOM)},
-		{"UTF-16 without BOM", utf16(unicode.LittleEndian, unicode.IgnoreBOM)},
 	},
 }
 

@@ -9,6 +9,7 @@ const (
 	DuplicateGUID      Code = "duplicate-guid"
 	DuplicateBootID    Code = "duplicate-boot-id"
 	RailMissing        Code = "rail-missing"
+	GPUMissing         Code = "gpu-missing"
 	RailsSwapped       Code = "rails-swapped"
 	OddSpeed           Code = "odd-speed"
 	OddFirmware        Code = "odd-firmware"
@@ -61,6 +62,12 @@ var fleetCodes = []Entry{
 		Summary: "A host has fewer RDMA ports than the others.",
 		Cause:   "An adapter has died or has no driver, or was not passed into the container. Pairs still connect, but a collective runs at this host's pace, or fails where it pins a GPU to that rail.",
 		Fix:     "Look for the adapter in lspci and dmesg, and reseat or replace it.",
+	},
+	{
+		Code:    GPUMissing,
+		Summary: "A host has fewer GPUs than the others.",
+		Cause:   "A GPU has fallen off the bus, has no driver, or was not passed into the container. A job that wants them all cannot start there.",
+		Fix:     "Look for the GPU in nvidia-smi, lspci and dmesg (Xid 79), and reset or replace it.",
 	},
 	{
 		Code:    RailsSwapped,

@@ -82,7 +82,7 @@ func (a *app) readFleets(args []string) (fleets []*diff.Fleet, err error) {
 
 func (a *app) diffFleets(before, after *diff.Fleet) (err error) {
 	result := diff.CompareFleets(before, after)
-	matter := group.Where(result.Changes, func(c diff.FleetChange) bool { return c.Matters })
+	matter := group.Where(result.Changes, func(c diff.Change) bool { return c.Matters })
 	if a.json {
 		err = a.printJSON(result)
 	} else {
@@ -91,7 +91,7 @@ func (a *app) diffFleets(before, after *diff.Fleet) (err error) {
 	return diffExit(err, len(matter) > 0, result.NotCompared)
 }
 
-func (a *app) printFleetDiff(result diff.FleetResult, matter []diff.FleetChange) {
+func (a *app) printFleetDiff(result diff.Result, matter []diff.Change) {
 	var hosts []string
 	for _, c := range matter {
 		hosts = append(hosts, c.Hosts...)
@@ -107,7 +107,7 @@ func (a *app) printFleetDiff(result diff.FleetResult, matter []diff.FleetChange)
 	default:
 		a.out.Answer(term.Good, "unchanged", "the facts of "+all+" are the same")
 	}
-	for _, alike := range group.By(matter, func(c diff.FleetChange) string { return c.Effect }) {
+	for _, alike := range group.By(matter, func(c diff.Change) string { return c.Effect }) {
 		a.printFleetChanges("Matters: "+alike[0].Effect, alike)
 	}
 	if len(rest) > 0 {
@@ -116,7 +116,7 @@ func (a *app) printFleetDiff(result diff.FleetResult, matter []diff.FleetChange)
 	a.printNotCompared(result.NotCompared)
 }
 
-func (a *app) printFleetChanges(heading string, changes []diff.FleetChange) {
+func (a *app) printFleetChanges(heading string, changes []diff.Change) {
 	const mostChanges = 20
 	a.out.Blank()
 	a.out.Paragraph("", heading)
@@ -124,7 +124,7 @@ func (a *app) printFleetChanges(heading string, changes []diff.FleetChange) {
 	if !a.verbose {
 		shown = changes[:min(len(changes), mostChanges)]
 	}
-	for _, alike := range group.By(shown, func(c diff.FleetChange) string { return strings.Join(c.Hosts, ",") }) {
+	for _, alike := range group.By(shown, func(c diff.Change) string { return strings.Join(c.Hosts, ",") }) {
 		list := hostlist.Compress(alike[0].Hosts)
 		if !a.verbose {
 			list = matrixAbridged(list, len(alike[0].Hosts), term.Columns-len("  "))
@@ -132,11 +132,11 @@ func (a *app) printFleetChanges(heading string, changes []diff.FleetChange) {
 		a.out.Linef("  %s", list)
 		for _, c := range alike {
 			if c.Varies {
-				a.out.Paragraph("    ", "Each in its own way, such as "+diffText(c.Change))
+				a.out.Paragraph("    ", "Each in its own way, such as "+diffText(c))
 				continue
 			}
 			c.Subject = words.List(c.Subjects)
-			a.out.Paragraph("    ", diffText(c.Change))
+			a.out.Paragraph("    ", diffText(c))
 		}
 	}
 	if more := len(changes) - len(shown); more > 0 {

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/ops/filekind"
 	"github.com/reachwire/reachwire/internal/ops/fleet"
@@ -23,10 +25,10 @@ func init() { register(newMatrixCommand) }
 
 type matrixCommand struct {
 	*app
-	ucx           *ucxFlags
-	question      *questionFlags
-	html          *outputFile
-	print, expect string
+	ucx                         *ucxFlags
+	question                    *questionFlags
+	html                        *outputFile
+	print, expect, only, failOn string
 }
 
 func newMatrixCommand(a *app) *cobra.Command {
@@ -44,8 +46,10 @@ A SOURCE is a HOST, a folder or glob of them, or a file or - with a snapshot on
 each line. It may be compressed, and have the prefixes of srun -l, pdsh, clush
 or kubectl logs --prefix.
 
-Exit status: 0 reachable, 1 unreachable, 2 bad input, 3 unknown. A fleet with a
-broken line or an absent host is never reachable.`,
+A host breaks a job, slows it, or only stands out. The first two are excluded.
+
+Exit status: 0 reachable, 1 unreachable or stopped by --fail-on, 2 bad input,
+3 unknown. A fleet with a broken line or an absent host is never reachable.`,
 		Example: `  pdsh -w 'gpu[001-512]' reachwire snapshot > fleet.jsonl
   reachwire matrix fleet.jsonl --expect 'gpu[001-512]' --html fleet.html
   sbatch --exclude="$(reachwire matrix fleet.jsonl --print exclude)" job.sh
@@ -63,6 +67,9 @@ broken line or an absent host is never reachable.`,
 	command.Flags().StringVar(&m.print, "print", "", "print only the hostlist `WHAT`: exclude or usable")
 	m.html = outputFlag(command, "html", "", filekind.Page, "also write the report to `FILE`, as one web page")
 	command.Flags().StringVar(&m.expect, "expect", "", "report the hosts of `HOSTLIST` that have no snapshot")
+	command.Flags().StringVar(&m.only, "only", "", "judge only the hosts of `HOSTLIST`, and expect them")
+	command.Flags().StringVar(&m.failOn, "fail-on", "error", "exit 1 from `WHAT` on: error, exclude or warning")
+	command.MarkFlagsMutuallyExclusive("expect", "only")
 	return command
 }
 
@@ -74,11 +81,18 @@ func (m *matrixCommand) options(command *cobra.Command) (options fleet.Options, 
 		return options, errors.New("--print does not go with --json, which has both lists")
 	case m.html.path == "-":
 		return options, errors.New("--html takes the name of a file")
+	case !slices.Contains([]string{"error", "exclude", "warning"}, m.failOn):
+		return options, fmt.Errorf("--fail-on takes error, exclude or warning, not %q", m.failOn)
+	case given("only"):
+		if options.Expect, err = hostlist.Expand(m.only); err != nil {
+			return options, fmt.Errorf("--only: %w", err)
+		}
 	case given("expect"):
 		if options.Expect, err = hostlist.Expand(m.expect); err != nil {
 			return options, fmt.Errorf("--expect: %w", err)
 		}
 	}
+	options.Brief = !m.json && !m.verbose && !m.html.isFile()
 	options.Setup, options.Pair, err = m.question.read(m.ucx)
 	return options, err
 }
@@ -109,7 +123,30 @@ func (m *matrixCommand) run(sources []string, options fleet.Options) error {
 	default:
 		m.printReport(report)
 	}
-	return cmp.Or(err, exitFor(report.Verdict))
+	return cmp.Or(err, exitFor(report.Verdict), m.gate(report))
+}
+
+// gate fails a fleet that is reachable, as --fail-on asks.
+func (m *matrixCommand) gate(report *fleet.Report) error {
+	warned := slices.ContainsFunc(report.Findings, func(f fleet.Finding) bool { return f.Severity != fabric.Info })
+	if (m.failOn == "warning" && warned) || (m.failOn == "exclude" && len(report.Exclude) > 0) {
+		return exitNo
+	}
+	return nil
+}
+
+// matrixNames returns the names by which a hostlist may call an entry.
+func matrixNames(entry source.Entry) []string {
+	names := []string{entry.Label, entry.Alias}
+	if entry.Host != nil {
+		pod := entry.Host.Pod.Or(host.Pod{})
+		names = append(names, pod.Name, pod.Node)
+	}
+	for _, name := range names {
+		short, _, _ := strings.Cut(name, ".")
+		names = append(names, short)
+	}
+	return names
 }
 
 func (m *matrixCommand) read(sources, expect []string, progress *matrixProgress) (*fleet.Fleet, error) {
@@ -128,6 +165,10 @@ func (m *matrixCommand) read(sources, expect []string, progress *matrixProgress)
 	}
 	reader := source.Fleet{Stdin: m.stdin, Progress: func(done, total int64) { progress.show("reading", done, total) }}
 	err := reader.Read(sources, func(entry source.Entry) error {
+		// A broken line without a name matters to --only just if a host is then absent, which is reported.
+		if m.only != "" && !slices.ContainsFunc(matrixNames(entry), func(name string) bool { return expected[name] }) {
+			return nil
+		}
 		entries++
 		switch {
 		case entry.Err != nil && entry.Label == entry.Origin:
@@ -150,7 +191,9 @@ func (m *matrixCommand) read(sources, expect []string, progress *matrixProgress)
 		progress.clear()
 		m.warnf("and remarks on %s (-v shows them)", words.Count(remarks-mostRemarks, "more input"))
 	}
-	if err == nil && entries == 0 {
+	if err == nil && entries == 0 && m.only != "" {
+		err = fmt.Errorf("%s: none of the hosts of --only is in it", strings.Join(sources, ", "))
+	} else if err == nil && entries == 0 {
 		err = fmt.Errorf("%s: there is no host in it", strings.Join(sources, ", "))
 	}
 	return hosts, err
@@ -191,8 +234,12 @@ func (m *matrixCommand) printReport(report *fleet.Report) {
 		m.out.Paragraph("  ", "A usual pair: "+report.Sample+".")
 	}
 	const mostFindings = 20
-	var findings []fabric.Finding
+	var findings, assumptions []fabric.Finding
 	for _, f := range report.Findings {
+		if f.Code == fabric.Assumption && !m.verbose {
+			assumptions = append(assumptions, f.Finding)
+			continue
+		}
 		if !m.verbose {
 			f.Subject = matrixAbridged(f.Subject, len(f.Hosts), term.Columns-len(f.Severity)-len(f.Code)-len(" : "))
 		}
@@ -201,9 +248,16 @@ func (m *matrixCommand) printReport(report *fleet.Report) {
 		}
 	}
 	m.out.Findings(findings)
-	if more := len(report.Findings) - len(findings); more > 0 {
+	if more := len(report.Findings) - len(findings) - len(assumptions); more > 0 {
 		m.out.Blank()
 		m.out.Linef("And %s (-v shows them).", words.Count(more, "more finding"))
+	}
+	if len(assumptions) > 0 {
+		m.out.Blank()
+		m.out.Linef("Assumed (-v says how to confirm):")
+	}
+	for _, f := range assumptions {
+		m.out.Paragraph("  - ", f.Message)
 	}
 	if m.verbose {
 		m.printGroups(report)
@@ -229,6 +283,10 @@ func (m *matrixCommand) printNextStep(report *fleet.Report) {
 		return
 	}
 	m.out.Blank()
+	if len(report.ExcludedPods) > 0 {
+		m.printPodRemedy(report.ExcludedPods)
+		return
+	}
 	m.out.Linef("To run on the %d usable hosts:", len(report.Usable))
 	const longestList = 400
 	switch {
@@ -238,6 +296,29 @@ func (m *matrixCommand) printNextStep(report *fleet.Report) {
 		m.out.Linef(`  sbatch --exclude="$(reachwire matrix ... --print exclude)" ...`)
 	default:
 		m.out.Linef("  sbatch --exclude=%s ...", words.ShellQuote(list))
+	}
+}
+
+func (m *matrixCommand) printPodRemedy(pods []host.Pod) {
+	const most = 12
+	command := func(start string, names []string) {
+		names = group.Distinct(slices.DeleteFunc(names, func(name string) bool { return name == "" }))
+		if len(names) > most && !m.verbose {
+			m.out.Linef("  %s ...  # %d names: -v shows them", start, len(names))
+		} else if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return !hostlist.Safe(name) }) {
+			m.out.Linef("  %s %s", start, strings.Join(names, " "))
+		} else if len(names) > 0 {
+			m.out.Linef(`  %s ...  # those that --json lists under "excluded_pods"`, start)
+		}
+	}
+	m.out.Linef("To have the excluded pods started again on other nodes:")
+	command("kubectl cordon", group.Map(pods, func(pod host.Pod) string { return pod.Node }))
+	for _, alike := range group.By(pods, func(pod host.Pod) string { return pod.Namespace }) {
+		start := "kubectl delete pod"
+		if namespace := alike[0].Namespace; namespace != "" {
+			start += " --namespace=" + words.ShellQuote(namespace)
+		}
+		command(start, group.Map(alike, func(pod host.Pod) string { return pod.Name }))
 	}
 }
 

@@ -19,6 +19,12 @@ type Change struct {
 	// Matters says that a verdict could change with it, and Effect says how.
 	Matters bool   `json:"matters"`
 	Effect  string `json:"effect,omitempty"`
+
+	// Between fleets, Hosts have the change in common, and Subjects holds every subject that has it on any of them.
+	Hosts    []string `json:"hosts,omitempty"`
+	Subjects []string `json:"subjects,omitempty"`
+	// Varies says that each of the hosts has values of its own, and that these are the first one's.
+	Varies bool `json:"varies,omitempty"`
 }
 
 // A Result holds the changes, those that matter first.
@@ -26,6 +32,8 @@ type Result struct {
 	Changes []Change `json:"changes"`
 	// NotCompared names the facts that matter and that only one view shows.
 	NotCompared []string `json:"not_compared"`
+	// Hosts counts those that are in either of two fleets.
+	Hosts int `json:"hosts,omitempty"`
 }
 
 // Matters reports whether any change could change a verdict.

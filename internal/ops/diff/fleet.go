@@ -37,27 +37,9 @@ func (f *Fleet) AddUnreadable(name string) { f.unreadable = append(f.unreadable,
 // Len returns the number of hosts.
 func (f *Fleet) Len() int { return len(f.hosts) }
 
-// A FleetChange is a change that some hosts have in common.
-type FleetChange struct {
-	Change
-	// Subjects holds every subject that has it, on any of the hosts. Subject is the first.
-	Subjects []string `json:"subjects"`
-	Hosts    []string `json:"hosts"`
-	// Varies says that each host has values of its own, and that Change is the first host's.
-	Varies bool `json:"varies"`
-}
-
-// A FleetResult holds the changes, those that matter first, and then the commonest first.
-type FleetResult struct {
-	// Hosts counts those that are in either fleet.
-	Hosts   int           `json:"hosts"`
-	Changes []FleetChange `json:"changes"`
-	// NotCompared is as in [Result], for any host. It also names what could not be read.
-	NotCompared []string `json:"not_compared"`
-}
-
-// CompareFleets compares the hosts of one name.
-func CompareFleets(before, after *Fleet) FleetResult {
+// CompareFleets compares the hosts of one name. Of the changes that matter, and of the
+// rest, the commonest come first. NotCompared also names what could not be read.
+func CompareFleets(before, after *Fleet) Result {
 	names := sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(before.hosts)), maps.Keys(after.hosts)))
 	unreadable := sortedSet(slices.Concat(before.unreadable, after.unreadable))
 	notCompared := map[string]bool{}
@@ -82,7 +64,7 @@ func CompareFleets(before, after *Fleet) FleetResult {
 			}
 		}
 	}
-	return FleetResult{Hosts: len(names), Changes: changes.fold(), NotCompared: append(unreadable, sortedSet(slices.Collect(maps.Keys(notCompared)))...)}
+	return Result{Hosts: len(names), Changes: changes.fold(), NotCompared: append(unreadable, sortedSet(slices.Collect(maps.Keys(notCompared)))...)}
 }
 
 func sortedSet(names []string) []string {
@@ -93,7 +75,7 @@ func sortedSet(names []string) []string {
 
 // A folder joins the changes that have the same values.
 type folder struct {
-	changes []FleetChange
+	changes []Change
 	places  map[values]int
 }
 
@@ -113,21 +95,21 @@ func (f *folder) add(name string, c Change) {
 	}
 	i, seen := f.places[valuesOf(c)]
 	if !seen {
-		i, f.changes = len(f.changes), append(f.changes, FleetChange{Change: c})
+		i, f.changes = len(f.changes), append(f.changes, c)
 		f.places[valuesOf(c)] = i
 	}
 	f.changes[i].Subjects, f.changes[i].Hosts = append(f.changes[i].Subjects, c.Subject), append(f.changes[i].Hosts, name)
 }
 
 // fold also joins the changes of one kind that have other values on each host, such as boot ids and addresses.
-func (f *folder) fold() []FleetChange {
+func (f *folder) fold() []Change {
 	const mostOfAKind = 4
-	folded := []FleetChange{}
+	folded := []Change{}
 	for i := range f.changes {
 		f.changes[i].Hosts = slices.Compact(f.changes[i].Hosts)
 	}
 	for _, alike := range group.By(f.changes, kindOf) {
-		var rare *FleetChange
+		var rare *Change
 		for _, c := range alike {
 			switch {
 			case len(alike) <= mostOfAKind || len(c.Hosts) > mostOfAKind:
@@ -145,14 +127,14 @@ func (f *folder) fold() []FleetChange {
 	for i := range folded {
 		folded[i].Subjects, folded[i].Hosts = sortedSet(folded[i].Subjects), sortedSet(folded[i].Hosts)
 	}
-	slices.SortStableFunc(folded, func(a, b FleetChange) int { return len(b.Hosts) - len(a.Hosts) })
-	matters := func(c FleetChange) bool { return c.Matters }
-	return append(append([]FleetChange{}, group.Where(folded, matters)...), slices.DeleteFunc(folded, matters)...)
+	slices.SortStableFunc(folded, func(a, b Change) int { return len(b.Hosts) - len(a.Hosts) })
+	matters := func(c Change) bool { return c.Matters }
+	return append(append([]Change{}, group.Where(folded, matters)...), slices.DeleteFunc(folded, matters)...)
 }
 
 // kindOf leaves out the values, also those in the name of a fact such as "route 10.1.0.0/24".
-func kindOf(c FleetChange) values {
-	kind := valuesOf(c.Change)
+func kindOf(c Change) values {
+	kind := valuesOf(c)
 	kind.before, kind.after = "", ""
 	kind.fact = strings.Join(group.Where(strings.Fields(kind.fact), func(word string) bool { return !strings.ContainsAny(word, "0123456789") }), " ")
 	return kind

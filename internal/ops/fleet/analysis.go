@@ -9,7 +9,9 @@ import (
 	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // An analysis turns verdicts into blame.
@@ -20,6 +22,7 @@ type analysis struct {
 	// variant has each host's place in profiles and differences.
 	variant     []int32
 	profiles    []*profile
+	layout      *layout
 	census      *census
 	differences [][]difference
 	swaps       map[int32]swap
@@ -37,6 +40,8 @@ type analysis struct {
 	lidsInDoubt bool
 	// told holds the difference that a host's failure was put down to.
 	told map[int32]sort
+	// secondManager replaces the advice to start a subnet manager, unless it is empty.
+	secondManager string
 	// sample is the report on two usual hosts, and remedies holds settings that help some pair.
 	sample   *pair.Report
 	remedies []*pair.Settings
@@ -45,6 +50,7 @@ type analysis struct {
 func newAnalysis(r *roster, j *judgement) *analysis {
 	q := &analysis{judgement: j, roster: r, harm: make([]harm, len(j.members)), told: map[int32]sort{}, typical: -1}
 	q.findProfiles()
+	q.secondManager = q.managerFix()
 	duplicated := q.blameDuplicates()
 	q.findCore(duplicated)
 	q.takeCensus()
@@ -62,8 +68,8 @@ func (q *analysis) blame(hosts []int32, h harm, code fabric.Code, message, fix s
 		severity = fabric.Error
 	}
 	finding := newFinding(severity, code, q.names(hosts), message)
-	finding.Fix = cmp.Or(fix, finding.Fix)
-	q.findings = append(q.findings, finding)
+	finding.Message += q.nodesOf(hosts)
+	q.add(finding, fix)
 	for _, host := range hosts {
 		q.harm[host] = max(q.harm[host], h)
 	}
@@ -72,8 +78,37 @@ func (q *analysis) blame(hosts []int32, h harm, code fabric.Code, message, fix s
 // remark adds a finding that blames no host.
 func (q *analysis) remark(severity fabric.Severity, code fabric.Code, message, fix string) {
 	finding := newFinding(severity, code, nil, message)
-	finding.Subject, finding.Fix = "the fleet", cmp.Or(fix, finding.Fix)
+	finding.Subject = "the fleet"
+	q.add(finding, fix)
+}
+
+func (q *analysis) add(finding Finding, fix string) {
+	if finding.Fix = cmp.Or(fix, finding.Fix); finding.Code == fabric.NoSubnetManager {
+		finding.Fix = cmp.Or(q.secondManager, finding.Fix)
+	}
 	q.findings = append(q.findings, finding)
+}
+
+// nodesOf returns a line that names the nodes of those hosts that are pods, or "".
+func (q *analysis) nodesOf(hosts []int32) string {
+	nodes := sortedNames(group.Map(hosts, func(h int32) string { return q.members[h].pod.Node }))
+	if nodes = slices.DeleteFunc(nodes, func(node string) bool { return node == "" }); len(nodes) == 0 {
+		return ""
+	}
+	return "\nOn " + byNumber(len(nodes), "node ", "nodes ") + words.List(nodes) + "."
+}
+
+// holds reports whether a quick analysis stands: the hosts that it calls usable work together
+// or, where it has not met a failure that settles the verdict, all that it takes for working.
+func (q *analysis) holds() bool {
+	settled := q.Fails()
+	hosts := group.Where(q.core, func(h int32) bool { return !settled || q.harm[h] == harmless })
+	p := &pool{judgement: q.judgement}
+	cells := p.cellsOf(hosts)
+	q.Prepare(cells, cells)
+	return (q.hasHealthyMajority() || len(q.Cells) == len(cells)) && !slices.ContainsFunc(cells, func(a int32) bool {
+		return slices.ContainsFunc(cells, func(b int32) bool { return p.clash(a, b) })
+	})
 }
 
 func (q *analysis) findProfiles() {
@@ -83,10 +118,31 @@ func (q *analysis) findProfiles() {
 	}
 	var hosts [][]int32
 	q.variant, hosts = grid.Partition(variants)
+	// What the stack does with a host's ports is the same for a whole shape.
+	shape, shapes := grid.Partition(group.Map(hosts, func(alike []int32) int32 { return q.Shape(alike[0]) }))
+	uses := make([][]portUse, len(shapes))
+	grid.Each(len(shapes), func(_ *struct{}, i int32) {
+		first := hosts[shapes[i][0]][0]
+		uses[i] = usesOf(q.process(first), q.members[first].hasSpares)
+	})
 	q.profiles = make([]*profile, len(hosts))
 	grid.Each(len(hosts), func(_ *struct{}, i int32) {
-		q.profiles[i] = profileOf(q.process(hosts[i][0]), q.options.Setup)
+		m := q.members[hosts[i][0]]
+		q.profiles[i] = profileOf(q.read(m), uses[shape[i]], m.hasSpares, q.options.Setup)
 	})
+	q.layout = newLayout(q.profiles, group.Map(hosts, func(alike []int32) int { return len(alike) }))
+}
+
+func (q *analysis) read(m *member) *ports.Host { return ports.Read(m.shown, m.host()) }
+
+// placeOf returns the place in the layout of a host's port, or else its name.
+func (q *analysis) placeOf(h int32, name string) string {
+	for _, port := range q.profiles[q.variant[h]].ports {
+		if port.name == name {
+			return cmp.Or(port.place, name)
+		}
+	}
+	return name
 }
 
 // merit is higher for a host that looks sounder by itself.
@@ -130,10 +186,9 @@ func (q *analysis) takeCensus() {
 			hosts[variant]++
 		}
 	}
-	q.census, q.swaps = newCensus(q.profiles, hosts), swappedAddresses(q.members)
-	for _, p := range q.profiles {
-		q.differences = append(q.differences, q.census.differences(p))
-	}
+	q.census, q.swaps = newCensus(q.layout, q.profiles, hosts), q.swappedAddresses()
+	q.differences = make([][]difference, len(q.profiles))
+	grid.Each(len(q.profiles), func(_ *struct{}, i int32) { q.differences[i] = q.census.differences(q.profiles[i]) })
 	if usual := q.usualHosts(); len(usual) > 0 {
 		q.typical = usual[0]
 	}
@@ -147,7 +202,7 @@ func (q *analysis) differencesOf(h int32) []difference {
 	return own
 }
 
-// usualHosts returns the core's hosts of the commonest variant among those that differ least.
+// usualHosts returns the core's hosts of the commonest shape among those that differ least.
 func (q *analysis) usualHosts() []int32 {
 	if len(q.core) == 0 {
 		return nil
@@ -155,7 +210,7 @@ func (q *analysis) usualHosts() []int32 {
 	oddity := func(h int32) int { return len(q.differencesOf(h)) }
 	least := oddity(slices.MinFunc(q.core, func(a, b int32) int { return oddity(a) - oddity(b) }))
 	hosts := slices.DeleteFunc(slices.Clone(q.core), func(h int32) bool { return oddity(h) > least })
-	return slices.MaxFunc(group.By(hosts, func(h int32) int32 { return q.variant[h] }), func(a, b []int32) int { return len(a) - len(b) })
+	return slices.MaxFunc(group.By(hosts, q.Shape), func(a, b []int32) int { return len(a) - len(b) })
 }
 
 // merged returns the hosts' differences of one sort as one, with the ports of all.
@@ -204,6 +259,9 @@ func (q *analysis) blameDifferences() {
 			// So many may be a sort of host of their own, so they are not left out.
 			d.harm = harmless
 		}
+		if d.code == fabric.MTUMismatch {
+			d.fix = q.mtuFix(hosts[0], len(hosts))
+		}
 		q.blame(hosts, d.harm, d.code, sentence(d.String()), d.fix)
 	}
 }
@@ -214,7 +272,6 @@ func (q *analysis) reportIslands() {
 		return
 	}
 	q.islands = slices.DeleteFunc(q.islands, func(island []int32) bool { return q.harm[island[0]] != breaks })
-	const fewestOnAnIsland = 8
 	elsewhere := 0
 	for _, island := range q.islands {
 		elsewhere += len(island)

@@ -158,9 +158,9 @@ type wearer struct {
 }
 
 // duplicates returns, for each value that different machines have, who has it.
-func (j *judgement) duplicates() (clashes [][]wearer, railsAreSubnets bool) {
+func (q *analysis) duplicates() (clashes [][]wearer, railsAreSubnets bool) {
 	var all []wearer
-	for h, m := range j.members {
+	for h, m := range q.members {
 		for i := range m.badges {
 			all = append(all, wearer{&m.badges[i], int32(h)})
 		}
@@ -171,6 +171,7 @@ func (j *judgement) duplicates() (clashes [][]wearer, railsAreSubnets bool) {
 		}
 		return int(a.host - b.host)
 	})
+	railOf := func(w wearer) string { return q.placeOf(w.host, w.where) }
 	var shared [][]wearer
 	acrossRails := map[int32]bool{}
 	for len(all) > 0 {
@@ -180,7 +181,7 @@ func (j *judgement) duplicates() (clashes [][]wearer, railsAreSubnets bool) {
 		}
 		if same := all[:n]; n > 1 {
 			shared = append(shared, same)
-			if same[0].kind == lidBadge && slices.ContainsFunc(same, func(w wearer) bool { return w.where != same[0].where }) {
+			if same[0].kind == lidBadge && slices.ContainsFunc(same, func(w wearer) bool { return railOf(w) != railOf(same[0]) }) {
 				for _, w := range same {
 					acrossRails[w.host] = true
 				}
@@ -189,14 +190,14 @@ func (j *judgement) duplicates() (clashes [][]wearer, railsAreSubnets bool) {
 		all = all[n:]
 	}
 	// Two hosts with one LID are a fault. If most have such a twin on another rail, that is how the rails are built.
-	railsAreSubnets = len(acrossRails) > max(len(j.members)/2, 2)
+	railsAreSubnets = len(acrossRails) > max(len(q.members)/2, 2)
 	for _, same := range shared {
 		parts := [][]wearer{same}
 		if same[0].kind == lidBadge && railsAreSubnets {
-			parts = group.By(same, func(w wearer) string { return w.where })
+			parts = group.By(same, railOf)
 		}
 		for _, part := range parts {
-			if slices.ContainsFunc(part, func(w wearer) bool { return j.rivals(part[0], w) }) {
+			if slices.ContainsFunc(part, func(w wearer) bool { return q.rivals(part[0], w) }) {
 				clashes = append(clashes, part)
 			}
 		}
@@ -284,7 +285,7 @@ func (q *analysis) blameDuplicates() (broken []bool) {
 		q.blame(hosts, harm, duplicateCodes[alike[0][0].kind], message, "")
 	}
 	if railsAreSubnets {
-		q.remark(fabric.Info, fabric.Assumption, "Most hosts share a LID with a port of another rail, so each rail is taken to be a subnet of its own, though they have one prefix.",
+		q.remark(fabric.Info, fabric.Assumption, "each rail is a subnet of its own, since most hosts share a LID with a port of another rail",
 			"Give each rail's subnet manager a subnet_prefix of its own, so that UCX can tell them apart.")
 	}
 	return broken

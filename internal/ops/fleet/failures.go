@@ -58,7 +58,12 @@ func (q *analysis) breakTies(without []bool) {
 		if q.inCore[h] || without[h] {
 			continue
 		}
-		foes := slices.DeleteFunc(slices.Clone(q.core), func(other int32) bool { return q.mutual(q.Cell[h], q.Cell[other]) == reach.Reachable })
+		var foes []int32
+		for i := 0; i < len(q.core) && len(foes) < 2; i++ {
+			if q.mutual(q.Cell[h], q.Cell[q.core[i]]) != reach.Reachable {
+				foes = append(foes, q.core[i])
+			}
+		}
 		if len(foes) != 1 || slices.ContainsFunc(q.islands, func(island []int32) bool { return slices.Contains(island, h) }) || !q.faultOf(h, foes[0]).seenAtOther {
 			continue
 		}
@@ -70,7 +75,7 @@ func (q *analysis) breakTies(without []bool) {
 // leads returns the differences that may be behind a failure.
 func (q *analysis) leads(h int32) []difference {
 	return slices.DeleteFunc(slices.Clone(q.differencesOf(h)), func(d difference) bool {
-		return d.code != "" && d.code != fabric.MTUMismatch && (d.harm == harmless || d.code == fabric.OddSpeed)
+		return d.code != "" && d.code != fabric.MTUMismatch && (d.harm == harmless || d.code == fabric.OddSpeed || d.code == fabric.PCIeDegraded)
 	})
 }
 
@@ -151,10 +156,10 @@ func (q *analysis) blameFailures(duplicated []bool) {
 	groups := q.byCause(faults)
 	slices.SortStableFunc(groups, func(a, b []fault) int { return len(b) - len(a) })
 	for i, alike := range groups {
-		// The search for settings is the slow part, and few read past the first findings.
+		// The search for settings is the slow part, and few read past the first findings. Its settings are for both hosts.
 		const mostSearches = 12
 		explain := pair.Diagnose
-		if i < mostSearches {
+		if i < mostSearches && !q.hasHealthyMajority() {
 			explain = pair.Check
 		}
 		report := q.diagnose(alike[0].host, alike[0].other, explain)
@@ -180,12 +185,11 @@ func (q *analysis) blameFaults(alike []fault, h harm, cause fabric.Finding) {
 			cause.Code, cause.Fix = lead.code, ""
 		}
 	}
-	switch {
-	case !first.seenAtOther || !q.inCore[first.other]:
-	case cause.Code == fabric.OneWayRoute:
-		cause.Fix = "Look first at the addresses here, since every other host would need a route.\n" + cause.Fix
-	default:
+	if first.seenAtOther && q.inCore[first.other] && cause.Code != fabric.OneWayRoute {
 		lines = append(lines, "The cause is on the hosts that these fail with. Those are more, and work together, so they count as usable.")
+	}
+	if q.hasHealthyMajority() && q.inCore[first.other] {
+		cause.Fix = q.fixFor(first, len(hosts), cause)
 	}
 	example := "For example, "
 	if len(alike) == 1 {

@@ -8,7 +8,7 @@ package fleet
 import (
 	"bytes"
 	"cmp"
-	"fmt"
+	"encoding/binary"
 	"slices"
 
 	"github.com/reachwire/reachwire/fabric"
@@ -27,6 +27,8 @@ type Options struct {
 	// Expect names the hosts that should be there. A host matches by its name,
 	// by that without its domain, or by the node of its pod.
 	Expect []string
+	// Brief leaves out [Report.Groups] and [Report.Verdicts], which need the verdicts between all excluded hosts too.
+	Brief bool
 	// Progress, if set, is told how far the judging has come, one call at a time.
 	Progress func(done, total int)
 }
@@ -52,10 +54,11 @@ type member struct {
 	// shown is name, made unique in the fleet.
 	shown  string
 	packed []byte
-	// variant is shape, together with the firmware versions.
-	shape, variant int32
-	claims, points []outline.Mark
-	renamed        bool
+	// variant is shape, together with its details and the firmware versions.
+	shape, variant     int32
+	claims, points     []outline.Mark
+	details            uint64
+	renamed, hasSpares bool
 	identity
 }
 
@@ -99,8 +102,9 @@ func (f *Fleet) Add(name, origin string, h *host.Host) {
 	m.packed = slices.Clone(f.scratch)
 
 	traced := f.tracer.Trace(&kept)
-	m.shape, m.claims, m.points, m.renamed = number(f.shapes, traced.Shape), traced.Claims, traced.Points, traced.Renamed
-	f.scratch = fmt.Append(f.scratch[:0], m.shape)
+	m.shape, m.claims, m.points = number(f.shapes, traced.Shape), traced.Claims, traced.Points
+	m.details, m.renamed, m.hasSpares = traced.Details, traced.Renamed, traced.HasSpares
+	f.scratch = binary.AppendUvarint(binary.AppendUvarint(f.scratch[:0], uint64(m.shape)), m.details)
 	for i := range h.Devices {
 		f.scratch = append(append(f.scratch, 0), h.Devices[i].Firmware.Or("")...)
 	}
@@ -157,19 +161,24 @@ func (f *Fleet) AddBroken(name string, err error) {
 // Judge judges the hosts added so far. It fails if there is none to judge, if
 // the options are invalid, or if the hosts differ too much to be grouped.
 func (f *Fleet) Judge(options Options) (*Report, error) {
-	return f.judge(options, grid.UsualBreadth)
+	return f.judge(options, grid.UsualBreadth, usualFewCells)
 }
 
-func (f *Fleet) judge(options Options, breadth int) (*Report, error) {
+func (f *Fleet) judge(options Options, breadth, fewCells int) (*Report, error) {
 	r, err := f.roster(options)
 	if err != nil {
 		return nil, err
 	}
-	j, err := newBench(r.members, breadth).judge(options)
+	j, err := newBench(r.members, breadth, fewCells).judge(options)
 	if err != nil {
 		return nil, err
 	}
-	return newAnalysis(r, j).report(), nil
+	q := newAnalysis(r, j)
+	if j.quick && !q.holds() {
+		j.quick = false
+		q = newAnalysis(r, j)
+	}
+	return q.report(), nil
 }
 
 // A Finding is one root cause, and the hosts that have it. Its Subject is their hostlist.

@@ -118,17 +118,48 @@ func (p *pool) take(cells []int32) (hosts []int32) {
 // takeLargest takes a set of hosts that all work together, and to which none can be
 // added. The very largest is hard to find, so it is the better of two greedy searches.
 func (p *pool) takeLargest() []int32 {
-	cells := p.ranked()
+	cells, rare := p.splitRare(p.ranked())
+	p.Prepare(cells, cells)
 	pruned, grown := p.grow(p.prune(cells), cells), p.grow(nil, cells)
 	if p.size(grown) > p.size(pruned) {
-		return p.take(grown)
+		pruned = grown
 	}
-	return p.take(pruned)
+	if len(rare) == 0 {
+		return p.take(pruned)
+	}
+	commonest := []int32{cells[slices.IndexFunc(cells, func(cell int32) bool { return slices.Contains(pruned, cell) })]}
+	p.Prepare(rare, commonest)
+	p.Prepare(commonest, rare)
+	return p.take(append(pruned, slices.DeleteFunc(rare, func(cell int32) bool { return p.clash(cell, commonest[0]) })...))
 }
+
+// splitRare cuts ranked cells after those that hold most of their hosts, in a quick judgement. Most rare
+// cells are hosts with a fault, and trying each against each would cost the square of their number.
+func (p *pool) splitRare(cells []int32) (common, rare []int32) {
+	if !p.quick {
+		return cells, nil
+	}
+	n := 0
+	for left := p.size(cells) / 2; n < len(cells) && left >= 0; n++ {
+		left -= len(p.offer(cells[n]))
+	}
+	// The largest set may be any of the cells of a like size.
+	for n < len(cells) && 8*len(p.offer(cells[n])) > len(p.offer(cells[0])) {
+		n++
+	}
+	return cells[:n:n], cells[n:]
+}
+
+// fewestOnAnIsland is the size from which an island is worth a remark.
+const fewestOnAnIsland = 8
 
 // takeIslands takes the further sets of several hosts that work together, the largest first.
 func (p *pool) takeIslands() (islands [][]int32) {
-	for cells := p.ranked(); len(cells) > 0; {
+	cells := p.ranked()
+	if p.quick && 4*p.size(cells) < len(p.members) {
+		cells = slices.DeleteFunc(cells, func(cell int32) bool { return len(p.offer(cell)) < fewestOnAnIsland })
+	}
+	for len(cells) > 0 {
 		set := p.grow(nil, cells)
 		if hosts := p.take(set); len(hosts) > 1 {
 			islands = append(islands, hosts)

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -17,11 +18,15 @@ type bench struct {
 	members []*member
 	points  []outline.Mark
 	ties    []grid.Tie
-	breadth int
+	// breadth and fewCells change only the cost.
+	breadth, fewCells int
 }
 
-func newBench(members []*member, breadth int) *bench {
-	b := &bench{members: members, breadth: breadth}
+// usualFewCells is the most cells between which all verdicts are found at once.
+const usualFewCells = 16
+
+func newBench(members []*member, breadth, fewCells int) *bench {
+	b := &bench{members: members, breadth: breadth, fewCells: fewCells}
 	var sorting sync.WaitGroup
 	sorting.Go(func() { b.points = sortedMarks(len(members), func(i int) []outline.Mark { return members[i].points }) })
 	claims := sortedMarks(len(members), func(i int) []outline.Mark { return members[i].claims })
@@ -56,6 +61,8 @@ type judgement struct {
 	*bench
 	*grid.Grid
 	options Options
+	// quick says that the rare cells are tried against the commonest one alone, and not against each other.
+	quick bool
 
 	mutex sync.Mutex
 	sides map[role]func() *pair.Side
@@ -86,7 +93,11 @@ func (b *bench) judge(options Options) (*judgement, error) {
 			return pair.Verdict(j.side(role{a, pidOfA}), j.side(role{b, pidOfB}), options.Pair)
 		},
 	})
-	return j, err
+	if err != nil {
+		return nil, err
+	}
+	j.quick = len(j.Cells) > b.fewCells
+	return j, nil
 }
 
 // open opens a host as A or as B.
@@ -98,36 +109,57 @@ func (j *judgement) open(r role) (*pair.Side, error) {
 
 // process returns the process of a host whose shape has been opened without an error.
 func (j *judgement) process(host int32) *stack.Process {
-	side, _ := j.open(role{host, pidOfA})
-	return side.Process()
+	return j.side(role{host, pidOfA}).Process()
 }
 
-// settle refines the shapes, and adds claims, where the settings look at addresses or names.
+// settle refines the shapes, and adds claims, where the stack looks at what a shape leaves out.
 func (j *judgement) settle() ([]int32, []outline.Mark, error) {
 	shape, shapes := grid.Partition(shapesOf(j.members))
-	selective, errs := make([]bool, len(shapes)), make([]error, len(shapes))
+	processes, errs := make([]*stack.Process, len(shapes)), make([]error, len(shapes))
 	grid.Each(len(shapes), func(_ *struct{}, i int32) {
-		var side *pair.Side
-		if side, errs[i] = j.open(role{shapes[i][0], pidOfA}); side != nil {
-			selective[i] = outline.SelectsByMarks(side.Process(), j.members[shapes[i][0]].renamed)
+		if side := j.side(role{shapes[i][0], pidOfA}); side != nil {
+			processes[i] = &stack.Process{TellsApart: side.Process().TellsApart, PinsGID: side.Process().PinsGID}
+		} else {
+			_, errs[i] = j.open(role{shapes[i][0], pidOfA})
 		}
 	})
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return nil, nil, errs[i]
+	if err := cmp.Or(errs...); err != nil {
+		return nil, nil, err
 	}
+	// Hosts with one opening are settled by opening one of them. The zero opening needs none.
+	type opening struct {
+		shape, host int32
+		details     uint64
+	}
+	openings := make([]opening, len(j.members))
+	for i, m := range j.members {
+		switch p := processes[shape[i]]; {
+		case p.TellsApart&(stack.ByAddress|stack.ByIdentity) != 0:
+			openings[i] = opening{shape: shape[i] + 1, host: int32(i)}
+		case p.PinsGID, m.hasSpares, m.renamed && p.TellsApart&stack.ByName != 0:
+			openings[i] = opening{shape: shape[i] + 1, details: m.details}
+		}
+	}
+	opened, alike := grid.Partition(openings)
+	more, claims := make([]string, len(alike)), make([][]outline.Mark, len(alike))
+	grid.Each(len(alike), func(tracer *outline.Tracer, i int32) {
+		if first := alike[i][0]; openings[first] != (opening{}) {
+			side, _ := j.open(role{first, pidOfA}) // Its shape has been opened.
+			// A verbs program needs just one port that works.
+			text, own := tracer.Settled(side.Process(), j.options.Setup.Stack != pair.Verbs)
+			more[i], claims[i] = string(text), own
+		}
+	})
 	type settled struct {
 		shape int32
 		more  string
 	}
-	refined, claims := make([]settled, len(j.members)), make([][]outline.Mark, len(j.members))
-	grid.Each(len(j.members), func(_ *struct{}, i int32) {
-		if refined[i].shape = shape[i]; selective[shape[i]] {
-			more, own := outline.Settled(j.process(i))
-			refined[i].more, claims[i] = string(more), own
-		}
-	})
+	refined := make([]settled, len(j.members))
+	for i := range refined {
+		refined[i] = settled{shape[i], more[opened[i]]}
+	}
 	numbers, _ := grid.Partition(refined)
-	return numbers, sortedMarks(len(claims), func(i int) []outline.Mark { return claims[i] }), nil
+	return numbers, sortedMarks(len(refined), func(i int) []outline.Mark { return claims[opened[i]] }), nil
 }
 
 // side opens a host for package pair, and keeps the latest ones open.
@@ -157,6 +189,10 @@ func (j *judgement) mutual(a, b int32) reach.Answer { return j.Between(a, b).Wor
 
 // worst returns the worst verdict on any pair.
 func (j *judgement) worst() reach.Answer {
+	if j.Fails() {
+		return reach.Unreachable
+	}
+	j.Prepare(j.All(), j.All())
 	verdict := reach.Reachable
 	for from, members := range j.Cells {
 		for to := range j.Cells {

@@ -5,9 +5,10 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/internal/group"
 )
 
-// A Rail is the like-named port of all hosts.
+// A Rail is the port of all hosts that has one place in them, under its name on the commonest hardware.
 type Rail struct {
 	Port string `json:"port"`
 	// Usual describes the port of most hosts, and Alike counts those that have it so.
@@ -25,10 +26,10 @@ type RailState struct {
 
 func (q *analysis) rails() []Rail {
 	rails := []Rail{}
-	for _, port := range q.census.rails {
+	for _, port := range sortedNames(group.Map(q.layout.rails, func(rail *portProfile) string { return rail.name })) {
 		var usual []string
 		for t := range versionTrait {
-			if v, _ := q.census.usual(port, t); v.text != "" && v.text != "none" {
+			if v, _ := q.census.usual(port, t); t != pcieTrait && v.text != "" && v.text != "none" {
 				usual = append(usual, describeTrait(t, v))
 			}
 		}
@@ -78,12 +79,12 @@ func (c *census) stateOf(p *profile, name string) string {
 	case !port.active:
 		return "down"
 	}
-	if place := c.swappedSubnets(p)[name]; place != "" {
-		return "on the rail of " + place
+	if c.differsIn(port, subnetTrait) && c.swappedSubnets(p)[name] != "" {
+		return "on the rail of " + c.swappedSubnets(p)[name]
 	}
 	var odd []string
 	for t, own := range port.values {
-		if own.text != "" && c.differsIn(*port, trait(t)) {
+		if own.text != "" && c.differsIn(port, trait(t)) {
 			odd = append(odd, describeTrait(trait(t), own))
 		}
 	}

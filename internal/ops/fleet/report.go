@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
 	"github.com/reachwire/reachwire/internal/ptr"
 	"github.com/reachwire/reachwire/reach"
@@ -25,12 +28,14 @@ type Report struct {
 	// Hosts counts those that were judged.
 	Hosts int `json:"hosts"`
 
-	// Outliers are the hosts of all errors and warnings.
+	// Outliers are the hosts of all errors and warnings: those that break a job, those that slow it, and those that only stand out.
 	Outliers []string `json:"outliers"`
 	// Usable is the largest set found that all works together, without the hosts
 	// that would hold a job back. Exclude has all others, absent ones too.
 	Usable  []string `json:"usable"`
 	Exclude []string `json:"exclude"`
+	// ExcludedPods holds those of them that are pods.
+	ExcludedPods []host.Pod `json:"excluded_pods,omitempty"`
 
 	Findings []Finding `json:"findings"`
 	// Settings, on every host, let more of the fleet work together in the simulation.
@@ -92,6 +97,9 @@ func (q *analysis) report() *Report {
 		} else {
 			// A scheduler knows namesakes by one name.
 			r.Exclude = append(r.Exclude, m.shown, m.name)
+			if m.pod.Name != "" {
+				r.ExcludedPods = append(r.ExcludedPods, m.pod)
+			}
 		}
 	}
 	r.Outliers, r.Exclude = sortedNames(r.Outliers), sortedNames(r.Exclude)
@@ -104,7 +112,9 @@ func (q *analysis) report() *Report {
 		r.Sample = q.sample.Summary
 	}
 	r.Summary = q.summary(r, pairs)
-	r.group()
+	if !q.options.Brief {
+		r.group()
+	}
 	return r
 }
 
@@ -134,8 +144,17 @@ func (q *analysis) summary(r *Report, pairs reach.Answer) string {
 		return all + " reach each other, but not all the input could be judged"
 	case q.lidsInDoubt:
 		return all + " reach each other only if the ports that share a LID are in different subnets"
-	case len(r.Outliers) > 0:
-		return fmt.Sprintf("all %s reach each other, but %s out", all, thousands(len(r.Outliers))+byNumber(len(r.Outliers), " stands", " stand"))
+	}
+	var buts []string
+	if len(r.Exclude) > 0 {
+		buts = append(buts, thousands(r.Hosts-len(r.Usable))+" would slow a job")
+	}
+	excluded := setOf(r.Exclude)
+	if odd := len(group.Where(r.Outliers, func(name string) bool { return !excluded[name] })); odd > 0 {
+		buts = append(buts, thousands(odd)+byNumber(odd, " stands", " stand")+" out")
+	}
+	if buts != nil {
+		return "all " + all + " reach each other, but " + strings.Join(buts, " and ")
 	}
 	return "all " + all + " reach each other"
 }

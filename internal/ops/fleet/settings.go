@@ -54,9 +54,11 @@ func (q *analysis) offerSettings() map[string]string {
 	if len(candidates) == 0 {
 		return map[string]string{}
 	}
+	// The finding states these numbers, so no cell is spared.
+	q.quick = false
 	now := len(q.newPool(none, q.merit).takeLargest())
 	best, most, lanes := map[string]string{}, now, ""
-	for _, env := range candidates[:min(len(candidates), max(mostVerdicts/max(q.Asked, 1), 1))] {
+	for _, env := range candidates[:min(len(candidates), max(mostVerdicts/max(q.Asked(), 1), 1))] {
 		options := q.options
 		options.Progress, options.Setup.Process.Env = nil, stack.Env(options.Setup.Process.Env).And(env)
 		// Settings may not turn a demand for RDMA into none.
@@ -67,6 +69,7 @@ func (q *analysis) offerSettings() map[string]string {
 		if err != nil {
 			continue
 		}
+		tried.quick = false
 		set := tried.newPool(none, q.merit).takeLargest()
 		// Where all work already, the remedy was for idle rails.
 		if len(set) > max(most, 1) || (len(set) == len(q.members) && len(best) == 0) {

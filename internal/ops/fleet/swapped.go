@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// A placed address is that of one host's RoCE port.
+// A placed address is that of one host's RoCE rail, which its port names.
 type placed struct {
 	portAddress
 	host int32
@@ -18,17 +18,21 @@ type placed struct {
 // No address plan is given, and with a /31 for each port no subnet shows it. But
 // a plan with rails keeps each rail's addresses together, so the addresses
 // nearest to one say which rail it belongs to. Under any other plan they disagree.
-func swappedAddresses(members []*member) map[int32]swap {
+func (q *analysis) swappedAddresses() map[int32]swap {
 	var all []placed
-	for h, m := range members {
+	for h, m := range q.members {
+		p := q.profiles[q.variant[h]]
 		for _, address := range m.addresses {
-			all = append(all, placed{address, int32(h)})
+			// On other hardware, nothing but the address says which rail a port is.
+			if address.port = q.placeOf(int32(h), address.port); !p.otherHardware && q.layout.isRail(address.port) {
+				all = append(all, placed{address, int32(h)})
+			}
 		}
 	}
 	slices.SortStableFunc(all, func(a, b placed) int { return a.ip.Compare(b.ip) })
 	swaps, inPlace := map[int32]swap{}, 0
 	for i, own := range all {
-		switch rail := railByNeighbours(all, i, min(len(members)-1, mostVoters)); rail {
+		switch rail := railByNeighbours(all, i, min(len(q.members)-1, mostVoters)); rail {
 		case own.port:
 			inPlace++
 		case "":

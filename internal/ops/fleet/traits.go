@@ -8,14 +8,18 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/cause"
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
+	"github.com/reachwire/reachwire/internal/ops/fleet/internal/outline"
+	"github.com/reachwire/reachwire/internal/ops/health"
 )
 
-// A trait is something that like-named ports, or all hosts, are expected to have in common.
+// A trait is something that the ports of one rail, or all hosts, are expected to have in common.
 type trait uint8
 
 const (
@@ -26,9 +30,13 @@ const (
 	vlanTrait
 	mtuTrait
 	rateTrait
+	pcieTrait
 	gidIndexTrait
 	firmwareTrait
+	// These are traits of the host itself.
 	versionTrait
+	gpuTrait
+	gpuLinkTrait
 	traitCount
 )
 
@@ -58,6 +66,9 @@ var traitRules = [traitCount]struct {
 	vlanTrait:     {name: "VLAN"},
 	mtuTrait:      {"MTU", fabric.MTUMismatch, degrades},
 	rateTrait:     {"rate", fabric.OddSpeed, degrades},
+	pcieTrait:     {"PCIe link", fabric.PCIeDegraded, degrades},
+	gpuTrait:      {"GPU count", fabric.GPUMissing, degrades},
+	gpuLinkTrait:  {"a GPU with PCIe width", fabric.PCIeDegraded, degrades},
 	gidIndexTrait: {"GID index", fabric.OddGIDIndex, harmless},
 	firmwareTrait: {"firmware", fabric.OddFirmware, harmless},
 	versionTrait:  {"UCX", fabric.OddUCXVersion, harmless},
@@ -71,54 +82,139 @@ type value struct {
 
 // A profile holds the traits of a variant's hosts.
 type profile struct {
-	// ports starts with a nameless one, which has the traits of the host itself.
-	ports []portProfile
-	// active counts the ports that are, and opened those on which UCX has a resource.
+	// itself has the traits of the host, as those of a port without a place.
+	itself portProfile
+	ports  []*portProfile
+	// active counts the compute ports that are, and opened those that the stack can use.
 	active, opened int
 	// partial says that the host may have ports that the facts do not show.
 	partial bool
+	// otherHardware says that its ports could be matched to the layout's only by their order.
+	otherHardware bool
 }
 
 type portProfile struct {
-	name   string
-	active bool
+	name, slot string
+	// place is the layout's port that it stands for, or "". onRail says that this is a rail.
+	place                           string
+	onRail, compute, active, opened bool
 	// inactive says why it is not active.
 	inactive cause.Cause
-	values   [traitCount]value
+	// netdev and netdevMTU are set on Ethernet.
+	netdev    string
+	netdevMTU int
+	// pcieSuffices says that the PCIe link is the best that the card can do, and carries the port's rate.
+	pcieSuffices bool
+	values       [traitCount]value
 }
 
-func (p *profile) port(name string) *portProfile {
-	if i := slices.IndexFunc(p.ports, func(port portProfile) bool { return port.name == name }); i >= 0 {
-		return &p.ports[i]
+func (p *profile) port(place string) *portProfile {
+	if i := slices.IndexFunc(p.ports, func(port *portProfile) bool { return port.place == place }); i >= 0 {
+		return p.ports[i]
 	}
 	return nil
 }
 
-func profileOf(process *stack.Process, setup pair.Setup) *profile {
-	h := process.Host
-	p := &profile{ports: make([]portProfile, 1), partial: h.HidesPorts()}
-	if setup.Process.Version == 0 && cmp.Or(setup.Stack, pair.UCX) == pair.UCX {
-		p.ports[0].values[versionTrait].text = h.UCX.Version.Or("")
+func (p *profile) count(port *portProfile) {
+	if port.active {
+		p.active++
 	}
+	if port.opened {
+		p.opened++
+	}
+}
+
+// A portUse is what a stack makes of a port, in terms that hold for all hosts of one shape.
+type portUse struct {
+	opened bool
+	// gid is the position of the GID that it uses, or -1.
+	gid    int
+	values [traitCount]value
+}
+
+// isSpare reports whether a port is one of the virtual functions that a host keeps for pods. Hosts of one shape differ in those.
+func isSpare(port *ports.Port, hasSpares bool) bool {
+	return hasSpares && port.Adapter.PCI.VirtualFunction.Is(true)
+}
+
+func usesOf(process *stack.Process, hasSpares bool) []portUse {
 	opened := map[*ports.Port]*stack.Iface{}
 	for _, iface := range slices.Backward(process.Ifaces) {
 		opened[iface.Port] = iface
 	}
-	for _, port := range h.Ports {
-		own := portProfile{name: port.Name, active: port.Active}
+	return group.Map(group.Where(process.Host.Ports, func(port *ports.Port) bool { return !isSpare(port, hasSpares) }), func(port *ports.Port) portUse {
+		use, iface := portUse{gid: -1}, opened[port]
 		if port.Active {
-			own.values = traitsOf(h, port, opened[port])
-			p.active++
-			if opened[port] != nil {
-				p.opened++
-			}
-		} else {
+			use.opened, use.values = iface != nil, traitsOf(process.Host, port, iface)
+		}
+		if use.values[gidKindTrait].text != "" && iface.GIDIndex != ports.UnknownGIDIndex {
+			use.gid = slices.IndexFunc(port.GIDs, func(e host.GIDEntry) bool { return e.Index == iface.GIDIndex })
+		}
+		return use
+	})
+}
+
+func isCompute(*ports.Port) bool { return true }
+
+func profileOf(h *ports.Host, uses []portUse, hasSpares bool, setup pair.Setup) *profile {
+	p := &profile{partial: h.HidesPorts()}
+	p.itself.values = hostTraits(h, setup)
+	slots := map[string]int{}
+	for _, port := range h.Ports {
+		if isSpare(port, hasSpares) {
+			continue
+		}
+		use := uses[len(p.ports)]
+		own := &portProfile{name: port.Name, compute: isCompute(port), active: port.Active, opened: use.opened, values: use.values}
+		if slot := outline.Slot(&port.Adapter.PCI); slot != "" {
+			own.slot, slots[slot] = slot+" "+strconv.Itoa(slots[slot]), slots[slot]+1
+		}
+		if !port.Active {
 			own.inactive = wire.Inactive(port)
 		}
+		if netdev := h.Netdev(port.Netdev()); netdev != nil && port.LinkLayer == ibaddr.Ethernet {
+			own.netdev, own.netdevMTU = netdev.Name, netdev.MTU.Or(0)
+		}
+		// The pods of a node each get other slots of its GID table.
+		if use.gid >= 0 && !h.Pod.IsKnown() {
+			own.values[gidIndexTrait].text = strconv.Itoa(port.GIDs[use.gid].Index)
+		}
 		own.values[firmwareTrait].text = port.Adapter.Firmware.Or("")
-		p.ports = append(p.ports, own)
+		own.values[pcieTrait], own.pcieSuffices = pcieOf(port)
+		if p.ports = append(p.ports, own); own.compute {
+			p.count(own)
+		}
 	}
 	return p
+}
+
+func hostTraits(h *ports.Host, setup pair.Setup) (values [traitCount]value) {
+	if setup.Process.Version == 0 && cmp.Or(setup.Stack, pair.UCX) == pair.UCX {
+		values[versionTrait].text = h.UCX.Version.Or("")
+	}
+	if !h.GPUs.IsUnknown() {
+		values[gpuTrait] = value{strconv.Itoa(len(h.GPUs)), float64(len(h.GPUs))}
+	}
+	// An idle GPU slows its link down, so only the width tells.
+	for _, gpu := range h.GPUs {
+		width, known := gpu.PCI.LinkWidth.Get()
+		if least := &values[gpuLinkTrait]; known && width > 0 && (least.text == "" || float64(width) < least.amount) {
+			*least = value{"x" + strconv.Itoa(width), float64(width)}
+		}
+	}
+	return values
+}
+
+func pcieOf(port *ports.Port) (link value, suffices bool) {
+	pci := &port.Adapter.PCI
+	own := health.PCIeLink{Speed: pci.LinkSpeed.Or(0), Width: pci.LinkWidth.Or(0)}
+	if own.Speed == 0 || own.Width == 0 {
+		return value{}, true
+	}
+	// The line coding takes little, from 8 GT/s on.
+	gbps := own.Speed * float64(own.Width)
+	atBest := own.Speed >= pci.MaxLinkSpeed.Or(0) && own.Width >= pci.MaxLinkWidth.Or(0)
+	return value{own.String(), gbps}, atBest && gbps >= port.Facts.Rate.Or(0)
 }
 
 func traitsOf(h *ports.Host, port *ports.Port, opened *stack.Iface) (values [traitCount]value) {
@@ -149,10 +245,6 @@ func traitsOf(h *ports.Host, port *ports.Port, opened *stack.Iface) (values [tra
 		values[vlanTrait].text = strconv.Itoa(vlan.Or(0))
 	} else if vlan.IsAbsent() {
 		values[vlanTrait].text = "none"
-	}
-	// The pods of a node each get other slots of its GID table.
-	if opened.GIDIndex != ports.UnknownGIDIndex && !h.Pod.IsKnown() {
-		values[gidIndexTrait].text = strconv.Itoa(opened.GIDIndex)
 	}
 	return values
 }

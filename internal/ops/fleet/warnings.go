@@ -9,6 +9,7 @@ import (
 	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
+	"github.com/reachwire/reachwire/wireup"
 )
 
 // blameWarnings passes on what pairs that work warn of: as the fleet's if most
@@ -71,8 +72,11 @@ func (q *analysis) blameIdlePorts() {
 		if opened(hosts[0]) == 0 {
 			code = fabric.TCPFallback
 		}
-		q.blame(hosts, degrades, code, fmt.Sprintf("%s uses %s here, and %d on %s.", q.process(hosts[0]).Program, count(opened(hosts[0]), "RDMA port"), usual, count(counts.counts[usual], "other host")),
-			"Compare its settings with another host's: reachwire diff shows them.")
+		fix := "Compare its settings with another host's: reachwire diff shows them."
+		if commands := q.copySettings(q.members[hosts[0]].host(), q.process(q.typical).Host); commands != nil {
+			fix = commandsOn("Use the settings that the others have", q.members[hosts[0]].shown, len(hosts), commands)
+		}
+		q.blame(hosts, degrades, code, fmt.Sprintf("%s uses %s here, and %d on %s.", q.process(hosts[0]).Program, count(opened(hosts[0]), "RDMA port"), usual, count(counts.counts[usual], "other host")), fix)
 	}
 }
 
@@ -92,7 +96,7 @@ func (q *analysis) warningsWith(typical int32) (faults []fault, peers []int32) {
 	grid.Each(len(alike), func(_ *struct{}, i int32) {
 		report := q.diagnose(peers[alike[i][0]], typical, pair.Diagnose)
 		for _, same := range group.By(report.Findings, func(f fabric.Finding) fabric.Code { return f.Code }) {
-			if same[0].Severity != fabric.Info {
+			if same[0].Severity != fabric.Info && (same[0].Code != fabric.GDANotReady || q.options.Setup.Process.Features&wireup.FeatureDevice != 0) {
 				warnings[i] = append(warnings[i], same[0])
 			}
 		}
@@ -124,7 +128,7 @@ func (q *analysis) takeSample(peer int32) {
 	q.sample = q.diagnose(min(q.typical, peer), max(q.typical, peer), pair.Diagnose)
 	for _, f := range q.sample.Findings {
 		if f.Code == fabric.Assumption {
-			q.remark(fabric.Info, f.Code, fmt.Sprintf("For example, %s: %s.", f.Subject, strings.TrimSuffix(f.Message, ".")), f.Fix)
+			q.remark(fabric.Info, f.Code, f.Message, f.Fix)
 		}
 	}
 }

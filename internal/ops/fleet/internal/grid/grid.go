@@ -4,7 +4,8 @@
 // Key. Ties among many hosts, such as a rail's subnet, sort them into kinds, and
 // all pairs of two kinds have one key. Ties among few, such as a rack's subnet
 // or a LID that is given twice, are exceptions to that, and only those pairs are
-// visited. Hosts of one kind with the same exceptions form a cell.
+// visited. Hosts of one kind with the same exceptions form a cell. The verdict
+// between two cells is asked for when it is first wanted.
 package grid
 
 import (
@@ -20,7 +21,7 @@ import (
 
 // The limits on how much a fleet's hosts differ.
 const (
-	MaxKinds = 4096
+	MaxKinds = 8192
 	MaxCells = 8192
 )
 
@@ -36,7 +37,7 @@ type Problem struct {
 	Judge func(a, b int32) reach.Answer
 	// Breadth is the most pairs per stake that a tie may have and be an exception. It changes only the cost.
 	Breadth int
-	// Progress, if set, is told how many pairs of kinds are done, one call at a time.
+	// Progress, if set, is told how many cells of a [Grid.Prepare] are done, one call at a time.
 	Progress func(done, total int)
 }
 
@@ -53,9 +54,8 @@ type Grid struct {
 	// Cells holds the hosts of each cell in order, and Cell each host's cell.
 	Cells [][]int32
 	Cell  []int32
-	// Asked counts the calls of Judge.
-	Asked int
 
+	// verdicts holds 1 more than each verdict that is known.
 	verdicts []reach.Answer
 	solver   *solver
 	// keys is the row of the host keysOf.
@@ -66,8 +66,66 @@ type Grid struct {
 // Between returns the verdict from any host of one cell to any other host of a cell.
 // Inside a cell of one host it means nothing.
 func (g *Grid) Between(from, to int32) reach.Answer {
-	return g.verdicts[int(from)*len(g.Cells)+int(to)]
+	there, back := g.place(from, to), g.place(to, from)
+	if *there == 0 {
+		a, b := g.witnesses(from, to)
+		if a == b {
+			return reach.Reachable
+		}
+		// The other direction is nearly always wanted next, and its key costs nothing now.
+		key := g.Key(a, b)
+		*there, *back = g.solver.verdict(&g.keys, key, a, b)+1, g.solver.verdict(&g.keys, key.reversed(), b, a)+1
+	}
+	return *there - 1
 }
+
+func (g *Grid) place(from, to int32) *reach.Answer {
+	return &g.verdicts[int(from)*len(g.Cells)+int(to)]
+}
+
+func (g *Grid) witnesses(from, to int32) (a, b int32) {
+	return g.Cells[from][0], g.Cells[to][len(g.Cells[to])-1]
+}
+
+// Prepare finds the verdicts from some cells to some, in parallel.
+func (g *Grid) Prepare(from, to []int32) {
+	s, done := g.solver, 0
+	var progress sync.Mutex
+	Each(len(from), func(r *rows, i int32) {
+		filled := false
+		for _, other := range to {
+			a, b := g.witnesses(from[i], other)
+			if place := g.place(from[i], other); *place == 0 && a != b {
+				if !filled {
+					s.fill(r, a)
+					filled = true
+				}
+				*place = s.verdict(r, s.key(r, a, b), a, b) + 1
+			}
+		}
+		if s.Progress != nil {
+			progress.Lock()
+			defer progress.Unlock()
+			done++
+			s.Progress(done, len(from))
+		}
+	})
+}
+
+// All returns every cell.
+func (g *Grid) All() []int32 {
+	cells := make([]int32, len(g.Cells))
+	for i := range cells {
+		cells[i] = int32(i)
+	}
+	return cells
+}
+
+// Asked counts the calls of Judge.
+func (g *Grid) Asked() int { return int(g.solver.asked.Load()) }
+
+// Fails reports whether any verdict found so far is a no.
+func (g *Grid) Fails() bool { return slices.Contains(g.verdicts, reach.Unreachable+1) }
 
 // Verdict returns the verdict on two different hosts.
 func (g *Grid) Verdict(a, b int32) reach.Answer { return g.Between(g.Cell[a], g.Cell[b]) }
@@ -89,8 +147,8 @@ type solver struct {
 	kind         []int32
 	kinds        [][]int32
 	narrow, wide *web
-	// usual has, for each two kinds, the verdict on their pairs that are no exception.
-	usual []reach.Answer
+	// usual maps two kinds to a function that returns the verdict on their pairs that are no exception.
+	usual sync.Map
 	// verdicts maps a Key to a function that returns its verdict.
 	verdicts sync.Map
 	asked    atomic.Int64
@@ -102,6 +160,9 @@ type rows struct {
 	// kind is 1 more than that of which wide is the row.
 	kind  int32
 	known map[Key]reach.Answer
+	usual map[[2]int32]reach.Answer
+	// spare is room for finding a usual verdict.
+	spare *rows
 }
 
 // Solve judges a fleet. It fails past the limits.
@@ -110,13 +171,11 @@ func Solve(p Problem) (*Grid, error) {
 	if err := s.findKinds(); err != nil {
 		return nil, err
 	}
-	s.judgeKinds()
 	g := &Grid{solver: s, keysOf: -1}
 	if g.Cell, g.Cells = Partition(s.signatures()); len(g.Cells) > MaxCells {
 		return nil, TooVaried(len(g.Cells), MaxCells)
 	}
-	s.judgeCells(g)
-	g.Asked = int(s.asked.Load())
+	g.verdicts = make([]reach.Answer, len(g.Cells)*len(g.Cells))
 	return g, nil
 }
 
@@ -227,46 +286,33 @@ func (s *solver) verdict(r *rows, key Key, a, b int32) reach.Answer {
 	return verdict
 }
 
-// judgeKinds finds for each two kinds a pair that is no exception. If they all are, any will do.
-func (s *solver) judgeKinds() {
-	count := len(s.kinds)
-	s.usual = make([]reach.Answer, count*count)
-	var progress sync.Mutex
-	done := 0
-	Each(count, func(r *rows, from int32) {
-		open := make([]int32, count)
-		for to := range open {
-			open[to] = int32(to)
+// usualVerdict returns the verdict on the pairs of two hosts' kinds that are no exception.
+func (s *solver) usualVerdict(r *rows, a, b int32) reach.Answer {
+	kinds := [2]int32{s.kind[a], s.kind[b]}
+	verdict, known := r.usual[kinds]
+	if !known {
+		if r.usual == nil {
+			r.usual, r.spare = map[[2]int32]reach.Answer{}, &rows{}
 		}
-		for i, a := range s.kinds[from] {
-			s.fill(r, a)
-			isLast := i == len(s.kinds[from])-1
-			open = slices.DeleteFunc(open, func(to int32) bool {
-				members := s.kinds[to]
-				at := slices.IndexFunc(members, func(b int32) bool { return b != a && r.narrow.to[b] == relation{} })
-				if at < 0 && isLast {
-					at = slices.IndexFunc(members, func(b int32) bool { return b != a })
-				}
-				if at >= 0 {
-					s.usual[int(from)*count+int(to)] = s.verdict(r, s.key(r, a, members[at]), a, members[at])
-				}
-				return at >= 0
-			})
-			if len(open) == 0 {
-				break
-			}
-		}
-		if s.Progress != nil {
-			progress.Lock()
-			defer progress.Unlock()
-			done += count
-			s.Progress(done, count*count)
-		}
-	})
+		find, _ := s.usual.LoadOrStore(kinds, sync.OnceValue(func() reach.Answer { return s.judgeKinds(r.spare, kinds[0], kinds[1]) }))
+		verdict = find.(func() reach.Answer)()
+		r.usual[kinds] = verdict
+	}
+	return verdict
 }
 
-func (s *solver) usualVerdict(a, b int32) reach.Answer {
-	return s.usual[int(s.kind[a])*len(s.kinds)+int(s.kind[b])]
+// judgeKinds finds a pair of two kinds that is no exception. If they all are, any will do.
+func (s *solver) judgeKinds(r *rows, from, to int32) reach.Answer {
+	peers := s.kinds[to]
+	for _, a := range s.kinds[from] {
+		s.fill(r, a)
+		if at := slices.IndexFunc(peers, func(b int32) bool { return b != a && r.narrow.to[b] == relation{} }); at >= 0 {
+			return s.verdict(r, s.key(r, a, peers[at]), a, peers[at])
+		}
+	}
+	a, b := s.kinds[from][0], peers[len(peers)-1]
+	s.fill(r, a)
+	return s.verdict(r, s.key(r, a, b), a, b)
 }
 
 // A signature is equal for hosts that have the same verdicts with all others.
@@ -295,7 +341,7 @@ func (s *solver) signatures() []signature {
 			if key := s.key(r, a, b); key != last {
 				last, there, back = key, s.verdict(r, key, a, b), s.verdict(r, key.reversed(), b, a)
 			}
-			if there == s.usualVerdict(a, b) && back == s.usualVerdict(b, a) {
+			if there == s.usualVerdict(r, a, b) && back == s.usualVerdict(r, b, a) {
 				continue
 			}
 			if others += exception(b, there, back); itself == 0 && s.kind[a] == s.kind[b] && there == back {
@@ -313,32 +359,18 @@ func (s *solver) signatures() []signature {
 	return plain
 }
 
-func (s *solver) judgeCells(g *Grid) {
-	count := len(g.Cells)
-	g.verdicts = make([]reach.Answer, count*count)
-	Each(count, func(r *rows, from int32) {
-		a, verdicts := g.Cells[from][0], g.verdicts[int(from)*count:][:count]
-		s.fill(r, a)
-		for to, members := range g.Cells {
-			switch b := members[len(members)-1]; {
-			case b == a:
-			case r.narrow.to[b] == relation{}:
-				verdicts[to] = s.usualVerdict(a, b)
-			default:
-				verdicts[to] = s.verdict(r, s.key(r, a, b), a, b)
-			}
-		}
-		// Any value is true of no pair, and this one lets [Grid.Classes] join the most cells.
-		if len(g.Cells[from]) == 1 {
-			if verdicts[from] = verdicts[(int(from)+1)%count]; slices.Contains(verdicts, reach.Reachable) {
-				verdicts[from] = reach.Reachable
-			}
-		}
-	})
-}
-
 // Classes numbers the cells so that those with the same verdicts, to and from every cell, get one number.
+// It needs every verdict.
 func (g *Grid) Classes() []int32 {
+	g.Prepare(g.All(), g.All())
+	for from, hosts := range g.Cells {
+		// Any value is true of no pair, and this one joins the most cells.
+		if row := g.verdicts[from*len(g.Cells):][:len(g.Cells)]; len(hosts) == 1 {
+			if row[from] = row[(from+1)%len(row)]; row[from] == 0 || slices.Contains(row, reach.Reachable+1) {
+				row[from] = reach.Reachable + 1
+			}
+		}
+	}
 	signatures := make([]uint64, len(g.Cells))
 	Each(len(g.Cells), func(_ *struct{}, cell int32) {
 		for other := range int32(len(g.Cells)) {

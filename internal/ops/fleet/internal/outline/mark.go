@@ -59,6 +59,7 @@ const (
 	lidLabel
 	prefixLabel
 	nvlinkLabel
+	adapterLabel
 )
 
 var seed = maphash.MakeSeed()

@@ -37,17 +37,25 @@ func (t *Tracer) findAliases() (renamed bool) {
 				continue
 			}
 		}
-		if slices.Contains(serialPrefixes, netdev.Name[:min(len(netdev.Name), 3)]) {
+		if slices.Contains(serialPrefixes, stem(netdev.Name)) || (isVirtual(&netdev.PCI) && hidesFunctions(h)) {
 			serial = append(serial, netdev.Name)
 		}
 	}
 	// UCX sorts interfaces by name, and a name may end in a VLAN id.
-	slices.Sort(serial)
-	for rank, name := range serial {
-		t.aliases[name] = name[:3] + "/" + strconv.Itoa(rank) + path.Ext(name)
+	for _, name := range serial {
+		rank := 0
+		for i := range h.Netdevs {
+			if other := h.Netdevs[i].Name; other < name && t.aliases[other] != idle {
+				rank++
+			}
+		}
+		t.aliases[name] = stem(name) + "/" + strconv.Itoa(rank) + path.Ext(name)
+		t.details = append(append(t.details, name...), 0)
 	}
 	return len(serial) > 0
 }
+
+func stem(name string) string { return name[:min(len(name), len("enx"))] }
 
 func lacksAddress(netdev *host.Netdev) bool {
 	routable := func(p netip.Prefix) bool { return !p.Addr().Is6() || !p.Addr().IsLinkLocalUnicast() }
@@ -95,16 +103,22 @@ func (t *Tracer) sysctls() map[string]string {
 	if len(t.aliases) == 0 || t.host.Sysctls == nil {
 		return t.host.Sysctls
 	}
-	settings := make(map[string]string, len(t.host.Sysctls))
-	for key, value := range t.host.Sysctls {
-		family, rest, _ := strings.Cut(key, "/conf/")
-		netdev, setting, _ := strings.Cut(rest, "/")
+	return rekeyed(t.host.Sysctls, func(key string) string {
+		family, netdev, setting := splitSysctl(key)
 		switch alias, has := t.aliases[netdev]; {
 		case !has:
-			settings[key] = value
-		case alias != idle:
-			settings[family+"/conf/"+alias+"/"+setting] = value
+			return key
+		case alias == idle:
+			return ""
+		default:
+			return family + "/conf/" + alias + "/" + setting
 		}
-	}
-	return settings
+	})
+}
+
+// splitSysctl cuts net/ipv4/conf/eth0/arp_ignore around its interface.
+func splitSysctl(key string) (family, netdev, setting string) {
+	family, rest, _ := strings.Cut(key, "/conf/")
+	netdev, setting, _ = strings.Cut(rest, "/")
+	return family, netdev, setting
 }

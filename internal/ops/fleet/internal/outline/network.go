@@ -125,6 +125,7 @@ func (t *Tracer) claim(p netip.Prefix, item int) {
 func (t *Tracer) network() {
 	h := t.host
 	t.neighbours()
+	clear(t.idleRoutes)
 	for i := range h.Netdevs {
 		t.netdev(h.Netdevs[i])
 	}
@@ -160,7 +161,7 @@ func (t *Tracer) neighbours() {
 func (t *Tracer) netdev(n host.Netdev) {
 	families, isIdle := [][]netip.Prefix{n.IPv4, n.IPv6}, t.aliases[n.Name] == idle
 	n.Name, n.Master, n.Index, n.MAC = t.alias(n.Name), t.aliased(n.Master), blank(n.Index), blank(n.MAC)
-	n.IPv4, n.IPv6 = emptied(n.IPv4), emptied(n.IPv6)
+	n.IPv4, n.IPv6, n.PCI = emptied(n.IPv4), emptied(n.IPv6), t.function(n.PCI)
 	// if41 is an index in another namespace.
 	if _, err := strconv.Atoi(strings.TrimPrefix(n.Parent.Or(""), "if")); err == nil || isIdle {
 		n.Parent = blank(n.Parent)
@@ -204,8 +205,29 @@ func (t *Tracer) route(r, rest *host.Route) {
 	for _, hop := range r.NextHops {
 		t.gateway(hop.Gateway, hop.Dev)
 	}
+	if rest.Dev == idle {
+		t.claimOnIdle(r.Dst, previous)
+		return
+	}
 	t.fold(previous)
 	t.claim(r.Dst, 0)
+}
+
+// claimOnIdle keeps one of each sort of route on idle interfaces, since each container has the same few.
+func (t *Tracer) claimOnIdle(dst netip.Prefix, previous int) {
+	if t.idleRoutes == nil {
+		t.idleRoutes = map[string]int{}
+	}
+	place, seen := t.idleRoutes[string(t.shape[t.last:])]
+	if seen {
+		t.shape, t.last = t.shape[:t.last], previous
+	} else {
+		place = t.last
+		t.idleRoutes[string(t.shape[t.last:])] = place
+	}
+	if dst.IsValid() {
+		t.claims = append(t.claims, rangeMark(dst, uint64(place)))
+	}
 }
 
 func (t *Tracer) gateway(ip netip.Addr, netdev string) {

@@ -9,6 +9,7 @@ package outline
 
 import (
 	"encoding/binary"
+	"hash/maphash"
 	"net/netip"
 	"slices"
 
@@ -25,8 +26,10 @@ type Outline struct {
 	// Claims holds the ranges and labels that the host looks peers up in, and
 	// Points the addresses and labels by which peers look it up.
 	Claims, Points []Mark
-	// Renamed says that the shape hides an interface's name, which a setting may select by.
-	Renamed bool
+	// Details stands for the names, numbers and counts that the shape hides, and that a stack may tell apart.
+	Details uint64
+	// Renamed says that names are among them, and HasSpares that counts of virtual functions are.
+	Renamed, HasSpares bool
 }
 
 var (
@@ -43,7 +46,7 @@ var (
 // A Tracer makes outlines, one at a time. The zero value is ready.
 type Tracer struct {
 	host           *host.Host
-	shape          []byte
+	shape, details []byte
 	claims, points []Mark
 	// last is where the latest record begins in the shape.
 	last int
@@ -52,12 +55,27 @@ type Tracer struct {
 	// aliases holds the interfaces whose names are identity, and failed the neighbours that do not answer.
 	aliases map[string]string
 	failed  map[host.Neighbour]bool
+	// adapters holds the aliases of virtual functions, and functions their PCI addresses.
+	adapters  map[string]string
+	functions []string
+	// idleRoutes holds the places of the records of routes on idle interfaces.
+	idleRoutes map[string]int
+	// bearing remembers which settings a rule reads, and inner traces spare functions.
+	bearing map[string]bool
+	inner   *Tracer
 }
 
 // Trace returns a host's outline.
 func (t *Tracer) Trace(h *host.Host) Outline {
+	t.details, t.functions = t.details[:0], t.functions[:0]
+	spares, rest := t.setAside(h)
+	for _, s := range spares {
+		t.details = append(append(t.details, h.Devices[s.device].Name...), 0)
+	}
+	h = rest
 	t.host, t.shape, t.claims, t.points, t.last = h, t.shape[:0], t.claims[:0], t.points[:0], 0
-	renamed := t.findAliases()
+	t.findAdapterAliases()
+	renamed := t.findAliases() || len(t.adapters) > 0
 	t.findAddresses()
 	t.machine()
 	for i := range h.Devices {
@@ -67,7 +85,11 @@ func (t *Tracer) Trace(h *host.Host) Outline {
 		t.gpu(h.GPUs[i])
 	}
 	t.network()
-	return Outline{Shape: t.shape, Claims: merged(t.claims), Points: merged(t.points), Renamed: renamed}
+	t.spares(spares)
+	return Outline{
+		Shape: t.shape, Claims: merged(t.claims), Points: merged(t.points),
+		Details: maphash.Bytes(seed, t.details), Renamed: renamed, HasSpares: len(spares) > 0,
+	}
 }
 
 // here returns a slot that stands for the present place in the shape.
@@ -137,8 +159,11 @@ func (t *Tracer) machine() {
 			*namespace = host.Known[host.NamespaceID](1)
 		}
 	}
+	rest.Process.Affinity = blank(h.Process.Affinity)
+	t.withSettings(&rest)
 	t.begin('h')
 	t.shape = hostCodec.Append(t.shape, &rest)
+	t.affinity()
 
 	if name, known := h.Name.Get(); known {
 		t.flags(name == "localhost")
@@ -213,8 +238,14 @@ func (t *Tracer) device(d host.Device) {
 	d.Ports, d.NodeGUID, d.SysImageGUID = emptied(ports), blank(node), blank(image)
 	// No rule reads a firmware version, and a fleet in mid-update has many mixtures of them.
 	d.Firmware = blank(d.Firmware)
+	name := d.Name
+	d.Name, d.PCI = t.adapterAlias(name), t.function(d.PCI)
 	t.begin('d')
 	t.shape = deviceCodec.Append(t.shape, &d)
+	if d.Name != name {
+		// Two views of one machine have the same adapter if it has the same name.
+		t.label(adapterLabel, Mix(hashText(t.host.BootID.Or("")), hashText(name)))
+	}
 	t.guid(node.Or(0))
 	t.guid(image.Or(0))
 	for i := range ports {
@@ -243,6 +274,11 @@ func (t *Tracer) port(p *host.Port) {
 	for _, entry := range p.GIDs {
 		gid := entry.GID
 		entry.GID, entry.Netdev = ibaddr.GID{}, t.aliased(entry.Netdev)
+		// An entry moves when its address is set again. A stack that goes by the index says so.
+		if p.LinkLayer.Is(ibaddr.Ethernet) && !p.GIDsPartial {
+			t.details = binary.AppendVarint(t.details, int64(entry.Index))
+			entry.Index = min(entry.Index, 1)
+		}
 		t.begin('g')
 		t.shape = gidCodec.Append(t.shape, &entry)
 		t.flags(gid.IsIPv4(), gid.IsLinkLocal(), gid.Prefix() == 0, gid.InterfaceID() == 0)
@@ -275,7 +311,10 @@ func (t *Tracer) subnet(gid ibaddr.GID) {
 func (t *Tracer) gpu(g host.GPU) {
 	domain := g.NVLinkDomain
 	// An idle GPU slows its link down, and UCX does not look at it.
-	g.NVLinkDomain, g.PCI.LinkSpeed = blank(domain), blank(g.PCI.LinkSpeed)
+	g.NVLinkDomain, g.PCI.LinkSpeed, g.UUID = blank(domain), blank(g.PCI.LinkSpeed), blank(g.UUID)
+	if len(t.adapters) > 0 {
+		g.Proximity = rekeyed(g.Proximity, t.adapterAlias)
+	}
 	t.begin('u')
 	t.shape = gpuCodec.Append(t.shape, &g)
 	if name, known := domain.Get(); known {

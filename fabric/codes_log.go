@@ -25,12 +25,12 @@ var logCodes = []Entry{
 		Code:    RegistrationFailed,
 		Summary: "The kernel refused to register memory for RDMA.",
 		Cause:   "Registered memory is locked, so it counts against the memlock limit, which is small in containers and under some schedulers. GPU memory also needs nvidia_peermem or dma-buf.",
-		Fix:     "Make ulimit -l print unlimited inside the job (docker: --ulimit memlock=-1; Kubernetes: the IPC_LOCK capability). For GPU memory, load nvidia_peermem.",
+		Fix:     "For \"Cannot allocate memory\", make ulimit -l print unlimited inside the job (docker: --ulimit memlock=-1; Kubernetes: the IPC_LOCK capability). For \"Bad address\" on GPU memory, load nvidia_peermem.",
 	},
 	{
 		Code:    UnexplainedError,
 		Summary: "The log has errors that reachwire does not know.",
-		Cause:   "They come from UCX or NCCL but match none of the known messages about connections, so the log cannot show that a connection was set up. One with which UCX aborted the process is an error.",
+		Cause:   "A line reports a failure but matches none of the known messages, so the log cannot show that the job's connections work. One with which UCX aborted the process is an error.",
 		Fix:     "Read the lines quoted. UCX_LOG_LEVEL=diag or NCCL_DEBUG=INFO prints what led up to them.",
 	},
 	{

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/lazy"
 	"github.com/reachwire/reachwire/internal/ops/joblog"
@@ -24,21 +25,25 @@ func init() { register(newExplainCommand) }
 
 func newExplainCommand(a *app) *cobra.Command {
 	var sources, env []string
+	var stackName string
 	command := &cobra.Command{
 		Use:   "explain LOG... | CODE",
 		Short: "Tell what a job's log, or a finding's code, means",
 		Long: `Read a job's log and name the causes of its connection errors, with the repeats
-of all ranks folded. It knows UCX 1.10 to 1.22, and the verbs errors of NCCL,
-NVSHMEM and Mooncake. A LOG is a file, perhaps compressed, or - for standard input.
+of all ranks folded. It knows UCX, NCCL, RCCL, PyTorch, NIXL, NVSHMEM, Mooncake,
+Open MPI, libfabric, rdma-core, perftest and the kernel's mlx5 driver. A LOG is
+a file, perhaps compressed, or - for standard input.
 
 With --hosts, the addresses in the errors are resolved to hosts and ports, and
-the pairs that most errors point at are checked. All arguments after the first
-are then sources too: snapshots, pastes, captures, or folders of them.
+the pairs that most errors point at are checked; if the errors name no pair, all
+hosts are. All arguments after the first are then sources too: snapshots,
+pastes, captures, or folders of them.
 
 Given a finding's CODE, print its entry in the manual.
 
 Exit status: 0 connected, 1 an error was found (a fall-back to TCP is one),
-2 bad input or usage, 3 the log shows no connection.`,
+2 bad input or usage, 3 the log shows no connection, or a failure that
+reachwire does not know.`,
 		Example: `  reachwire explain slurm-20417.out
   kubectl logs --prefix -l job-name=train | reachwire explain -
   reachwire explain slurm-20417.out --hosts snapshots/
@@ -55,11 +60,21 @@ Exit status: 0 connected, 1 an error was found (a fall-back to TCP is one),
 			if err != nil {
 				return err
 			}
-			return a.explainLogs(args, sources, settings)
+			var stack pair.Stack
+			if stackName != "" {
+				if sources == nil {
+					return errors.New("--stack says how the hosts are judged, so it needs --hosts")
+				}
+				if stack, err = pair.ParseStack(stackName); err != nil {
+					return fmt.Errorf("--stack: %w", err)
+				}
+			}
+			return a.explainLogs(args, sources, settings, stack)
 		},
 	}
 	command.Flags().StringArrayVar(&sources, "hosts", nil, "find the peers among the hosts of `SOURCE...`")
-	command.Flags().StringArrayVarP(&env, "env", "e", nil, "the job had `UCX_X=V`, which its log does not show")
+	command.Flags().StringArrayVarP(&env, "env", "e", nil, "the job had the setting `NAME=VALUE`, which its log does not show")
+	command.Flags().StringVar(&stackName, "stack", "", "judge the hosts for the stack `NAME` (default: the one that failed)")
 	return command
 }
 
@@ -107,14 +122,14 @@ func explainNearCodes(word string) string {
 	return "\nDid you mean " + strings.Join(near[:min(len(near), shown)], ", ") + "?"
 }
 
-func (a *app) explainLogs(names, sources []string, settings map[string]string) error {
+func (a *app) explainLogs(names, sources []string, settings map[string]string, stack pair.Stack) error {
 	log := &joblog.Log{Env: settings}
 	for _, name := range names {
 		if err := a.explainRead(log, name, len(names) > 1); err != nil {
 			return err
 		}
 	}
-	report, err := a.explainReport(log, sources)
+	report, err := a.explainReport(log, sources, stack)
 	if err != nil {
 		return err
 	}
@@ -160,19 +175,20 @@ func (a *app) explainRead(log *joblog.Log, name string, several bool) error {
 	return nil
 }
 
-func (a *app) explainReport(log *joblog.Log, sources []string) (*joblog.Report, error) {
+func (a *app) explainReport(log *joblog.Log, sources []string, stack pair.Stack) (*joblog.Report, error) {
 	if sources == nil {
 		return log.Report(), nil
 	}
-	fleet, hosts := log.Fleet(), 0
+	fleet, hosts := log.Fleet(stack), 0
 	err := source.Fleet{Stdin: a.stdin}.Read(sources, func(entry source.Entry) error {
 		if entry.Err != nil {
 			a.warnf("%v", entry.Err)
+			fleet.AddBroken(entry.Label, entry.Err)
 			return nil //nolint:nilerr // the other hosts may still explain the log
 		}
 		hosts++
 		entry.Host.Health = nil
-		fleet.Add(entry.Label, entry.Host)
+		fleet.Add(entry.Label, entry.Origin, entry.Host)
 		return nil
 	})
 	if err == nil && hosts == 0 {
@@ -206,6 +222,10 @@ func (a *app) explainPrint(report *joblog.Report) {
 			a.out.Blank()
 		}
 		a.out.Paragraph("  ", fmt.Sprintf("The facts say %s: %s.", check.Verdict, check.Summary))
+	}
+	if all := report.Fleet; all != nil {
+		a.out.Blank()
+		a.out.Paragraph("  ", fmt.Sprintf("The facts of all hosts, for %s, say %s: %s.", all.Stack, all.Verdict, all.Summary))
 	}
 	if len(findings) < len(report.Findings) || len(peers) < len(report.Peers) {
 		a.out.Blank()

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -47,9 +48,9 @@ func main() {
 		}
 		counts := map[outcome]int{}
 		for _, m := range messages {
-			result, summary := explain(m.line)
+			result, code := explain(m.line)
 			if counts[result]++; *verbose {
-				fmt.Printf("%s\t%s\t%q\n", result, summary, m.line)
+				fmt.Printf("%s\t%s\t%q\n", result, code, m.line)
 			}
 		}
 		percent := 100 * counts[recognised] / len(messages)
@@ -97,23 +98,24 @@ func read(folder, revision, file string) ([]byte, error) {
 	return exec.Command("git", "-C", folder, "show", revision+":"+file).Output()
 }
 
+// nothingShown is the finding of a log in which nothing is recognised.
+var nothingShown = new(joblog.Log).Report().Findings[0]
+
 // explain gives a log of that one line to explain.
-func explain(line string) (outcome, string) {
+func explain(line string) (outcome, fabric.Code) {
 	var job joblog.Log
 	if err := job.Read("", strings.NewReader(line+"\n")); err != nil {
 		log.Fatal(err)
 	}
-	result, summary := missed, ""
+	result := missed
 	for _, f := range job.Report().Findings {
 		switch {
-		case !strings.Contains(f.Message, "Line "):
-			// It is about the log as a whole.
+		case reflect.DeepEqual(f, nothingShown):
 		case f.Code != fabric.UnexplainedError:
-			sentence, _, _ := strings.Cut(f.Message, "\n")
-			return recognised, sentence
+			return recognised, f.Code
 		default:
 			result = unknown
 		}
 	}
-	return result, summary
+	return result, ""
 }

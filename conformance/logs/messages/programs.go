@@ -37,7 +37,7 @@ var programs = []program{
 		name: "NCCL", notices: []string{"Ignoring SHM locality", "using dlid as fallback", "Could not find real path"},
 		folder: "nccl", revisions: []string{"v2.10.3-1", "v2.18.5-1", "v2.30.7-1"},
 		files: `src/transport/net.cc src/transport/net_ib.cc src/transport/net_socket.cc src/transport/shm.cc src/transport/net_ib/common.cc
- src/transport/net_ib/p2p.cc src/os/linux.cc`,
+ src/proxy.cc src/transport/net_ib/p2p.cc src/os/linux.cc`,
 		wholeFiles: `src/bootstrap.cc src/include/socket.h src/misc/socket.cc src/misc/ibvwrap.cc src/misc/shmutils.cc
 			src/transport/net_ib/connect.cc src/transport/net_ib/init.cc src/transport/net_ib/reg.cc`,
 		printers: ncclPrinters,

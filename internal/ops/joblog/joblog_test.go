@@ -194,11 +194,13 @@ var verbsMessages = []example{
 }
 
 // explainRaw searches a text as if it came after the part of a log that is tidied.
-func explainRaw(text string) *Report {
-	log := Log{chunk: text}
+func explainRaw(text string) *Report { return readRaw(text).Report() }
+
+func readRaw(text string) *Log {
+	log := &Log{chunk: text}
 	log.search(signs())
 	log.settleTimeouts(0)
-	return log.Report()
+	return log
 }
 
 func TestEveryMessage(t *testing.T) {
@@ -268,11 +270,13 @@ func TestRepeatsFoldAcrossChunks(t *testing.T) {
 		}
 		log.WriteString(strings.ReplaceAll(retries("RC QP 0x1a wqe[0]: SEND [rqpn 0x2b "+peer+" sl=0]"), "n1", fmt.Sprintf("gpu%03d", rank/8)))
 	}
-	report := explain(t, log.String())
+	var read Log
+	require.NoError(t, read.Read("", strings.NewReader(log.String())))
+	report := read.Report()
 	require.Len(t, report.Findings, 2)
 	assert.Equal(t, "gpu[000-999]", report.Findings[0].Subject)
-	assert.Contains(t, report.Findings[0].Message, "Line 2: Transport retry count exceeded on mlx5_0:1/IB")
-	assert.Contains(t, report.Findings[0].Message, "Seen 8000 times on 1000 hosts, through mlx5_0:1.")
+	assert.Len(t, report.Findings[0].Devices, 1000)
+	assert.Equal(t, []int{2, 8000}, []int{read.causes[0].line, read.causes[0].count})
 	assert.Equal(t, "LID 12", report.Findings[1].Subject)
 	assert.Equal(t, 6000, report.Peers[0].Errors)
 	assert.Equal(t, 16001, report.Lines)

@@ -12,6 +12,7 @@ var kernel = &program{
 	marks: []mark{{phrase: "mlx5_core ", holds: namesFunction}, {phrase: "infiniband mlx5_", holds: namesFunction}},
 	lines: []message{
 		on((*Log).readLink, ": Link down", ": Link up"),
+		on((*Log).readQueueError, " error: local ", " error: remote ", " error: transport retry"),
 		on((*Log).readModuleEvent, "Port module event"),
 		on(means(adapterFault).with("mlx5"), ": TX timeout detected"),
 		on((*Log).readPCIe, "available PCIe bandwidth, limited by", "insufficient power on the PCIe slot"),
@@ -68,6 +69,12 @@ func (l *Log) readModuleEvent(m *line) bool {
 		return l.add(m, event{kind: cablePulled, device: pciDevice(m)})
 	}
 	return true
+}
+
+// readQueueError reads the "mlx5_0/1: QP 51291 error: local length error (0x8e 0x0 0x0)" of NVIDIA's own driver.
+func (l *Log) readQueueError(m *line) bool {
+	status, _, _ := strings.Cut(strings.TrimPrefix(m.text, " error: "), " (")
+	return strings.Contains(m.head, ": QP ") && l.addCompletion(m, status, event{device: deviceIn(m.head)})
 }
 
 func (l *Log) readPCIe(m *line) bool {

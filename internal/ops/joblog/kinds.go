@@ -8,7 +8,7 @@ type kind struct {
 	weight    weight
 	vagueness vagueness
 	// says is the finding's first sentence. fix replaces that of the code's manual entry.
-	// Both may hold the placeholders of [Log.placeholders].
+	// Both may hold the placeholders of [judgement.placeholders].
 	says, fix string
 	// explains is set for a warning that can be why something failed, and needs for a failure that does not say why.
 	explains, needs topic

@@ -5,11 +5,12 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/pair"
 )
 
 var ncclStack = &stack{
 	devices: "NCCL_IB_HCA", gidIndex: "NCCL_IB_GID_INDEX", sockets: "NCCL_SOCKET_IFNAME",
-	rails: "NCCL_CROSS_NIC=0", debug: "NCCL_DEBUG=INFO", model: "verbs",
+	rails: "NCCL_CROSS_NIC=0", debug: "NCCL_DEBUG=INFO", model: pair.Verbs,
 }
 
 // nccl is RCCL too, which keeps NCCL's words.
@@ -24,6 +25,7 @@ var nccl = &program{
 		on((*Log).readNCCLSetting, " set by environment to ", "NCCL_IB_HCA set to ", "_IFNAME set to "),
 		on((*Log).readNetwork, "INFO Using network "),
 		on((*Log).readChannel, " via NET/"),
+		on((*Log).readBootstrapAddress, "Bootstrap : Using ", "Bootstrap: Using "),
 		on(means(localChannel), " via P2P/", " via SHM", " via direct shared"),
 		on(means(gdrDisabled), "GPU Direct RDMA Disabled"),
 		on((*Log).readNCCLConnected, "Connected all rings", "Connected all trees", "Connected binomial trees"),
@@ -32,7 +34,7 @@ var nccl = &program{
 			"ncclUnhandledCudaError", "ncclInvalidUsage", "ncclRemoteError", "remote process exited", "NCCL error in", "NCCL error: ", "NCCL Error "),
 	},
 	errors: []message{
-		on(harmless, "retrying", "ignoring ", "using dlid as fallback", "could not find real path", "hint: ", "missing \"iommu=pt\"", "numa auto balancing"),
+		on(harmless, "retrying", "ignoring ", "using dlid as fallback", "could not find real path", "hint: ", "from kernel command line", "\" from environment", "numa auto balancing"),
 		on(means(ncclLinkLayers), "is incompatible with the local", "connect incompatible devices", "different link_layer"),
 		on(means(cannotMerge), "merge incompatible devices", "different number of devices", "virtual nic", "virtual device", "vnics have", "use physical device"),
 		on(means(networksDiffer), "wrong type"),
@@ -51,11 +53,12 @@ var nccl = &program{
 		on(means(cannotQuery), "data_direct_sysfs_path"),
 		on(means(queueBroke), "communicator encountered a fatal error", "got cqe with error"),
 		on(means(strayCompletion), "request but got", "unknown completion", "retreive a request", "->events="),
+		on(means(proxyStopped), "[service thread]", "failed to execute operation", "polling for opid", "is in abort state", "call to tprank"),
 		on(means(gpuCallFailed), "libnvidia-ml", "cudaipc", "cudafree", "to peer with device", "failed to cuda"),
 		on(means(badSetting), "force enabled", "plane id", "should not be called when", "duplicate gpu"),
 		on(means(noVerbsLibrary), "dlvsym failed", "lib wrapper not initialized"),
 		on(means(misused), "descriptor is -1", "socket state", "socket is invalid", "invalid socket", "invalid arguments", "invalid argument comm",
-			"unknown state", "already connected", "string is null", "are null", "must be provided", "should not use host buffers"),
+			"unknown state", "already connected", "string is null", "are null", "must be provided", "out of bounds", "should not use host buffers"),
 	},
 }
 
@@ -90,7 +93,8 @@ var (
 		"Name only ports of one link layer in NCCL_IB_HCA. This lists those that can be paired:\n  {check} A.json B.json")
 	strayCompletion = newKind(fabric.CompletionError, halt, "NCCL got a completion that fits none of its requests.",
 		"Give all ranks the same NCCL and the same NCCL_IB_* settings. If they have, it is a bug in NCCL or the driver.")
-	cannotMerge = newKind(fabric.CapabilityMismatch, doubt, "NCCL could not merge ports into one device, or the two sides merged different ones.",
+	proxyStopped = newKind(fabric.MissingFacts, halt, "NCCL's proxy thread, or a rank that it serves, stopped. That follows another error.", readEarlier).as(aftermath)
+	cannotMerge  = newKind(fabric.CapabilityMismatch, doubt, "NCCL could not merge ports into one device, or the two sides merged different ones.",
 		"Name alike ports on all hosts in NCCL_IB_HCA, or set NCCL_IB_MERGE_NICS=0.")
 )
 
@@ -124,6 +128,14 @@ func (l *Log) readNCCLSetting(m *line) bool {
 	value, _ := cutByte(m.tail, ' ')
 	l.logSetting(name, strings.TrimSuffix(value, "."))
 	return true
+}
+
+// readBootstrapAddress reads "Bootstrap : Using eth0:10.0.0.2<0>", which tells whose address later errors name.
+func (l *Log) readBootstrapAddress(m *line) bool {
+	_, own := cutByte(m.tail, ':')
+	host, _ := m.process()
+	l.noteOwner(socketAddressIn(own), host)
+	return l.add(m, event{kind: printsInfo})
 }
 
 func (l *Log) readNetwork(m *line) bool {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/pair"
 )
 
 // openMPIOverUCX is the part of Open MPI that hands its messages to UCX.
@@ -23,7 +24,7 @@ var openMPI = &program{
 	name: "Open MPI",
 	stack: &stack{
 		devices: "btl_openib_if_include", gidIndex: "btl_openib_gid_index", sockets: "btl_tcp_if_include",
-		rails: "one port in btl_openib_if_include", debug: "--mca btl_base_verbose 100", model: "verbs",
+		rails: "one port in btl_openib_if_include", debug: "--mca btl_base_verbose 100", model: pair.Verbs,
 	},
 	marks: []mark{{phrase: "][btl_tcp", until: "] "}, {phrase: "][btl_openib", until: "] "}, {phrase: "/btl/tcp/btl_tcp", until: "] "}, {phrase: "/openib/btl_openib", until: "] "}},
 	lines: []message{

@@ -126,6 +126,9 @@ func (t *tally) merge(later *tally) {
 			t.varying[name] = true
 		}
 	}
+	for address, host := range later.owners {
+		t.noteOwner(address, host)
+	}
 	for _, s := range later.working {
 		t.connect(s, later.connected, later.lanes)
 	}

@@ -9,16 +9,18 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/ops/fleet"
 )
 
 const maxPeersShown = 100
 
 // A Peer is a host, or else an address, that errors point at.
 type Peer struct {
-	// Host and Ports are empty unless a [Fleet] has exactly one host with the address.
+	// Host is set if exactly one host has the address, by the log's own word or in a [Fleet]. Ports are those that failed.
 	Host  string   `json:"host,omitzero"`
 	Ports []string `json:"ports"`
 	// Addresses are as in the log: "10.0.0.7", "LID 12", a GID or a host name.
@@ -41,6 +43,10 @@ type Fleet struct {
 	owners    map[string][]owner
 	witnesses map[string]bool
 	hosts     map[string]*member
+	// all holds every host in little room, for a log that names no pair.
+	all fleet.Fleet
+	// stack, if set, is the one under which the hosts are judged, in place of that which the log shows.
+	stack pair.Stack
 }
 
 type member struct {
@@ -55,9 +61,9 @@ type owner struct {
 	smLID host.Fact[ibaddr.LID]
 }
 
-// Fleet returns an empty fleet for the peers of what has been read.
-func (l *Log) Fleet() *Fleet {
-	f := &Fleet{log: l, wanted: map[string]bool{}, owners: map[string][]owner{}, witnesses: map[string]bool{}, hosts: map[string]*member{}}
+// Fleet returns an empty fleet for the peers of what has been read. stack may be empty.
+func (l *Log) Fleet(stack pair.Stack) *Fleet {
+	f := &Fleet{log: l, stack: stack, wanted: map[string]bool{}, owners: map[string][]owner{}, witnesses: map[string]bool{}, hosts: map[string]*member{}}
 	for _, b := range l.blames {
 		f.wanted[canonical(b.text)] = true
 		if b.source != "" {
@@ -79,8 +85,9 @@ func canonical(text string) string {
 	return name
 }
 
-// Add offers a host to the fleet, under the name by which the report should call it.
-func (f *Fleet) Add(name string, h *host.Host) {
+// Add offers a host to the fleet, under the name by which the report should call it. origin says where it came from.
+func (f *Fleet) Add(name, origin string, h *host.Host) {
+	f.all.Add(name, origin, h)
 	m := &member{name, h}
 	own := func(key string, o owner) {
 		o.member = m
@@ -118,6 +125,9 @@ func (f *Fleet) Add(name string, h *host.Host) {
 	}
 }
 
+// AddBroken notes a host that could not be read, so that the fleet is not called reachable.
+func (f *Fleet) AddBroken(name string, err error) { f.all.AddBroken(name, err) }
+
 // resolve returns who has the address. Rails with subnet managers of their own
 // reuse LIDs, so there the witness's own port narrows it down.
 func (f *Fleet) resolve(b *blame) []owner {
@@ -144,6 +154,23 @@ func (f *Fleet) resolve(b *blame) []owner {
 	return owners
 }
 
+// failedPort returns the peer's port that errors are about, or "". An address by which the ranks found each other
+// does not tell it. Then it is the port on the rail of the one device that all the errors name.
+func (f *Fleet) failedPort(b *blame, peer owner) string {
+	if b.device != "" {
+		return keep(b.device)
+	}
+	if !b.hostOnly {
+		return peer.port
+	}
+	device := b.seen[0].device
+	name, _ := cutByte(f.log.devices.name(int(device)), ':')
+	if peer.Device(name) == nil || slices.ContainsFunc(b.witnesses(), func(w witness) bool { return w.device != device }) {
+		return ""
+	}
+	return f.log.devices.name(int(device))
+}
+
 func isLID(text string) bool { return text == leadingDigits(text) }
 
 // peers ranks the peers, with the addresses of one host joined.
@@ -157,7 +184,9 @@ func (l *Log) peers(f *Fleet) []Peer {
 		}
 		var peer Peer
 		if owners := f.resolve(b.blame); len(owners) == 1 {
-			peer.Host, port = owners[0].name, cmp.Or(port, owners[0].port)
+			peer.Host, port = owners[0].name, f.failedPort(b.blame, owners[0])
+		} else if len(owners) == 0 {
+			peer.Host = l.owners[b.text]
 		} else {
 			for _, o := range owners[:min(len(owners), maxDevices)] {
 				peer.Candidates = append(peer.Candidates, o.name)
@@ -198,11 +227,22 @@ func suspectPeer(peers []Peer) (fabric.Finding, bool) {
 		return fabric.Finding{}, false
 	}
 	fix := "Read that host's own output, and run reachwire health on it."
-	if peers[0].Host == "" {
+	worst := peers[0]
+	if worst.Host == "" {
 		fix = "Add --hosts with the job's snapshots to learn whose address it is. " + fix
 	}
-	return fabric.Finding{
-		Code: fabric.SuspectPeer, Severity: fabric.Warning, Subject: peers[0].Name(), Fix: fix,
-		Message: fmt.Sprintf("%d of the %d errors that name a peer point at this one, from several hosts.", peers[0].Errors, total),
-	}, true
+	finding := fabric.Finding{
+		Code: fabric.SuspectPeer, Severity: fabric.Warning, Subject: worst.Name(), Fix: fix, Culprit: worst.Host,
+		Message: fmt.Sprintf("%d of the %d errors that name a peer point at this one, from several hosts.", worst.Errors, total),
+	}
+	if worst.Host != "" {
+		finding.Hosts = []string{worst.Host}
+		for _, port := range worst.Ports {
+			finding.Devices = append(finding.Devices, fabric.Device{Host: worst.Host, Name: port})
+		}
+	}
+	if len(finding.Devices) == 1 {
+		finding.Subject += " " + worst.Ports[0]
+	}
+	return finding, true
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 	"github.com/reachwire/reachwire/reach"
 )
@@ -16,10 +17,10 @@ import (
 func explainWith(t *testing.T, cluster hostgen.Cluster, text string) *Report {
 	var log Log
 	require.NoError(t, log.Read("", strings.NewReader(strings.ReplaceAll(text, "n1:", "node00000.example.org:"))))
-	fleet := log.Fleet()
+	fleet := log.Fleet("")
 	for i := range 4 {
 		h := cluster.Host(i)
-		fleet.Add(h.Name.Or(""), h)
+		fleet.Add(h.Name.Or(""), "", h)
 	}
 	return fleet.Report()
 }
@@ -69,4 +70,26 @@ func TestTheReporterIsFoundByItsGID(t *testing.T) {
 		require.Len(t, report.Checks, 1, format)
 		assert.Equal(t, []string{"node00001", "node00002"}, []string{report.Checks[0].From, report.Checks[0].To})
 	}
+}
+
+// The hosts' other rail works, so a check of the whole hosts finds no error.
+func TestTheRailThatFailedIsChecked(t *testing.T) {
+	cluster := hostgen.Cluster{Network: hostgen.FlatRoCE, Rails: 2}
+	from, to := cluster.Host(0), cluster.Host(1)
+	hostgen.TakeDown(to, "mlx5_1:1")
+	var log Log
+	require.NoError(t, log.Read("", strings.NewReader("node00000:1:2 [0] NCCL WARN NET/IB: Got completion from peer node00001<4411> with status=12 opcode=0 hca mlx5_1\n")))
+	fleet := log.Fleet(pair.Verbs)
+	fleet.Add("node00000", "", from)
+	fleet.Add("node00001", "", to)
+	report := fleet.Report()
+	assert.Equal(t, []string{"mlx5_1"}, report.Peers[0].Ports)
+	assert.Equal(t, []any{fabric.PortDown, fabric.Error, "node00001"}, []any{report.Findings[0].Code, report.Findings[0].Severity, report.Findings[0].Culprit})
+}
+
+func TestAHealthyFleetExplainsNoTimeout(t *testing.T) {
+	report := explainWith(t, hostgen.Cluster{Network: hostgen.FlatRoCE, Rails: 2}, watchdog)
+	require.NotNil(t, report.Fleet)
+	assert.Equal(t, reach.Reachable, report.Fleet.Verdict)
+	assert.Equal(t, "unknown missing-facts", outcome(report))
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/pair"
 )
 
 // perftest is ib_write_bw and its like. Its errors have no header, so those that name no call of verbs are all in lines.
@@ -12,7 +13,7 @@ var perftest = &program{
 	name: "perftest",
 	stack: &stack{
 		devices: "-d", gidIndex: "-x", sockets: "the server's address",
-		rails: "-d to name the same rail on both sides", debug: "The other side's output", model: "verbs",
+		rails: "-d to name the same rail on both sides", debug: "The other side's output", model: pair.Verbs,
 	},
 	lines: []message{
 		on((*Log).readResults, "BW peak[", "t_min[usec]", "t_avg[usec]"),
@@ -47,7 +48,7 @@ var perftest = &program{
 		on(means(unsupported).with(" transport."), " not supported for "),
 		on(means(badSetting), "Parser function exited", "nknown connection type", "nsupported connection type", "Payload size should", "read payload file", "DWORD number", "must not exceed the maximal OOO", "Couldn't set Eth MTU"),
 		on(means(belowLimit), "result is below bw limit", "is below msg_rate limit"),
-		on(means(cleanupFailed), "Failed to destroy resources", "Unable to destroy rdma"),
+		on(means(cleanupFailed), "Failed to disconnect RDMA CM", "Failed to destroy resources", "Unable to destroy rdma"),
 	},
 }
 

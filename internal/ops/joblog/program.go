@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/reachwire/reachwire/fabric/pair"
 )
 
 // A program is one whose output is understood. Each has a file of its own.
@@ -55,6 +57,8 @@ type mark struct {
 	phrase string
 	// until ends the header, if that goes on after the phrase.
 	until string
+	// isNumbered says that the header ends with a number after the phrase.
+	isNumbered bool
 	// holds, if set, tells errors from other lines with the phrase.
 	holds func(*line) bool
 	// unknown is what the line means if no message fits. The default is [unexplained].
@@ -69,13 +73,13 @@ type stack struct {
 	// rails is the setting that keeps traffic on its rail, and debug the one that prints more.
 	rails, debug string
 	// model is the name under which reachwire checks it.
-	model string
+	model pair.Stack
 }
 
 // anyStack stands for the kernel, libibverbs and programs that are not known. What they say bears on every stack.
 var anyStack = &stack{
 	devices: "the program's choice of device", gidIndex: "the program's GID index", sockets: "the program's choice of interface",
-	rails: "each device paired with the same one of the peer", debug: "UCX_LOG_LEVEL=info or NCCL_DEBUG=INFO", model: "verbs",
+	rails: "each device paired with the same one of the peer", debug: "UCX_LOG_LEVEL=info or NCCL_DEBUG=INFO", model: pair.Verbs,
 }
 
 func (s *stack) bearsOn(other *stack) bool { return s == other || s == anyStack || other == anyStack }

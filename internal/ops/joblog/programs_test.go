@@ -82,6 +82,22 @@ var programMessages = []example{
 	{chosen + "libfabric:41:1790000000::core:core:cuda_gdrcopy_hmem_init():191<warn> gdrcopy_dl_hmem_init failed!\n", "reachable"},
 	{driver + " eth2: Link down\n" + driver + " eth2: Link up\n", "unknown missing-facts?"},
 
+	{ncclUp + ncclWarn + "Missing \"amd_iommu=on\" from kernel command line which can lead to system instablity or hang!\n", "reachable"},
+
+	// Lines that are torn, that only follow from another, or that come from a library's callers.
+	{nvshmemError + "\nUnable to create ah.\n", "unreachable missing-facts"},
+	{nvshmemError + nvshmemError + "\n", "unknown unexplained-error?"},
+	{mooncakeError + "Process failed for slice (local_nic: mlx5_1, peer_nic: 10.0.0.2:4512@mlx5_1): transport retry counter exceeded\n" + mooncakeError + "Context is not active: mlx5_1\n", "unreachable missing-facts @10.0.0.2"},
+	{ncclWarn + "[Proxy Service 1] Failed to execute operation Connect from rank 2, retcode 3\n", "unknown missing-facts"},
+	{ncclUp + "DeepEP dispatch forwarder timeout, channel: 1, RDMA: 0\n", "unknown missing-facts"},
+	{"MPIDI_OFI_mpi_init_hook(900): OFI addrinfo() failed (ofi_init.c:900:MPIDI_OFI_mpi_init_hook:No data available)\n", "unknown transport-not-available? missing-facts?"},
+	{chosen + ucxLine("DIAG", "failed to register address 0x10 (host) length 64 on md[4]=mlx5_1: Input/output error (md supports: host)"), "reachable registration-failed?"},
+	{ucxLine("ERROR", "failed to register address 0x10 (cuda) length 64 on md[4]=mlx5_1: Input/output error (md supports: host)"), "unknown no-gpudirect registration-failed"},
+	{chosen + ucxLine("ERROR", "tcp_ep 0x10 (state=CONNECTED): recv(71) failed: Input/output error"), "unknown missing-facts"},
+	{ncclWarn + "NET/OFI Request 0x1 completed with error. RC: 20. Error: unknown error.\n", "unknown completion-error"},
+	{"[ 812.100200] mlx5_1/1: QP 77 error: remote access error (0x13 0x88 0x0)\n", "reachable completion-error"},
+	{ncclInfo("n2", "Bootstrap : Using eth0:10.4.0.2<0>") + ncclWarn + "Net : Connect to 10.4.0.2<4411> failed : No route to host\n", "unreachable missing-facts @n2"},
+
 	// Each program's own failures.
 	{ncclInfo("n1", "Using network IB") + ncclInfo("n2", "Using network Socket"), "unreachable transport-not-available"},
 	{ncclInfo("n1", "NCCL_IB_GID_INDEX set by environment to 5.") + ncclWarn + "Call to ibv_modify_qp failed with error No data available\n", "unreachable gid-index-invalid"},

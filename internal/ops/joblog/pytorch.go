@@ -29,7 +29,7 @@ var pytorch = &program{
 
 var (
 	collectiveTimeout = newKind(fabric.MissingFacts, halt, "An operation waited for other ranks until its time ran out. One may have ended, hung or skipped the call, or the network may have dropped its data.",
-		readEarlier+" With snapshots of the job's hosts, look for a broken one:\n  reachwire explain LOG --hosts SOURCE...").needing(noAnswer).as(echo)
+		readEarlier+"{hosts}").needing(noAnswer).as(echo)
 	jobAborted = newKind(fabric.MissingFacts, halt, "PyTorch gave up on its process group, after an error or a timeout.", readEarlier+" "+logMore).needing(noAnswer).as(aftermath)
 	noStore    = newKind(fabric.MissingFacts, fatal, "The ranks did not all reach PyTorch's store, where they meet over TCP before RDMA is tried.",
 		"Check that every rank started, that MASTER_ADDR resolves on each host to that of rank 0, and that no firewall closes MASTER_PORT.")

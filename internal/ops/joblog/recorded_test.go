@@ -51,12 +51,13 @@ func TestRecordedRefusals(t *testing.T) {
 			if side.saw.EP.Stage != "select" {
 				continue
 			}
-			report := explainRaw(asLog(side.saw.EP.Log))
+			log := readRaw(asLog(side.saw.EP.Log))
+			report := log.Report()
 			require.Equal(t, reach.Unreachable, report.Verdict, pair.ID)
 			truth := modelCodes(t, side.from, side.to)
 			for _, f := range report.Findings {
 				if f.Code == fabric.MissingFacts {
-					assert.Contains(t, f.Message, "ends before", pair.ID)
+					assert.NotNil(t, log.judge().find(reasonCut), pair.ID)
 					hidden++
 				} else if f.Severity == fabric.Error {
 					assert.Contains(t, truth, f.Code, "%s: %s", pair.ID, side.saw.EP.Log)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/reach"
 )
@@ -23,7 +24,9 @@ type Report struct {
 	Peers []Peer `json:"peers"`
 	// Checks holds the pairs that a [Fleet] checked.
 	Checks []Check `json:"checks"`
-	Lines  int     `json:"lines"`
+	// Fleet is set if a [Fleet] was judged as a whole.
+	Fleet *FleetCheck `json:"fleet,omitzero"`
+	Lines int         `json:"lines"`
 	// Version and Settings are the job's, as far as they are known.
 	Version  string            `json:"ucx_version,omitzero"`
 	Settings map[string]string `json:"settings"`
@@ -34,6 +37,7 @@ func (l *Log) Report() *Report { return l.report(nil) }
 
 func (l *Log) report(fleet *Fleet) *Report {
 	j := l.judge()
+	j.hasHosts = fleet != nil
 	r := &Report{Verdict: j.verdict, Findings: []fabric.Finding{}, Checks: []Check{}, Lines: l.lines, Version: l.version, Settings: j.settings}
 	for _, w := range j.shown {
 		r.Findings = append(r.Findings, j.finding(w))
@@ -44,7 +48,7 @@ func (l *Log) report(fleet *Fleet) *Report {
 		r.Findings = append(r.Findings, suspect)
 	}
 	if fleet != nil {
-		fleet.check(r)
+		fleet.check(r, j)
 	}
 	if j.verdict == reach.Unknown && j.connected == noConnection && !j.showsError() {
 		r.Findings = append(r.Findings, j.nothingShown())
@@ -56,6 +60,22 @@ func (l *Log) report(fleet *Fleet) *Report {
 
 func (j *judgement) showsError() bool {
 	return slices.ContainsFunc(j.shown, func(w weighed) bool { return w.kind.weight >= doubt })
+}
+
+// failingStack returns the stack of the log's first error, or else one that it shows at work.
+func (j *judgement) failingStack() *stack {
+	for _, w := range j.shown {
+		if w.stack() != anyStack && w.kind.weight >= degraded {
+			return w.stack()
+		}
+	}
+	if len(j.working) > 0 {
+		return j.working[0]
+	}
+	if i := slices.IndexFunc(j.causes, func(c *cause) bool { return c.program.stack != anyStack }); i >= 0 {
+		return j.causes[i].program.stack
+	}
+	return anyStack
 }
 
 // isVerbose reports whether the log shows that a stack already prints all that its debug setting would.
@@ -121,16 +141,20 @@ func (j *judgement) placeholders(w weighed) *strings.Replacer {
 		host, device = first(j.hosts.pick(w.hosts)), first(j.devices.pick(w.devices))
 	}
 	check, debug := "reachwire check", s.debug
-	if s.model != ucxStack.model {
-		check += " --wire-only"
+	if s.model != pair.UCX {
+		check += " --stack " + string(s.model)
 	}
 	if j.isVerbose(s) {
 		debug = "NCCL_DEBUG_SUBSYS=INIT,NET,GRAPH"
 	}
+	addHosts := " With snapshots of the job's hosts, look for a broken one:\n  reachwire explain LOG --hosts SOURCE..."
+	if j.hasHosts {
+		addHosts = ""
+	}
 	return strings.NewReplacer(
 		"{host}", plainOr(host, "the host"), "{device}", plainOr(device, "its RDMA port"), "{peer}", plainOr(w.peer, "PEER"),
 		"{program}", w.program.name, "{devices}", s.devices, "{gid}", s.gidIndex, "{sockets}", s.sockets, "{rails}", s.rails,
-		"{debug}", debug, "{check}", check)
+		"{debug}", debug, "{check}", check, "{hosts}", addHosts)
 }
 
 func first(names []string) string {
@@ -208,6 +232,9 @@ func (j *judgement) summary(r *Report) string {
 		}
 		return "a connection failed (" + errors + ")"
 	case reach.Unknown:
+		if r.Fleet != nil && r.Fleet.Verdict == reach.Unreachable && errors != "" {
+			return "the log does not show whether the ranks connected, but some hosts cannot (" + errors + ")"
+		}
 		return j.doubtSummary(cmp.Or(errors, warnings), errors != "" || j.showsError())
 	}
 	switch {

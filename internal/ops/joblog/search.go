@@ -56,6 +56,9 @@ func (l *Log) readSign(m *line, s *sign) bool {
 		if i := strings.Index(m.tail, s.mark.until); i >= 0 {
 			m.bodyStart += i + len(s.mark.until)
 		}
+		if s.mark.isNumbered {
+			m.bodyStart = m.end - len(strings.TrimLeft(m.tail, "-0123456789"))
+		}
 	}
 	return false
 }
@@ -79,6 +82,10 @@ func (l *Log) readError(m *line) {
 		m.program = nccl
 	default:
 		m.program, unknown = anyProgram, foreignError
+	}
+	if m.mark != nil && strings.TrimSpace(m.body()) == "" {
+		// Ranks that print a header and its text separately tear each other's lines.
+		unknown = failureReturned
 	}
 	text := l.lowerCase(m.body())
 	x, matches := errorIndexes[m.program](), l.matches[:0]

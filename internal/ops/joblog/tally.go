@@ -126,6 +126,9 @@ type tally struct {
 	hosts   names
 	devices names
 
+	// owners holds the host that says of an address that it is its own, or "" if several do.
+	owners map[string]string
+
 	// connected is the widest scope in which a connection was set up, and lanes its example.
 	connected scope
 	lanes     string
@@ -284,6 +287,19 @@ func (t *tally) connect(by *stack, reach scope, lanes string) {
 	}
 	if reach > t.connected {
 		t.connected, t.lanes = reach, keep(lanes)
+	}
+}
+
+func (t *tally) noteOwner(address, host string) {
+	if t.owners == nil {
+		t.owners = map[string]string{}
+	}
+	switch owner, seen := t.owners[address]; {
+	case address == "" || len(address) > longestAddress:
+	case seen && owner != host:
+		t.owners[strings.Clone(address)] = ""
+	case !seen && len(t.owners) < maxHosts:
+		t.owners[strings.Clone(address)] = keep(host)
 	}
 }
 

@@ -5,11 +5,12 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/fabric/pair"
 )
 
 var ucxStack = &stack{
 	devices: "UCX_NET_DEVICES", gidIndex: "UCX_IB_GID_INDEX", sockets: "UCX_NET_DEVICES",
-	rails: "UCX_IB_ROCE_LOCAL_SUBNET=y", debug: "UCX_LOG_LEVEL=diag", model: "ucx",
+	rails: "UCX_IB_ROCE_LOCAL_SUBNET=y", debug: "UCX_LOG_LEVEL=diag", model: pair.UCX,
 }
 
 // laterLines are the second line of a timeout, and the rest of a protocol table.
@@ -40,6 +41,7 @@ var ucx = &program{
 		on(means(noDeviceLane), "lane not found for element", "failed to select lane for local device"),
 		on(means(lanesDiffer), "endpoint reconfiguration not supported", "no remote ep address for lane"),
 		on(means(badAddress), "failed to unpack address"),
+		on((*Log).readUCXRegistration, "failed to register address"),
 		on((*Log).readAddressHandle, "create_ah(dlid="),
 		on((*Log).readSyndrome, "(synd 0x"),
 		on((*Log).readRetries, "retry count exceeded"),
@@ -60,7 +62,7 @@ var ucx = &program{
 	}),
 	errors: []message{
 		on(means(gdaQueuesRefused), "gdaki"),
-		on((*Log).readUCXRegistration, "failed to register address"),
+		on(register.failed, "register user buffer"),
 		on(means(deviceLacksMemory).with("Cannot allocate memory"), "ibv_create_cq", "qp tx wr"),
 		on(createQueue.failed, "qp tx wr", "ud qp", "umr qp"),
 		on((*Log).readDevxFailure, "devx_obj_modify(", "devx_qp_modify("),
@@ -84,6 +86,7 @@ var ucx = &program{
 		on(means(badSetting), "requested pkey", "is required (inl", "queue is too short", "invalid max_rd_atomic", "invalid error handling mode"),
 		on(means(misused), "address is missing", "missing sockaddr", "should be provided", "has to be provided", "is not set. field_mask", "cannot be null", "must have valid", "mode_device is supported", "withoutconnection matching",
 			"ucp_mem_map_", "for mapping memory", "combination of flags", "invalid memory type"),
+		on(means(tcpBroke), ": send(", ": recv(", "sendv(", "recv from "),
 		on(means(peerClosed), "error handling callback", "will not be handled"),
 	},
 }
@@ -117,8 +120,10 @@ var (
 	triedManager   = newKind(fabric.MissingFacts, remark, cmFailed.says, cmFailed.fix)
 	userNamespaces = newKind(fabric.NamespaceMismatch, fatal, "A process may not open its peer's memory. Most often the two are in different user namespaces, which UCX does not check.",
 		"Run the ranks of a host in one user namespace. Or set UCX_POSIX_USE_PROC_LINK=n and UCX_TLS=^cma.")
-	tooManyLanes = newKind(fabric.InitFails, fatal, "UCX has more devices or lanes than fit into an address or an endpoint.", "Name fewer devices in UCX_NET_DEVICES, or fewer transports in UCX_TLS.")
-	lanesDiffer  = newKind(fabric.MissingFacts, fatal, "UCX gave up on a connection, since what the two sides chose for it does not match. The log does not say why.",
+	sendsUnregistered = newKind(fabric.RegistrationFailed, slow, "UCX could not register a buffer, and tries to do without that device.", noRegistration.fix)
+	tcpBroke          = newKind(fabric.MissingFacts, halt, "A TCP connection of UCX broke. Most often the peer's process had ended.", readEarlier+" If this traffic should use RDMA: "+compareHosts).as(secondary)
+	tooManyLanes      = newKind(fabric.InitFails, fatal, "UCX has more devices or lanes than fit into an address or an endpoint.", "Name fewer devices in UCX_NET_DEVICES, or fewer transports in UCX_TLS.")
+	lanesDiffer       = newKind(fabric.MissingFacts, fatal, "UCX gave up on a connection, since what the two sides chose for it does not match. The log does not say why.",
 		"Give both sides the same UCX version, UCX_TLS and UCX_NET_DEVICES.\n"+compareHosts)
 	aborted = newKind(fabric.UnexplainedError, halt, "UCX aborted the process, for a reason that reachwire does not know.", unexplained.fix).as(unknown)
 )
@@ -199,9 +204,15 @@ func (l *Log) readDevxFailure(m *line) bool {
 
 // readUCXRegistration reads "failed to register address 0x7f (cuda) length 8 on md[4]=mlx5_0: E (md supports: host)".
 func (l *Log) readUCXRegistration(m *line) bool {
+	if m.routine() {
+		return true
+	}
 	buffer, supported, listed := strings.Cut(m.tail, "md supports:")
 	if listed && containsAny(buffer, "(cuda", "(rocm") && !containsAny(supported, "cuda", "rocm") {
 		l.add(m, event{kind: peerMemoryMissing})
+	}
+	if m.mark == nil {
+		return l.add(m, event{kind: sendsUnregistered, device: deviceIn(m.tail)})
 	}
 	return l.add(m, event{kind: noRegistration, device: deviceIn(m.tail)})
 }

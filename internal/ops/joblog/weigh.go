@@ -12,6 +12,8 @@ import (
 type judgement struct {
 	tally
 	settings map[string]string
+	// hasHosts says that the hosts' facts were given too.
+	hasHosts bool
 	// shown holds the causes worth reporting, in the order in which they are.
 	shown   []weighed
 	verdict reach.Answer

@@ -23,9 +23,9 @@ cached() {
 # conda_prefix NAME PACKAGE...: prints the prefix in which those conda-forge packages are installed.
 conda_prefix() { cached "$1" micromamba create -qy -c conda-forge "${@:2}" -p; }
 
-# The release whose lanes we model, and earlier ones whose verdicts we hold ourselves to.
+# The releases that we hold ourselves to. internal/ucxrelease has a row for each.
 # shellcheck disable=SC2034
-current_ucx=1.22.0 older_ucx=(1.17.0 1.19.1 1.20.1)
+current_ucx=1.22.0 older_ucx=(1.16.0 1.17.0 1.18.1 1.19.1 1.20.1)
 
 # ucx_prefix VERSION: prints the prefix of that UCX release.
 ucx_prefix() { conda_prefix "ucx-$1" "ucx=$1"; }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/ucxrelease"
 )
 
 // An IBPort is an InfiniBand or RoCE port, as one interface has opened it.
@@ -63,7 +64,7 @@ func (i *Iface) decideIB(device, iface []byte, scope Scope) Reason {
 	if len(device) < flags.Size() {
 		return DeviceAddressTooShort
 	}
-	if flags.HasBothSubnets() && i.since(1_20_00) {
+	if flags.HasBothSubnets() && i.rules().RefusesBothSubnets {
 		return InvalidFlags
 	}
 	local, remote := &i.IB.Address, packedPort(device[:flags.Size()])
@@ -83,7 +84,7 @@ func (i *Iface) decideIB(device, iface []byte, scope Scope) Reason {
 	}
 	switch own, theirs := ibaddr.SubnetPrefix(binary.BigEndian.Uint64(local.GID[:])), remote.prefix(); {
 	case own == theirs:
-	case i.IB.NoFLIDRoute || !i.since(1_16_00):
+	case i.IB.NoFLIDRoute || !i.rules().RoutesByFLID:
 		return FLIDDisabled
 	case own.FLID() == 0 || theirs.FLID() == 0:
 		return SubnetMismatch
@@ -127,7 +128,7 @@ func (i *Iface) decideRoCE(remote packedPort) Reason {
 	switch {
 	case theirs.RoCEVersion() == ibaddr.RoCEAny, port.Mode == ModeAll:
 		return OK
-	case !i.since(1_19_00) && (port.Mode != ModeLocalSubnet || (port.PrefixBits == 0 && !port.PrefixMayBeLonger)):
+	case !i.rules().ChecksRoCE && (port.Mode != ModeLocalSubnet || (port.PrefixBits == 0 && !port.PrefixMayBeLonger)):
 		return OK
 	case own.RoCEVersion() != theirs.RoCEVersion():
 		return RoCEVersionMismatch
@@ -158,16 +159,16 @@ func (f family) ipIn(gid []byte) Value {
 
 func (i *Iface) roceRouteRule() routeRule {
 	const fallbacks = orLoopback | orLocal
-	switch {
+	switch rule := i.rules().RoCERoute; {
 	case i.Transport == RCGDA && i.IB.GDAPolicy == GDAIB:
 		return bestRoute | fallbacks
-	case i.Transport == RCGDA, i.since(afterReference):
+	case i.Transport == RCGDA, rule == ucxrelease.RouteBestOrSpecific:
 		return bestRoute | specificRoute | fallbacks
-	case i.since(1_22_00):
+	case rule == ucxrelease.RouteBestOrLocal:
 		return bestRoute | fallbacks
-	case i.since(1_20_01):
+	case rule == ucxrelease.RouteBest:
 		return bestRoute | orLoopback
-	case i.since(1_20_00):
+	case rule == ucxrelease.RouteAny:
 		return specificRoute | defaultRoute | orLoopback
 	}
 	return specificRoute

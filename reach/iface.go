@@ -6,7 +6,11 @@
 // Checks are pure, do not allocate, and may run concurrently.
 package reach
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/reachwire/reachwire/internal/ucxrelease"
+)
 
 // A Scope says what "reachable" means.
 type Scope uint8
@@ -84,5 +88,4 @@ func (i *Iface) checkOwnDevice(device []byte) Verdict {
 	return Verdict{Reason: OK}
 }
 
-// since reports whether the local UCX is release or newer.
-func (i *Iface) since(release Version) bool { return i.Version.OrReference() >= release }
+func (i *Iface) rules() *ucxrelease.Rules { return i.Version.rules() }

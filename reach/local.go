@@ -1,6 +1,10 @@
 package reach
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/reachwire/reachwire/internal/ucxrelease"
+)
 
 const (
 	idSize  = 8
@@ -119,22 +123,23 @@ func (i *Iface) checkGPUIPC(device, iface []byte) Verdict {
 		shared = byteAt(i.DeviceAddress, idSize) & byteAt(device, idSize)
 		// No flag announces this namespace: a short address has the default one.
 		ownNS, peerNS := i.namespaceIf(true, i.IfaceAddress, pidSize), i.namespaceIf(true, iface, pidSize)
-		if i.since(afterReference) && peerNS != 0 && peerNS != ownNS && shared&cudaFabricHandles == 0 {
+		if i.rules().CUDAFabricHandles && peerNS != 0 && peerNS != ownNS && shared&cudaFabricHandles == 0 {
 			return differ(PIDNamespaceMismatch, ownNS, peerNS)
 		}
-		sameProcess = sameProcess && ownID == peerID && (ownNS == peerNS || !i.since(1_22_00)) && !i.cudaAcceptsItself()
+		sameProcess = sameProcess && ownID == peerID && (ownNS == peerNS || !i.rules().CUDAIPCNamespace) && !i.cudaAcceptsItself()
 	}
 	switch {
 	case sameProcess:
 		return Verdict{Reason: SameProcess}
-	case ownID != peerID && (shared&cudaMNNVL == 0 || !i.since(1_18_00)):
+	case ownID != peerID && (shared&cudaMNNVL == 0 || !i.rules().MNNVL):
 		return differ(DifferentHost, ownID, peerID)
 	}
 	return Verdict{Reason: OK}
 }
 
 func (i *Iface) cudaAcceptsItself() bool {
-	return i.Version.Minor() == 21 || (i.Version.Minor() == 20 && i.CUDAIPCSameProcess)
+	rule := i.rules().CUDAIPCSelf
+	return rule == ucxrelease.SelfAccepted || (rule == ucxrelease.SelfBySetting && i.CUDAIPCSameProcess)
 }
 
 // numberAt reads a little-endian number of size bytes. Bytes past the end count as zero.

@@ -101,12 +101,12 @@ func (p Process) Addresses(transport Transport) (device, iface []byte) {
 		return host, p.cmaAddress(pidNS)
 	case CUDAIPC:
 		device, iface = le.AppendUint64(nil, uint64(p.System)), le.AppendUint32(nil, p.PID)
-		if p.MNNVL && p.Version >= afterReference {
+		if p.MNNVL && p.Version.rules().CUDAFabricHandles {
 			device = append(device, cudaMNNVL|cudaFabricHandles)
-		} else if p.MNNVL && p.Version.OrReference() >= 1_18_00 {
+		} else if p.MNNVL && p.Version.rules().MNNVL {
 			device = append(device, cudaMNNVL)
 		}
-		if pidNS != 0 && p.Version.OrReference() >= 1_22_00 {
+		if pidNS != 0 && p.Version.rules().CUDAIPCNamespace {
 			iface = p.appendNamespace(iface, pidNS)
 		}
 		return device, iface
@@ -153,7 +153,7 @@ func (p Process) appendNamespace(b []byte, ns Namespace) []byte {
 }
 
 func namespaceSize(release Version) int {
-	if release.OrReference() >= 1_22_00 {
+	if release.rules().ShortNamespaces {
 		return 4
 	}
 	return 8

@@ -3,6 +3,8 @@ package reach
 import (
 	"encoding/binary"
 	"net/netip"
+
+	"github.com/reachwire/reachwire/internal/ucxrelease"
 )
 
 // A tcp device address is a flag byte, a Linux address family, and then an IP
@@ -20,7 +22,7 @@ func (p Process) TCPAddress(ip netip.Addr, ipoib bool) []byte {
 	if ip.Is4() {
 		address[1] = afInet
 	}
-	if p.Version == 1_20_00 && !ipoib {
+	if p.Version.rules().TCPRoute == ucxrelease.RouteAny && !ipoib {
 		address[0] |= tcpDefaultRouteAllowed
 	}
 	if ip != netip.IPv6Loopback() && ip != netip.AddrFrom4([4]byte{127, 0, 0, 1}) {
@@ -74,7 +76,7 @@ func (i *Iface) checkTCP(device []byte, scope Scope) Verdict {
 	if loopback {
 		verdict := i.checkSameHost(own[tcpHeaderSize:], device[tcpHeaderSize:], tcpHeaderSize)
 		// UCX 1.20 goes on, and looks for a route to the first bytes of the system id.
-		if verdict.Reason != OK || !i.since(1_20_00) || i.since(1_21_00) {
+		if verdict.Reason != OK || !i.rules().TCPRoutesLoopback {
 			return verdict
 		}
 	} else if len(device) < need {
@@ -85,10 +87,10 @@ func (i *Iface) checkTCP(device []byte, scope Scope) Verdict {
 	}
 
 	rule := bestRoute
-	switch {
-	case !i.since(1_20_00):
+	switch i.rules().TCPRoute {
+	case ucxrelease.RouteUnchecked:
 		return Verdict{Reason: OK}
-	case !i.since(1_20_01):
+	case ucxrelease.RouteAny:
 		rule = specificRoute
 		if device[0]&tcpDefaultRouteAllowed != 0 {
 			rule |= defaultRoute

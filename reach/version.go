@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/reachwire/reachwire/internal/ucxrelease"
 )
 
 // A Version is a UCX release, with two decimal digits each for minor and
@@ -13,12 +15,10 @@ type Version uint32
 const (
 	// Oldest is the first release whose rules are modelled.
 	Oldest Version = 1_14_00
-	// Reference is the release that is modelled in full, and the default.
+	// Reference is the latest release that was held against real UCX, and the default.
 	Reference Version = 1_22_00
 	// Next stands for the rules merged since Reference. Releases from 1.23 on get them too.
 	Next Version = 99_99_99
-
-	afterReference Version = 1_23_00
 )
 
 // ParseVersion reads "next", or a release such as 1.20, v1.20.1 or 1.21.0-rc1.
@@ -55,10 +55,16 @@ func (v Version) OrReference() Version {
 	return v
 }
 
+func (v Version) rules() *ucxrelease.Rules { return ucxrelease.Of(v.OrReference()) }
+
+// StandIn returns the nearest release that was held against real UCX, which is
+// v if v was. What differs between the two was read from UCX's source.
+func (v Version) StandIn() Version { return Version(v.rules().Recorded) }
+
 // Minor returns the number by which UCX names a release in addresses: 22 for 1.22.0.
 func (v Version) Minor() int {
 	if v == Next {
-		v = afterReference
+		return Reference.Minor() + 1
 	}
 	return int(v.OrReference() / 100 % 100)
 }
@@ -106,7 +112,7 @@ func (p GDAPolicy) For(release Version) GDAPolicy {
 	switch {
 	case p != GDAByVersion:
 		return p
-	case release >= afterReference:
+	case release.rules().RelaxedGDA:
 		return GDARelaxed
 	}
 	return GDAAlways

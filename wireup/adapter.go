@@ -1,18 +1,12 @@
 package wireup
 
 import (
-	"strings"
-
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/reach"
+	"github.com/reachwire/reachwire/internal/adapters"
+	"github.com/reachwire/reachwire/internal/ucxrelease"
 )
 
-const (
-	mellanoxPCIVendor = 0x15b3
-	mellanoxOUI       = 0x02c9
-)
-
-// A card is an adapter model that UCX knows.
+// A card is a Mellanox adapter model that UCX knows.
 type card struct {
 	priority  uint8
 	mlx5      bool
@@ -29,39 +23,28 @@ var cards = map[uint32]card{
 	0xa2d2: {37, true, 2}, 0xa2d3: {41, true, 2}, 0xa2d6: {61, true, 2}, 0xa2dc: {61, true, 2},
 }
 
-// cardKnownSince has the first release that knows a card. Earlier ones drive it through plain verbs.
-var cardKnownSince = map[uint32]reach.Version{0xa2dc: 1_14_01, 4131: 1_18_00, 4133: 1_19_00}
-
-// usualCard stands in for an mlx5 adapter whose model is not shown: ConnectX-6.
-const usualCard = 4123
-
-// partID returns the adapter's PCI device id, if it is shown and the vendor is not another than Mellanox.
-func partID(adapter *host.Device) (uint32, bool) {
-	if adapter.PCI.VendorID.Or(mellanoxPCIVendor) != mellanoxPCIVendor {
-		return 0, true
+// cardID returns a Mellanox adapter's PCI device id, and 0 for any other maker's.
+// ConnectX-6 stands in for an mlx5 adapter whose model is not shown.
+func cardID(adapter *host.Device) uint32 {
+	const connectX6 = 4123
+	switch adapters.Of(adapter).Family {
+	case adapters.Mlx5:
+		return adapters.PartID(adapter).Or(connectX6)
+	case adapters.Mlx4:
+		return adapters.PartID(adapter).Or(0)
 	}
-	if id, ok := adapter.PCI.DeviceID.Get(); ok {
-		return uint32(id), true
-	}
-	return adapter.PartID.Get()
+	return 0
 }
 
-// cardOf returns what UCX knows about an adapter. It is zero for any other vendor's.
-func cardOf(adapter *host.Device) card {
-	id, shown := partID(adapter)
-	if !shown && isProbablyMlx5(adapter) {
-		id = usualCard
-	}
-	return cards[id]
-}
+// cardOf returns what the latest UCX knows about an adapter.
+func cardOf(adapter *host.Device) card { return cards[cardID(adapter)] }
 
-// isProbablyMlx5 goes by the driver or the name. udev names InfiniBand adapters ibp..., nearly all of which are mlx5.
-func isProbablyMlx5(adapter *host.Device) bool {
-	return strings.HasPrefix(adapter.PCI.Driver.Or(adapter.Name), "mlx5") || strings.HasPrefix(adapter.Name, "ibp")
+func (w *Worker) knowsCard(adapter *host.Device) bool {
+	return ucxrelease.Knows(w.Version, ucxrelease.Card(cardID(adapter)))
 }
 
 // hasDC assumes what is usual: every mlx5 model has DC but ConnectX-4 Lx and 6 Lx, which are for Ethernet only.
 func hasDC(adapter *host.Device) bool {
-	id, _ := partID(adapter)
+	id := cardID(adapter)
 	return adapter.DC.Or(id != 4117 && id != 4118 && id != 4127)
 }

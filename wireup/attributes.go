@@ -60,7 +60,7 @@ const (
 // baseTraits is what does not depend on the host. For the IB family its latency
 // is added to that of the link.
 var baseTraits = map[reach.Transport]traits{
-	reach.Self:  {can: sharedMemory | registers | givesPointers | servesHost, overhead: 10e-9, dedicated: 19360 * mib, segmentSize: 8192},
+	reach.Self:  {can: sharedMemory | registers | givesPointers | servesHost, overhead: 10e-9, segmentSize: 8192},
 	reach.SysV:  {can: sharedMemory | wakesUp | allocatesHost, latency: 80e-9, overhead: 10e-9, dedicated: 15360 * mib, segmentSize: 8256},
 	reach.Posix: {can: sharedMemory | wakesUp | allocatesHost, latency: 80e-9, overhead: 10e-9, dedicated: 15360 * mib, segmentSize: 8256},
 	reach.XPMEM: {can: sharedMemory&^epCheck | wakesUp | registers | givesPointers | servesHost,
@@ -77,7 +77,7 @@ var baseTraits = map[reach.Transport]traits{
 	reach.DCMlx5:  {can: reliable | connectsToIface, latency: 60e-9, overhead: 40e-9, segmentSize: 8254, endpointsInFlight: 32},
 	reach.UDVerbs: {can: datagram, latency: 30e-9, overhead: 105e-9, endpointAddressSize: 6},
 	reach.UDMlx5:  {can: datagram, latency: 30e-9, overhead: 80e-9, endpointAddressSize: 6},
-	reach.SRD:     {can: messaging&^wakesUp | connectsToIface | putBcopy | putZcopy | getBcopy | getZcopy, latency: 20e-9, overhead: 75e-9},
+	reach.SRD:     {can: messaging | connectsToIface, latency: 20e-9, overhead: 75e-9},
 	reach.GGAMlx5: {can: putZcopy | getZcopy | pending | connectsToEP | interNode, latency: 200e-9, maxEndpoints: connectedEPs, endpointAddressSize: 7},
 	reach.RCGDA:   {can: deviceEP | connectsToEP | handlesPeerFailure | interNode, overhead: 40e-9, endpointAddressSize: 3},
 
@@ -90,14 +90,12 @@ var baseTraits = map[reach.Transport]traits{
 	reach.ZeCopy:   {can: gpuCopy | servesZeDevice, latency: 10e-6, dedicated: 50000 * mib},
 }
 
-// nvlinkBandwidth is cuda_ipc's, in MiB/s, by the major compute capability of GPU 0.
+// nvlinkBandwidth is cuda_ipc's, in MiB/s, by the major compute capability of the first visible GPU.
 var nvlinkBandwidth = map[int]float64{6: 80000, 7: 250000, 8: 300000, 9: 400000, 10: 800000}
 
 // An assessor gives a worker's resources their attributes.
 type assessor struct {
 	*Worker
-	// gpuMemory is what the IB family can register beside host memory.
-	gpuMemory capability
 	// cpusOfNode counts the CPUs that the process may use on each NUMA node.
 	cpusOfNode []int
 	// rdmaPorts and netdevs count the devices of each kind that compete for lanes.
@@ -116,7 +114,6 @@ func (w *Worker) assess() {
 			a.netdevs++
 		}
 	}
-	a.gpuMemory = a.registrableGPUMemory()
 	for _, r := range w.Resources {
 		r.Attributes = a.attributesOf(r, a.traitsOf(r))
 	}
@@ -143,12 +140,12 @@ func (a *assessor) traitsOf(r *Resource) traits {
 		a.completeTCP(r, &t)
 	case r.Transport == reach.SysV || r.Transport == reach.Posix:
 		t.can |= capabilityIf(s.iface(r.Transport).errorHandling, handlesPeerFailure)
-	case r.Transport == reach.Self && a.Version < 1_15_00:
-		t.dedicated = 6911 * mib
+	case r.Transport == reach.Self:
+		t.dedicated = a.rules.SelfBandwidth * mib
 	case r.Transport == reach.CMA:
 		t.can |= capabilityIf(s.cmaInvalidate, survivesFailure)
 	case r.Transport == reach.CUDAIPC:
-		t.can |= capabilityIf(a.process.MNNVL, interNode)
+		t.can = t.can&^capabilityIf(!a.rules.DeviceLanes, deviceEP) | capabilityIf(a.process.MNNVL, interNode)
 		t.shared = a.cudaIPCBandwidth()
 	}
 	return t
@@ -157,8 +154,8 @@ func (a *assessor) traitsOf(r *Resource) traits {
 func (a *assessor) cudaIPCBandwidth() float64 {
 	const usual, withoutNVLink = 9, 6911
 	major := usual
-	if gpus := gpusOf(a.Host, "nvidia"); len(gpus) > 0 {
-		major = gpus[0].ComputeMajor.Or(usual)
+	if len(a.cuda.visible) > 0 {
+		major = a.cuda.all[a.cuda.visible[0]].ComputeMajor.Or(usual)
 	}
 	return max(nvlinkBandwidth[major], withoutNVLink) * mib
 }
@@ -176,7 +173,7 @@ func (a *assessor) attributesOf(r *Resource, t traits) Attributes {
 	}
 	gpu := a.gpuDistance(r)
 	attributes := Attributes{
-		Latency: t.latency + a.memoryLatency(r) + gpu.latency, LatencyPerEndpoint: t.latencyPerEndpoint,
+		Latency: t.latency + a.memoryLatency(r, t.can) + gpu.latency, LatencyPerEndpoint: t.latencyPerEndpoint,
 		Overhead: t.overhead, Bandwidth: share(gpu.bandwidth), Priority: t.priority, Paths: t.paths,
 		can: t.can, uncappedBandwidth: share(math.Inf(1)),
 		segmentSize: t.segmentSize, endpointsInFlight: float64(t.endpointsInFlight),

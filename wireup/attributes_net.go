@@ -6,6 +6,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/adapters"
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/reach"
 )
@@ -128,7 +129,7 @@ func pciBandwidth(pci *host.PCI) float64 {
 // completeIB follows uct_ib_iface_query and the queries of its transports.
 func (a *assessor) completeIB(r *Resource, t *traits) {
 	port, link, header := r.Port, a.wireOf(r.Port), headerOf(r.Port)
-	if link.name == host.XDR && a.Version < 1_20_00 {
+	if link.name == host.XDR && !a.rules.ReadsXDR {
 		// These releases read only the older speed field, which ends at NDR.
 		link.laneSpeed = speedNamed(host.NDR)
 	}
@@ -137,15 +138,23 @@ func (a *assessor) completeIB(r *Resource, t *traits) {
 		latency += 200e-9
 	}
 	t.latency, t.priority, t.paths = latency+t.latency, cardOf(port.Adapter).priority, a.pathsOf(r, &link)
-	if id, _ := partID(port.Adapter); a.Version < cardKnownSince[id] {
+	if !a.knowsCard(port.Adapter) {
 		t.priority = 0
 	}
-	t.can |= registers | servesHost | a.gpuMemory | capabilityIf(devx, survivesFailure)
+	kind := adapters.Of(port.Adapter)
+	t.can |= registers | servesHost | a.registrableGPUMemory(port.Adapter) | capabilityIf(devx, survivesFailure)
+	t.can &^= capabilityIf(!kind.Events, wakesUp)
 	switch r.Transport {
 	case reach.UDVerbs, reach.UDMlx5:
 		t.segmentSize = uint32(port.MTU.Bytes() - 8)
 	case reach.SRD:
 		t.segmentSize, header = uint32(port.MTU.Bytes()-11), srdHeader
+		if a.rules.SRDHasRMA {
+			t.can |= capabilityIf(kind.Reads, getBcopy|getZcopy) | capabilityIf(kind.Writes, putBcopy|putZcopy)
+		} else {
+			ud := baseTraits[reach.UDVerbs]
+			t.can, t.latency, t.overhead = t.can&^interNode|epCheck, latency+ud.latency, ud.overhead
+		}
 	case reach.DCMlx5:
 		t.can = t.can&^capabilityIf(!a.asksForPut(), puts) | capabilityIf(link.name == host.NDR, sharesTxRx)
 		fallthrough
@@ -161,6 +170,7 @@ func (a *assessor) completeIB(r *Resource, t *traits) {
 	if link.assumed {
 		a.assume(true, r, "a link speed of 4x "+string(link.name))
 	}
+	a.assume(r.Transport == reach.RCVerbs && !kind.SRQ.IsKnown(), r, "that the adapter has shared receive queues")
 	a.assume(several && r.pci.LinkSpeed.IsUnknown(), r, "that the PCIe link is no bottleneck")
 	a.assume(several && port.Doubts&AssumedMTU != 0, r, "the usual MTU")
 }
@@ -182,13 +192,13 @@ func (a *assessor) pathsOf(r *Resource, link *wire) int {
 }
 
 // registrableGPUMemory takes GPUDirect to work unless a fact says otherwise.
-func (a *assessor) registrableGPUMemory() capability {
-	h, direct := a.Host, a.Host.GPUDirect
+func (a *assessor) registrableGPUMemory(adapter *host.Device) capability {
+	h := a.Host
 	if a.settings.gpuDirect == no || len(h.GPUs) == 0 {
 		return 0
 	}
 	has := func(vendor string) bool { return len(gpusOf(h, vendor)) > 0 }
-	return capabilityIf(has("nvidia") && (direct.PeerMemory.Or(true) || (direct.DMABuf.Or(true) && a.detectsGPUMemory)), servesCUDA) |
+	return capabilityIf(has("nvidia") && (a.hasPeerMemory(adapter) || (a.hasDMABuf(adapter) && a.detectsGPUMemory && a.settings.cudaDMABuf != no)), servesCUDA) |
 		capabilityIf(has("amd"), servesROCm) | capabilityIf(has("intel"), servesZeDevice) | capabilityIf(has("habana"), servesGaudi)
 }
 

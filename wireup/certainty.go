@@ -21,10 +21,13 @@ type Certainty struct {
 func (w *Worker) Certainty(other *Worker, peer *Peer, endpoint *Endpoint, err error) Certainty {
 	c := Certainty{Answer: reach.Unreachable}
 	var refusal *UnreachableError
+	var fatal *FatalError
 	if err == nil {
 		c.Answer, c.Unknown = reach.Reachable, endpoint.Unknown
 	} else if errors.As(err, &refusal) {
 		c.Unknown = refusal.Unknown
+	} else if errors.As(err, &fatal) {
+		c.Unknown = fatal.Endpoint.Unknown
 	}
 	// Unseen devices change nothing where UCX stops earlier, for another cause than a lack of them.
 	var start *InitError

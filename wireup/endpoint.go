@@ -1,6 +1,7 @@
 package wireup
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -124,7 +125,7 @@ func (s *selector) finish() (*Endpoint, *job) {
 			e.ranked[role] = s.rank(role)
 		}
 	}
-	if !s.settings.protocols {
+	if s.amIsFirstAMBW() {
 		e.ranked[RoleAMBW] = slices.Concat(e.ranked[RoleAM], e.ranked[RoleAMBW])
 	}
 	return e, nil
@@ -152,14 +153,17 @@ func (s *selector) rank(role Role) []int {
 		lane  int
 	}
 	var array [maxLanes]slot
-	slots := array[:]
-	if role == RoleAMBW && !s.settings.protocols {
-		slots = array[:maxLanes-1]
+	slots, compare := array[:s.rules.MostLanes], compareScores
+	if role == RoleAMBW && s.amIsFirstAMBW() {
+		slots = slots[:len(slots)-1]
+	}
+	if !s.rules.RanksWithTolerance {
+		compare = cmp.Compare[float64]
 	}
 	for _, i := range lanes {
 		array[i] = slot{s.lanes[i].scores[role], i + 1}
 	}
-	sortLikeUCX(slots, func(a, b slot) int { return compareScores(b.score, a.score) })
+	sortLikeUCX(slots, func(a, b slot) int { return compare(b.score, a.score) })
 	lanes = lanes[:0]
 	for _, slot := range slots {
 		if slot.lane != 0 {
@@ -175,7 +179,11 @@ func (s *selector) locality() Locality {
 	}
 	for i := range s.lanes {
 		pair := s.pair(s.lanes[i].link)
-		if !pair.Local.Attributes.can.has(interNode) || pair.check(reach.DeviceScope).Reason == reach.OK {
+		staysOnHost := deviceTypeOf(pair.Local.Transport) == shmDevice
+		if s.rules.LocalityByInterNode {
+			staysOnHost = !pair.Local.Attributes.can.has(interNode)
+		}
+		if staysOnHost || pair.check(reach.DeviceScope).Reason == reach.OK {
 			return IntraNode
 		}
 	}

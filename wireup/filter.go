@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reachwire/reachwire/internal/ucxrelease"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -38,14 +39,14 @@ func namesDevice(item, device string, kind deviceType, release reach.Version) bo
 		return true
 	}
 	base, _, _ := strings.Cut(device, ":")
-	return kind == netDevice && release >= 1_21_00 && item == base
+	return kind == netDevice && ucxrelease.Of(release).DeviceListSyntax && item == base
 }
 
 func (s *settings) admitsDevice(transport reach.Transport, device string, release reach.Version) bool {
 	kind := deviceTypeOf(transport)
 	list := s.devices[kind]
 	listed := slices.ContainsFunc(list.names, func(item string) bool { return namesDevice(item, device, kind, release) })
-	if list.negated && release < 1_21_00 {
+	if list.negated && !ucxrelease.Of(release).DeviceListSyntax {
 		// The caret is then part of the first name, and the others are an ordinary list.
 		return listed && list.names[0] != device
 	}
@@ -75,8 +76,6 @@ var aliases = func() map[string]alias {
 	}
 }()
 
-var joinedIBAlias = map[reach.Transport]reach.Version{reach.GGAMlx5: 1_19_00, reach.SRD: 1_20_00, reach.RCGDA: 1_21_00}
-
 // IsTransportName reports whether an item of UCX_TLS is a transport or an alias that some UCX has.
 func IsTransportName(item string) bool {
 	name := strings.TrimPrefix(strings.TrimSuffix(item, ":aux"), `\`)
@@ -89,11 +88,11 @@ func IsTransportName(item string) bool {
 func mentions(item string, transport reach.Transport, release reach.Version) (named, namedAux, aliasAux bool) {
 	name, aux := strings.CutSuffix(item, ":aux")
 	group := aliases[name]
-	if name == "ib" && release < 1_19_00 {
+	if name == "ib" && !ucxrelease.Of(release).IBAliasHasAux {
 		group.auxiliaries = nil // so ^ib leaves UD as an auxiliary
 	}
 	member := strings.TrimPrefix(name, `\`) == transport.String() ||
-		(slices.Contains(group.members, transport) && (name != "ib" || release >= joinedIBAlias[transport]))
+		(slices.Contains(group.members, transport) && (name != "ib" || ucxrelease.Knows(release, ucxrelease.InIBAlias(transport.String()))))
 	return member && !aux, member && aux, !aux && slices.Contains(group.auxiliaries, transport)
 }
 

@@ -7,112 +7,169 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/adapters"
+	"github.com/reachwire/reachwire/internal/ucxrelease"
 	"github.com/reachwire/reachwire/reach"
 )
 
 // A gdaPairing is a GPU that drives an adapter.
 type gdaPairing struct {
-	ordinal int
-	doubts  Doubt
+	gpu    int
+	doubts Doubt
 }
 
-// gpusOf returns a vendor's GPUs. One without a vendor comes from nvidia-smi.
-func gpusOf(h *host.Host, vendor string) []*host.GPU {
-	var gpus []*host.GPU
-	for i := range h.GPUs {
-		if h.GPUs[i].Vendor.Or("nvidia") == vendor {
-			gpus = append(gpus, &h.GPUs[i])
-		}
+// pairGPUs returns the visible GPUs that get an rc_gda device on each adapter, in CUDA's order.
+func (o *opener) pairGPUs() map[*host.Device][]gdaPairing {
+	if len(o.cuda.visible) == 0 || o.whyNoGDA() != "" {
+		return o.listedPairings()
 	}
-	return gpus
-}
-
-func (w *Worker) usesGPU(ordinal int) bool {
-	return len(w.gpus) == 0 || slices.Contains(w.gpus, ordinal)
-}
-
-// pairGPUs returns, for each adapter, the GPUs that get an rc_gda device on it.
-func (o *opener) pairGPUs(adapters [][]*Port) [][]gdaPairing {
-	pairs := make([][]gdaPairing, len(adapters))
-	shown := false
-	for _, resource := range o.Host.UCX.Resources {
-		var ordinal int
-		var port string
-		if n, _ := fmt.Sscanf(resource.Device, "cuda%d-%s", &ordinal, &port); n == 2 && resource.Transport == "rc_gda" {
-			if i := slices.IndexFunc(adapters, func(ports []*Port) bool { return ports[0].Name == port }); i >= 0 {
-				pairs[i], shown = append(pairs[i], gdaPairing{ordinal: ordinal}), true
-			}
-		}
+	pairs := o.listedPairings()
+	if len(pairs) == 0 {
+		pairs = o.nearestPairings()
 	}
-	if shown || o.whyNoGDA() != "" {
+	for adapter := range pairs {
+		pairs[adapter] = slices.DeleteFunc(pairs[adapter], func(p gdaPairing) bool { return !slices.Contains(o.cuda.visible, p.gpu) })
+		slices.SortFunc(pairs[adapter], func(a, b gdaPairing) int {
+			return slices.Index(o.cuda.visible, a.gpu) - slices.Index(o.cuda.visible, b.gpu)
+		})
+	}
+	return pairs
+}
+
+// listedPairings returns those that ucx_info -d showed, unless it saw other GPUs or this process can have none.
+func (o *opener) listedPairings() map[*host.Device][]gdaPairing {
+	pairs := map[*host.Device][]gdaPairing{}
+	if _, masked := o.Host.CUDA.Env[visibleDevices]; masked || o.whyProcessHasNoGDA() != "" {
 		return pairs
 	}
-
-	var doubts Doubt
-	direct := o.Host.GPUDirect
-	if !o.listed(reach.RCGDA, "").Is(true) && (!direct.PeerMappingOverride.Is(true) || (!direct.DMABuf.Is(true) && !direct.PeerMemory.Is(true))) {
-		doubts = DoubtActive
-	}
-	gpus := gpusOf(o.Host, "nvidia")
-	order, taken := make([]int, len(adapters)), make([]int, len(adapters))
-	for i := range order {
-		order[i] = i
-	}
-	for ordinal, gpu := range gpus {
-		latency := func(i int) float64 { return o.latencyAt(proximityOf(gpu, adapters[i][0].Adapter)) }
-		sortLikeUCX(order, func(a, b int) int {
-			return cmp.Or(cmp.Compare(latency(a), latency(b)), cmp.Compare(taken[a], taken[b]))
-		})
-		for rank, i := range order {
-			if o.Version < 1_21_00 && latency(i) > o.settings.gdaMaxLatency || o.Version >= 1_21_00 && rank >= o.adaptersPerGPU(len(adapters), len(gpus)) {
-				break
-			}
-			taken[i]++
-			adapter, own := adapters[i][0].Adapter, doubts
-			if proximityOf(gpu, adapter) == "" && len(adapters) > 1 {
-				own |= DoubtActive
-			}
-			if o.drivesAsMlx5(adapter) && o.hasDEVX(adapter) && !adapter.Accessible.Is(false) {
-				pairs[i] = append(pairs[i], gdaPairing{ordinal, own})
+	for _, resource := range o.Host.UCX.Resources {
+		var gpu int
+		var name string
+		if n, _ := fmt.Sscanf(resource.Device, "cuda%d-%s", &gpu, &name); n == 2 && resource.Transport == "rc_gda" {
+			if i := slices.IndexFunc(o.Ports, func(p *Port) bool { return p.Name == name }); i >= 0 {
+				pairs[o.Ports[i].Adapter] = append(pairs[o.Ports[i].Adapter], gdaPairing{gpu: gpu})
 			}
 		}
 	}
 	return pairs
 }
 
-// adaptersPerGPU is 0 in UCX 1.22.0 where there are fewer adapters than GPUs.
-func (o *opener) adaptersPerGPU(adapters, gpus int) int {
-	if o.Version < 1_22_00 {
-		return o.settings.gdaAdaptersPerGPU.or(1)
+// nearestPairings follows uct_gdaki_dev_matrix_init. It looks at neither an adapter's make nor its speed.
+func (o *opener) nearestPairings() map[*host.Device][]gdaPairing {
+	var doubts Doubt
+	direct := o.Host.GPUDirect
+	if !o.listed(reach.RCGDA, "").Is(true) && (!direct.PeerMappingOverride.Is(true) || (!direct.DMABuf.Is(true) && !direct.PeerMemory.Is(true))) {
+		doubts = DoubtActive
 	}
-	return o.settings.gdaAdaptersPerGPU.or(adapters / gpus)
+	pairs, order := map[*host.Device][]gdaPairing{}, o.verbsAdapters()
+	for _, gpu := range o.gpusSharingAdapters() {
+		latency := func(adapter *host.Device) float64 { return o.latencyAt(proximityOf(o.cuda.all[gpu], adapter)) }
+		sortLikeUCX(order, func(a, b *host.Device) int {
+			return cmp.Or(cmp.Compare(latency(a), latency(b)), cmp.Compare(len(pairs[a]), len(pairs[b])))
+		})
+		for rank, adapter := range order {
+			if o.rules.GDAByRank && rank >= o.adaptersPerGPU() || !o.rules.GDAByRank && latency(adapter) > o.settings.gdaMaxLatency {
+				break
+			}
+			own := doubts
+			if proximityOf(o.cuda.all[gpu], adapter) == "" && len(order) > 1 {
+				own |= DoubtActive
+			}
+			pairs[adapter] = append(pairs[adapter], gdaPairing{gpu, own})
+		}
+	}
+	return pairs
 }
 
-// whyNoGDA names a known fact that rules out rc_gda on the whole host.
+// verbsAdapters returns those that verbs lists.
+func (o *opener) verbsAdapters() []*host.Device {
+	var listed []*host.Device
+	for _, port := range o.Ports {
+		if adapter := port.Adapter; isListedByVerbs(adapter) && !slices.Contains(listed, adapter) {
+			listed = append(listed, adapter)
+		}
+	}
+	return listed
+}
+
+func isListedByVerbs(adapter *host.Device) bool {
+	return !adapter.Accessible.Is(false) && !adapter.NoVerbs
+}
+
+// gpusSharingAdapters returns all GPUs, which UCX asks NVML for, or without NVML the visible ones.
+func (o *opener) gpusSharingAdapters() []int {
+	if o.Host.GPUDirect.NVML.Is(false) {
+		return o.cuda.visible
+	}
+	all := make([]int, len(o.cuda.all))
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
+// adaptersPerGPU is 0 in UCX 1.22.0 where there are fewer adapters than GPUs.
+func (o *opener) adaptersPerGPU() int {
+	if !o.rules.GDASharesAdapters {
+		return o.settings.gdaAdaptersPerGPU.or(1)
+	}
+	return o.settings.gdaAdaptersPerGPU.or(len(o.verbsAdapters()) / len(o.gpusSharingAdapters()))
+}
+
+// whyProcessHasNoGDA names what rules out rc_gda for this process, whatever the host has.
+func (o *opener) whyProcessHasNoGDA() string {
+	switch since := reach.Version(ucxrelease.Since(ucxrelease.Transport(reach.RCGDA.String()))); {
+	case o.Version < since:
+		return fmt.Sprintf("UCX %v has no rc_gda; it came with %v", o.Version, since)
+	case len(o.cuda.all) > 0 && len(o.cuda.visible) == 0:
+		return visibleDevices + "=" + o.Env[visibleDevices] + " hides every GPU"
+	case len(o.cuda.all) > 0 && len(o.cuda.contexts) == 0 && o.rules.GDANeedsContext && !o.settings.gdaRetainContext:
+		return "the process has no CUDA context when it starts UCX, and UCX_IB_GDA_RETAIN_INACTIVE_CTX is not y"
+	case o.settings.gpuDirect == no:
+		return "UCX_IB_GPU_DIRECT_RDMA=n turns it off"
+	}
+	return ""
+}
+
+// whyNoGDA names a known fact that rules out rc_gda on the whole host. UCX tries only the first adapter.
 func (o *opener) whyNoGDA() string {
-	direct := o.Host.GPUDirect
+	if why := o.whyProcessHasNoGDA(); why != "" {
+		return why
+	}
+	usable := slices.DeleteFunc(o.verbsAdapters(), func(a *host.Device) bool { return adapters.Of(a).IWARP })
+	if len(usable) == 0 {
+		return "the host has no adapter that UCX can open"
+	}
+	first, dmabuf := usable[0], o.settings.gdaDMABuf
+	byDMABuf := o.rules.GDATakesDMABuf && dmabuf != no && o.hasDMABuf(first) && first.DEVX.Or(true)
 	switch {
-	case o.Version < 1_20_00:
-		return fmt.Sprintf("UCX %v has no rc_gda; it came with 1.20", o.Version)
 	case !o.hasModule("ib_mlx5_gda"):
 		return "this UCX was built without rc_gda"
-	case direct.PeerMappingOverride.Is(false):
+	case adapters.Of(first).Family != adapters.Mlx5:
+		return "UCX tries rc_gda on the first adapter alone, and " + first.Name + " is not an mlx5 one"
+	case o.Host.GPUDirect.PeerMappingOverride.Is(false):
 		return "the NVIDIA driver runs without the option PeerMappingOverride=1"
-	case direct.PeerMemory.Is(false) && (direct.DMABuf.Is(false) || o.settings.gdaDMABuf == no):
+	case !byDMABuf && dmabuf == yes:
+		return "UCX_IB_GDA_DMABUF_ENABLE=y, and dma-buf is not available"
+	case !byDMABuf && !o.hasPeerMemory(first):
 		return "neither nvidia_peermem nor dma-buf is available"
-	case o.listed(reach.RCGDA, "").Is(false):
+	case !o.rules.GDANeedsContext && o.listed(reach.RCGDA, "").Is(false):
+		// ucx_info has no CUDA context, so in later releases its silence shows nothing.
 		return "ucx_info -d shows no rc_gda device"
 	}
 	return ""
 }
 
 func (o *opener) noteGPUsWithoutGDA() {
-	gpus := gpusOf(o.Host, "nvidia")
-	for ordinal := range gpus {
-		if !o.usesGPU(ordinal) || slices.ContainsFunc(o.Resources, func(r *Resource) bool { return r.Transport == reach.RCGDA && r.GPU == ordinal }) {
+	gpus := o.cuda.contexts
+	if len(gpus) == 0 {
+		gpus = o.cuda.visible
+	}
+	for _, gpu := range gpus {
+		if slices.ContainsFunc(o.Resources, func(r *Resource) bool { return r.Transport == reach.RCGDA && r.GPU == gpu }) {
 			continue
 		}
-		skip := Skip{Device: fmt.Sprintf("cuda%d", ordinal), Cause: NoGDASupport, Why: o.whyNoGDA()}
+		skip := Skip{Device: o.cuda.nameOf(gpu), Cause: NoGDASupport, Why: o.whyNoGDA()}
 		offered := slices.IndexFunc(o.offered, func(r offer) bool { return strings.HasPrefix(r.device, skip.Device+"-") })
 		switch {
 		case offered >= 0 && !o.Allows(reach.RCGDA):
@@ -120,36 +177,12 @@ func (o *opener) noteGPUsWithoutGDA() {
 		case offered >= 0:
 			skip.Cause, skip.Why = ByDeviceList, "UCX_NET_DEVICES does not name its device "+o.offered[offered].device
 		case skip.Why != "":
-		case o.Version >= 1_22_00 && o.adaptersPerGPU(len(o.Host.Devices), len(gpus)) == 0:
-			skip.Why = fmt.Sprintf("with %d adapters for %d GPUs, UCX gives each GPU none unless UCX_IB_GDA_MAX_HCA_PER_GPU is set", len(o.Host.Devices), len(gpus))
+		case o.rules.GDASharesAdapters && o.adaptersPerGPU() == 0:
+			skip.Why = fmt.Sprintf("with %d adapters for %d GPUs, UCX gives each GPU none unless UCX_IB_GDA_MAX_HCA_PER_GPU is set",
+				len(o.verbsAdapters()), len(o.gpusSharingAdapters()))
 		default:
-			skip.Why = "its nearest adapter is not an mlx5 one with DEVX"
+			skip.Why = "UCX opens no adapter near it"
 		}
 		o.Skipped = append(o.Skipped, skip)
 	}
-}
-
-// proximityOf says what lies between a GPU and an adapter, by the PCI tree or
-// else by nvidia-smi. It is empty if neither shows it.
-func proximityOf(gpu *host.GPU, adapter *host.Device) host.Proximity {
-	a, b := strings.Split(gpu.PCI.Path.Or(""), "/"), strings.Split(adapter.PCI.Path.Or(""), "/")
-	switch {
-	case a[0] == "" || b[0] == "":
-		return gpu.Proximity[adapter.Name]
-	case a[0] == b[0] && len(a) > 1 && len(b) > 1 && a[1] == b[1]:
-		return host.SomeBridges
-	case a[0] == b[0]:
-		return host.HostBridge
-	case gpu.PCI.NUMANode.IsKnown() && gpu.PCI.NUMANode == adapter.PCI.NUMANode:
-		return host.SameNUMANode
-	}
-	return host.AcrossNUMA
-}
-
-// latencyAt returns UCX's latency for a distance.
-func (w *Worker) latencyAt(proximity host.Proximity) float64 {
-	if i := slices.Index([]host.Proximity{host.HostBridge, host.SameNUMANode, host.AcrossNUMA}, proximity); i >= 0 {
-		return w.settings.distanceLatency[i]
-	}
-	return 0
 }

@@ -8,12 +8,16 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/adapters"
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/reach"
 )
 
 // openIB chooses an IB-family resource's GID and P_Key, and packs its addresses.
 func (o *opener) openIB(r *Resource) error {
+	if r.Transport == reach.RCVerbs && !o.rules.ChecksSRQ && adapters.Of(r.Port.Adapter).SRQ.Is(false) {
+		return &InitError{Cause: NoSRQ, Device: r.Device, Why: fmt.Sprintf("it has no shared receive queues, which rc_verbs needs and UCX %v does not check for", o.Version)}
+	}
 	own := o.settings.iface(r.Transport)
 	r.IB = reach.IBPort{NoFLIDRoute: !own.flidRoute, Mode: own.mode, GDAPolicy: o.gdaPolicy}
 	open := o.openInfiniBand
@@ -27,6 +31,7 @@ func (o *opener) openIB(r *Resource) error {
 		err.Device = r.Device
 		return err
 	}
+	const mellanoxOUI = 0x02c9
 	mtu := r.Port.MTU
 	if own.pathMTU != 0 {
 		mtu = own.pathMTU
@@ -49,7 +54,7 @@ func (o *opener) pinnedGID(r *Resource) count {
 func (o *opener) openInfiniBand(r *Resource, own *ifaceSettings) *InitError {
 	port, pinned := r.Port, o.pinnedGID(r)
 	r.GIDIndex = pinned.or(0)
-	if routable := port.GIDAt(1); pinned == auto && own.flidRoute && o.Version >= 1_17_00 && routable != nil && isRoutable(routable.GID) {
+	if routable := port.GIDAt(1); pinned == auto && own.flidRoute && o.rules.RoutableGID && routable != nil && isRoutable(routable.GID) {
 		r.GIDIndex = 1
 	}
 	entry := o.gidInSlot(port, r.GIDIndex)
@@ -72,7 +77,7 @@ func (o *opener) openInfiniBand(r *Resource, own *ifaceSettings) *InitError {
 		port.Facts.GRHRequired.Is(true) || (port.LinkLayer == ibaddr.Unspecified && lid == 0)
 	r.IB.Address = ibaddr.NewIB(lid, entry.GID, global).WithPKey(pkey)
 	r.IB.Address.GID = entry.GID
-	if !global && o.Version < 1_16_00 {
+	if !global && !o.rules.PacksInterfaceID {
 		r.IB.Address.Flags &^= ibaddr.FlagInterfaceID
 	}
 	return nil
@@ -205,7 +210,7 @@ func (o *opener) gidClass(entry host.GIDEntry) int {
 	switch {
 	case entry.GID.IsIPv4():
 		return class
-	case entry.GID.IsLinkLocal() && o.Version >= 1_21_00:
+	case entry.GID.IsLinkLocal() && o.rules.RanksLinkLocal:
 		return class + 2
 	}
 	return class + 1
@@ -227,7 +232,7 @@ func (o *opener) automaticPrefixBits(r *Resource, entry host.GIDEntry) (bits int
 		}
 		return 0, true
 	}
-	first := firstUsable(slices.Concat(netdev.IPv4, netdev.IPv6), o.Version)
+	first := o.firstUsable(slices.Concat(netdev.IPv4, netdev.IPv6))
 	if !first.IsValid() {
 		return 0, netdev.IPv6.IsUnknown()
 	}
@@ -258,7 +263,7 @@ func (o *opener) ibIfaceAddress(r *Resource) []byte {
 		return binary.BigEndian.AppendUint64(nil, uint64(r.Port.Adapter.SysImageGUID.Or(ibaddr.GUID(o.process.System))))
 	case reach.DCMlx5:
 		flags := tagMatching | max(cardOf(r.Port.Adapter).dcVersion, 1)<<dcVersionShift
-		if o.Version >= 1_17_00 {
+		if o.rules.DCSixteenReads {
 			flags |= dcSixteenReads
 		}
 		if !o.hasFlushKey(r) {

@@ -10,7 +10,7 @@ import (
 // that share a PCI function, or have none as Soft-RoCE, all check the routes of
 // the first one's netdev.
 func (o *opener) shareCachedNetdevs() {
-	if o.Version < 1_20_01 {
+	if !o.rules.CachesNetdev {
 		return
 	}
 	type key struct {

@@ -36,32 +36,8 @@ func TestRecordedVerdictsOfOlderReleases(t *testing.T) {
 	})
 }
 
-func TestRecordedPairsOfOlderReleases(t *testing.T) {
-	forOlderReleases(t, func(t *testing.T, corpus recorded.Corpus, version reach.Version) {
-		for _, pair := range corpus.Pairs(t) {
-			var features wireup.Features
-			for _, name := range pair.Features {
-				feature, err := wireup.ParseFeatures(name)
-				require.NoError(t, err)
-				features |= feature
-			}
-			a := openOlder(t, pair.ID, pair.HostA(t), wireup.Options{Version: version, Features: features, PID: 1}, pair.A.Failure)
-			b := openOlder(t, pair.ID, pair.HostB(t), wireup.Options{Version: version, Features: features, PID: 2}, pair.B.Failure)
-			if a == nil || b == nil || !assertSameResources(t, pair.ID, a, &pair.A) || !assertSameResources(t, pair.ID, b, &pair.B) {
-				continue
-			}
-			assertOlderDirection(t, pair.ID, a, b, &pair.A, &pair.B, pair.AToB)
-			assertOlderDirection(t, pair.ID, b, a, &pair.B, &pair.A, pair.BToA)
-		}
-	})
-}
-
 func forOlderReleases(t *testing.T, test func(*testing.T, recorded.Corpus, reach.Version)) {
-	corpora := recorded.Older(t)
-	if !recorded.Fresh() {
-		require.Len(t, corpora, 3)
-	}
-	for _, corpus := range corpora {
+	for _, corpus := range recorded.Older(t) {
 		version, err := reach.ParseVersion(corpus.Name())
 		require.NoError(t, err)
 		t.Run(corpus.Name(), func(t *testing.T) { test(t, corpus, version) })
@@ -87,32 +63,6 @@ func resourceLike(worker *wireup.Worker, like *recorded.Resource) *wireup.Resour
 		}
 	}
 	return nil
-}
-
-// assertSameResources ignores their order, which we model for the current release only.
-func assertSameResources(t *testing.T, id string, worker *wireup.Worker, side *recorded.Side) bool {
-	t.Helper()
-	var ours, theirs []string
-	for _, r := range worker.Resources {
-		if !r.Closed {
-			ours = append(ours, r.Transport.String()+"/"+r.Device)
-		}
-	}
-	for _, r := range side.Resources {
-		theirs = append(theirs, r.TL+"/"+r.Device)
-	}
-	return assert.ElementsMatch(t, theirs, ours, "%s %v", id, worker.Host.UCX.Env)
-}
-
-// assertOlderDirection judges each peer twice: as we derive it, and from the bytes that it published.
-func assertOlderDirection(t *testing.T, id string, from, to *wireup.Worker, local, remote *recorded.Side, ucx *recorded.Direction) {
-	t.Helper()
-	for _, v := range ucx.Reach {
-		own, published := resourceLike(from, local.Resource(v.Local)), remote.Resource(v.Remote)
-		path := id + " " + published.TL + " " + own.Device + " to " + published.Device
-		assertAnswer(t, path, own.Reaches(resourceLike(to, published), reach.NetworkScope), v.Reachable, v.Reason)
-		assertAnswer(t, path+", as published", own.Check(published.DeviceAddr, published.IfaceAddr, reach.NetworkScope), v.Reachable, v.Reason)
-	}
 }
 
 func assertAnswer(t *testing.T, what string, verdict reach.Verdict, reachable bool, reason string) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/model/ports"
+	"github.com/reachwire/reachwire/internal/ucxrelease"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -48,6 +49,12 @@ func newOpener(w *Worker, options Options) *opener {
 }
 
 func (o *opener) open() error {
+	if o.hasModule("cuda") {
+		// UCX lists the memory domains of every module before any resource, and that numbers the GPUs.
+		for _, gpu := range o.cuda.visible {
+			o.systemDevice(o.cuda.functionOf(gpu))
+		}
+	}
 	o.addSimple("self", reach.Self, "memory")
 	o.addTCP()
 	o.addSimple("sysv", reach.SysV, "memory")
@@ -95,7 +102,10 @@ func (o *opener) addModule(module string) {
 	case "xpmem":
 		o.addIf(loaded("xpmem"), "xpmem", reach.XPMEM, "memory")
 	case "cuda":
-		nvidia := len(gpusOf(h, "nvidia")) > 0
+		nvidia := len(o.cuda.visible) > 0
+		if !nvidia && len(o.cuda.all) > 0 {
+			return
+		}
 		o.addIf(nvidia, "cuda_cpy", reach.CUDACopy, "cuda")
 		o.addIf(nvidia, "cuda_ipc", reach.CUDAIPC, "cuda")
 		o.addIf(nvidia && loaded("gdrdrv") && o.hasModule("cuda_gdrcopy"), "gdr_copy", reach.GDRCopy, "cuda")
@@ -104,10 +114,14 @@ func (o *opener) addModule(module string) {
 		o.addIf(amd, "rocm_cpy", reach.ROCmCopy, "rocm_cpy")
 		o.addIf(amd, "rocm_ipc", reach.ROCmIPC, "rocm_ipc")
 	case "ze":
-		o.addIf(len(gpusOf(h, "intel")) > 0 && o.Version >= 1_17_00, "ze_cpy", reach.ZeCopy, "ze_cpy")
+		o.addIf(len(gpusOf(h, "intel")) > 0 && o.knows(reach.ZeCopy), "ze_cpy", reach.ZeCopy, "ze_cpy")
 	case "gaudi":
-		o.addIf(len(gpusOf(h, "habana")) > 0 && o.Version >= 1_21_00, "gaudi_gdr", reach.GaudiGDR, "gaudi_gdr")
+		o.addIf(len(gpusOf(h, "habana")) > 0 && o.knows(reach.GaudiGDR), "gaudi_gdr", reach.GaudiGDR, "gaudi_gdr")
 	}
+}
+
+func (o *opener) knows(transport reach.Transport) bool {
+	return ucxrelease.Knows(o.Version, ucxrelease.Transport(transport.String()))
 }
 
 func (o *opener) hasModule(name string) bool { return slices.Contains(o.modules, name) }
@@ -135,7 +149,12 @@ func (o *opener) addIf(expected bool, domain string, transport reach.Transport, 
 
 // addSimple adds a memory domain with one resource.
 func (o *opener) addSimple(domain string, transport reach.Transport, device string) {
-	if r := o.add(transport, device, nil, NoSystemDevice); r != nil {
+	var pci *host.PCI
+	function := ""
+	if gpu := o.cuda.current; device == "cuda" && gpu != NoGPU {
+		pci, function = &o.cuda.all[gpu].PCI, o.cuda.functionOf(gpu)
+	}
+	if r := o.add(transport, device, pci, o.systemDevice(function)); r != nil {
 		r.DeviceAddress, r.IfaceAddress = o.process.Addresses(transport)
 		r.PIDNamespace, r.CUDAIPCSameProcess = o.process.PIDNS, o.settings.cudaIPCSameProcess
 	}
@@ -199,13 +218,13 @@ func (o *opener) addTCP() {
 		netdevs[i] = &o.Host.Netdevs[i]
 	}
 	// Earlier releases take the order of a directory, for which the host's own stands in.
-	if o.Version >= 1_16_00 {
+	if o.rules.SortsNetdevs {
 		slices.SortFunc(netdevs, func(a, b *host.Netdev) int { return strings.Compare(a.Name, b.Name) })
 	}
 	for _, netdev := range netdevs {
 		ip, doubts := o.tcpAddress(netdev)
 		bridge := netdev.Kind.Is("bridge") || (netdev.Kind.IsUnknown() && isBridgeName(netdev.Name))
-		if !ip.IsValid() || netdev.Up.Is(false) || netdev.Running.Is(false) || (bridge && !o.settings.tcpBridges && o.Version >= 1_16_00) {
+		if !ip.IsValid() || netdev.Up.Is(false) || netdev.Running.Is(false) || (bridge && !o.settings.tcpBridges && o.rules.SkipsBridges) {
 			continue
 		}
 		if !ports.IsRunning(o.Host, netdev.Name).IsKnown() && netdev.Name != "lo" {
@@ -247,7 +266,7 @@ func (o *opener) tcpAddress(netdev *host.Netdev) (netip.Addr, Doubt) {
 		if family == "inet6" {
 			addresses = netdev.IPv6
 		}
-		if ip := firstUsable(addresses, o.Version); ip.IsValid() {
+		if ip := o.firstUsable(addresses); ip.IsValid() {
 			return ip.Addr(), 0
 		}
 		// An interface that has no IPv4 address seldom has a global IPv6 one.
@@ -259,9 +278,9 @@ func (o *opener) tcpAddress(netdev *host.Netdev) (netip.Addr, Doubt) {
 }
 
 // firstUsable skips link-local addresses: IPv6 ones always, IPv4 ones from UCX 1.21.
-func firstUsable(addresses []netip.Prefix, release reach.Version) netip.Prefix {
+func (o *opener) firstUsable(addresses []netip.Prefix) netip.Prefix {
 	for _, address := range addresses {
-		if ip := address.Addr(); !ip.IsLinkLocalUnicast() || (ip.Is4() && release < 1_21_00) {
+		if ip := address.Addr(); !ip.IsLinkLocalUnicast() || (ip.Is4() && !o.rules.SkipsIPv4Local) {
 			return address
 		}
 	}

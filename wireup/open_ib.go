@@ -6,16 +6,17 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
-	"github.com/reachwire/reachwire/internal/model/ports"
+	"github.com/reachwire/reachwire/internal/adapters"
+	"github.com/reachwire/reachwire/internal/ucxrelease"
 	"github.com/reachwire/reachwire/reach"
 )
 
 // ibTransports are in the order of an IB memory domain's resources. rc_gda follows them.
 var ibTransports = []reach.Transport{reach.RCVerbs, reach.UDVerbs, reach.SRD, reach.DCMlx5, reach.RCMlx5, reach.UDMlx5}
 
-// ibTransportsOf allows for the releases in which the mlx5 transports were not yet a module of their own.
-func ibTransportsOf(release reach.Version) []reach.Transport {
-	if release < 1_18_00 {
+// ibTransports allows for the releases in which the mlx5 transports were not yet a module of their own.
+func (o *opener) ibTransports() []reach.Transport {
+	if !o.rules.Mlx5Module {
 		return []reach.Transport{reach.DCMlx5, reach.RCVerbs, reach.RCMlx5, reach.UDVerbs, reach.UDMlx5}
 	}
 	return ibTransports
@@ -26,45 +27,47 @@ const maxPorts = 2
 
 // addIB adds a memory domain for each adapter.
 func (o *opener) addIB() {
-	var adapters [][]*Port
+	var byAdapter [][]*Port
 	for _, port := range o.Ports {
-		if last := len(adapters) - 1; last >= 0 && adapters[last][0].Adapter == port.Adapter {
-			adapters[last] = append(adapters[last], port)
+		if last := len(byAdapter) - 1; last >= 0 && byAdapter[last][0].Adapter == port.Adapter {
+			byAdapter[last] = append(byAdapter[last], port)
 		} else {
-			adapters = append(adapters, []*Port{port})
+			byAdapter = append(byAdapter, []*Port{port})
 		}
 	}
-	gpus := o.pairGPUs(adapters)
+	gpus := o.pairGPUs()
 	domains := 0
-	for i, own := range adapters {
-		if domains >= o.settings.maxDomains.or(len(adapters)) {
-			for _, port := range own {
+	for _, ports := range byAdapter {
+		if domains >= o.settings.maxDomains.or(len(byAdapter)) {
+			for _, port := range ports {
 				o.skip(port, TooManyDomains, fmt.Sprintf("UCX uses only the first %d adapters (UCX_MAX_COMPONENT_MDS)", domains))
 			}
 			continue
 		}
-		o.addAdapter(own, gpus[i])
-		if o.endDomain(own[0].Adapter.Name) {
+		o.addAdapter(ports, gpus[ports[0].Adapter])
+		if o.endDomain(ports[0].Adapter.Name) {
 			domains++
 		}
 	}
 	o.noteGPUsWithoutGDA()
-	for _, own := range adapters {
+	for _, ports := range byAdapter {
 		// Only BlueField has what gga_mlx5 needs, and only ucx_info -d shows it.
-		if port := own[0]; o.listed(reach.GGAMlx5, port.Name).Is(true) {
+		if port := ports[0]; o.listed(reach.GGAMlx5, port.Name).Is(true) {
 			o.addOnPort(reach.GGAMlx5, port.Name, port)
 			o.endDomain("gga_" + port.Adapter.Name)
 		}
 	}
 }
 
-func (o *opener) addAdapter(own []*Port, gpus []gdaPairing) {
-	adapter := own[0].Adapter
-	if !adapter.Accessible.Is(false) && !ports.IsIWARP(adapter) {
+func (o *opener) addAdapter(ports []*Port, gpus []gdaPairing) {
+	adapter := ports[0].Adapter
+	if isListedByVerbs(adapter) && !adapters.Of(adapter).IWARP {
 		o.systemDevice(functionOf(adapter))
+	} else {
+		gpus = nil
 	}
 	var usable []*Port
-	for _, port := range own {
+	for _, port := range ports {
 		if cause, why := o.checkPort(port); cause != 0 {
 			o.skip(port, cause, why)
 		} else {
@@ -72,7 +75,7 @@ func (o *opener) addAdapter(own []*Port, gpus []gdaPairing) {
 		}
 	}
 	first, offered := len(o.Resources), len(o.offered)
-	for _, transport := range ibTransportsOf(o.Version) {
+	for _, transport := range o.ibTransports() {
 		for _, port := range usable {
 			if o.listed(transport, port.Name).Or(o.supports(port, transport)) {
 				o.addOnPort(transport, port.Name, port)
@@ -87,18 +90,30 @@ func (o *opener) addAdapter(own []*Port, gpus []gdaPairing) {
 		case !o.settings.admitsDevice(reach.RCVerbs, port.Name, o.Version):
 			o.skip(port, ByDeviceList, "UCX_NET_DEVICES="+o.Env["UCX_NET_DEVICES"]+" leaves it out")
 		default:
-			o.skip(port, ByTransports, "UCX_TLS="+o.Env["UCX_TLS"]+" allows none of its transports")
+			o.skip(port, ByTransports, "UCX_TLS="+o.Env["UCX_TLS"]+" allows none of its transports"+whyNoRC(adapter))
 		}
 	}
 	// rc_gda takes the first port whatever its state.
 	for _, gpu := range gpus {
-		if !o.usesGPU(gpu.ordinal) {
-			continue
+		name := fmt.Sprint("cuda", gpu.gpu)
+		if len(o.cuda.all) > 0 {
+			name = o.cuda.nameOf(gpu.gpu)
 		}
-		if r := o.addOnPort(reach.RCGDA, fmt.Sprintf("cuda%d-%s", gpu.ordinal, own[0].Name), own[0]); r != nil {
-			r.GPU, r.Doubts = gpu.ordinal, r.Doubts|gpu.doubts
+		if r := o.addOnPort(reach.RCGDA, name+"-"+ports[0].Name, ports[0]); r != nil {
+			r.GPU, r.Doubts = gpu.gpu, r.Doubts|gpu.doubts
 		}
 	}
+}
+
+// whyNoRC ends a sentence about an adapter on which UCX has no RC transport.
+func whyNoRC(adapter *host.Device) string {
+	switch kind := adapters.Of(adapter); {
+	case !kind.RC:
+		return ", since it has no RC queue pairs"
+	case kind.SRQ.Is(false):
+		return ", since it lacks the shared receive queues that UCX's RC needs"
+	}
+	return ""
 }
 
 func (o *opener) addOnPort(transport reach.Transport, device string, port *Port) *Resource {
@@ -116,12 +131,16 @@ func (o *opener) skip(port *Port, cause SkipCause, why string) {
 // checkPort holds the checks of uct_ib_device_port_check that all transports share.
 func (o *opener) checkPort(port *Port) (SkipCause, string) {
 	slot := o.settings.gidIndex.or(0)
-	gid := o.gidInSlot(port, slot)
+	gid, kind := o.gidInSlot(port, slot), adapters.Of(port.Adapter)
 	switch {
 	case port.Adapter.Accessible.Is(false):
 		return NotAccessible, "the process cannot open its device in /dev/infiniband"
-	case ports.IsIWARP(port.Adapter):
+	case port.Adapter.NoVerbs:
+		return NotSupported, "it has no verbs device"
+	case kind.IWARP:
 		return NotSupported, "UCX does not support iWARP"
+	case !kind.UD && kind.SRQ.Is(false) && o.rules.ChecksSRQ:
+		return NotSupported, "its driver " + string(kind.Family) + " has neither UD queue pairs nor the shared receive queues that UCX's RC needs"
 	case port.Facts.Number > maxPorts:
 		return NotSupported, "UCX uses only the first two ports of an adapter"
 	case !port.Active:
@@ -130,7 +149,7 @@ func (o *opener) checkPort(port *Port) (SkipCause, string) {
 		return NoGID, "its GID table is empty"
 	case gid == nil && !port.SomeGIDs:
 		return EmptyGIDSlot, fmt.Sprintf("its GID index %d is empty", slot)
-	case gid != nil && o.Version >= 1_18_00 && gid.GID.InterfaceID() == 0:
+	case gid != nil && o.rules.SkipsEmptyGIDs && gid.GID.InterfaceID() == 0:
 		return EmptyGIDSlot, fmt.Sprintf("its GID index %d has no interface id", slot)
 	}
 	if want := o.settings.subnetPrefix; want != nil && gid != nil && port.LinkLayer == ibaddr.InfiniBand &&
@@ -145,7 +164,7 @@ func (o *opener) checkPort(port *Port) (SkipCause, string) {
 func (o *opener) gidInSlot(port *Port, index int) *host.GIDEntry {
 	const usualTableLength = 8
 	entry := port.GIDAt(index)
-	if entry == nil && o.Version < 1_18_00 && port.LinkLayer == ibaddr.InfiniBand &&
+	if entry == nil && !o.rules.SkipsEmptyGIDs && port.LinkLayer == ibaddr.InfiniBand &&
 		!port.SomeGIDs && len(port.GIDs) > 0 && index < usualTableLength {
 		return &host.GIDEntry{Index: index, GID: ibaddr.NewGID(port.GIDs[0].GID.Prefix(), 0)}
 	}
@@ -154,16 +173,16 @@ func (o *opener) gidInSlot(port *Port, index int) *host.GIDEntry {
 
 // supports reports whether a usable port has a transport.
 func (o *opener) supports(port *Port, transport reach.Transport) bool {
-	adapter := port.Adapter
-	srq := adapter.SRQ.Or(true) || o.Version < 1_17_00
+	adapter, kind := port.Adapter, adapters.Of(port.Adapter)
+	srq := kind.SRQ.Or(true) || !o.rules.ChecksSRQ
 	lossless := o.settings.ethPauseOn || port.LinkLayer == ibaddr.InfiniBand
 	switch transport {
 	case reach.UDVerbs:
-		return true
+		return kind.UD
 	case reach.RCVerbs:
-		return srq && !ports.IsEFA(adapter)
+		return srq && kind.RC
 	case reach.SRD:
-		return ports.IsEFA(adapter) && o.Version >= 1_19_00 && o.hasModule("ib_efa")
+		return kind.SRD && o.knows(reach.SRD) && o.hasModule("ib_efa")
 	case reach.UDMlx5:
 		return o.drivesAsMlx5(adapter)
 	case reach.RCMlx5:
@@ -173,11 +192,10 @@ func (o *opener) supports(port *Port, transport reach.Transport) bool {
 }
 
 func (o *opener) drivesAsMlx5(adapter *host.Device) bool {
-	// The mlx5 transports became a module of their own in 1.18. The files are those of the host's own release.
+	// The files are those of the host's own release.
 	installed, err := reach.ParseVersion(o.Host.UCX.Version.Or(""))
-	inBuild := o.hasModule("ib_mlx5") || o.Version < 1_18_00 || (err == nil && installed < 1_18_00)
-	id, _ := partID(adapter)
-	return cardOf(adapter).mlx5 && o.Version >= cardKnownSince[id] && inBuild && (o.settings.mlx5DV != no || o.hasDEVX(adapter))
+	inBuild := o.hasModule("ib_mlx5") || !o.rules.Mlx5Module || (err == nil && !ucxrelease.Of(installed).Mlx5Module)
+	return cardOf(adapter).mlx5 && o.knowsCard(adapter) && inBuild && (o.settings.mlx5DV != no || o.hasDEVX(adapter))
 }
 
 func (w *Worker) hasDEVX(adapter *host.Device) bool {

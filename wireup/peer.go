@@ -101,7 +101,7 @@ func (w *Worker) endpointAddressSize(r *Resource) uint8 {
 
 // hasFlushKey reports whether an mlx5 interface publishes a key for flushing remote writes.
 func (w *Worker) hasFlushKey(r *Resource) bool {
-	return w.Features&(FeatureRMA|FeatureAMO) != 0 && (w.hasDEVX(r.Port.Adapter) || w.Version < 1_15_00)
+	return w.Features&(FeatureRMA|FeatureAMO) != 0 && (w.hasDEVX(r.Port.Adapter) || !w.rules.FlushKeyNeedsDEVX)
 }
 
 func (w *Worker) published(r *Resource, atomics bool) address.Attributes {
@@ -125,7 +125,7 @@ func (w *Worker) Address() (packed []byte, resources []*Resource, err error) {
 	if w.settings.addressV2 {
 		a.Version = address.V2
 	}
-	if w.Version >= 1_16_00 {
+	if w.rules.PacksRelease {
 		a.Release = address.Release(w.Version.Minor())
 	}
 	if w.settings.addressDebugInfo {
@@ -193,7 +193,7 @@ func (w *Worker) legacyMDFlags(r *Resource) uint8 {
 	switch {
 	case r.Attributes.can.has(allocatesHost):
 		return allocates
-	case r.Port != nil && w.Version >= 1_16_00 && w.hasDEVX(r.Port.Adapter) && r.Port.Adapter.DeviceMemory.Or(0) > 0:
+	case r.Port != nil && w.rules.DeviceMemory && w.hasDEVX(r.Port.Adapter) && r.Port.Adapter.DeviceMemory.Or(0) > 0:
 		return registers | allocates
 	}
 	return registers

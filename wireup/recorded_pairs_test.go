@@ -2,6 +2,7 @@ package wireup
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/testkit/recorded"
+	"github.com/reachwire/reachwire/internal/ucxrelease"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup/address"
 )
@@ -45,15 +47,42 @@ func same[T comparable](c *tally, kind string, ucx, ours T) bool {
 }
 
 func TestRecordedPairs(t *testing.T) {
-	c := newTally(t)
-	for _, pair := range recorded.Pairs(t) {
-		c.id = pair.ID
-		a, b := c.openSide(pair, pair.HostA(t), &pair.A, 0), c.openSide(pair, pair.HostB(t), &pair.B, 1)
+	for _, corpus := range append(recorded.Older(t), recorded.Current(t)) {
+		for _, kind := range []string{"pairs", "gpu", "efa", "rules"} {
+			if corpus.Has(kind) {
+				t.Run(corpus.Name()+"/"+kind, func(t *testing.T) {
+					t.Parallel()
+					newTally(t).pairs(corpus.Named(t, kind))
+				})
+			}
+		}
+	}
+}
+
+func (c *tally) pairs(pairs []*recorded.Pair) {
+	for _, pair := range pairs {
+		c.id = fmt.Sprint(pair.ID, pair.Features, pair.EnvA)
+		a, b := c.openSide(pair, pair.HostA(c), &pair.A, 0), c.openSide(pair, pair.HostB(c), &pair.B, 1)
 		if a != nil && b != nil {
 			c.direction(pair, a, b, &pair.B, pair.AToB)
 			c.direction(pair, b, a, &pair.A, pair.BToA)
 		}
 	}
+}
+
+// A release counts as held against real UCX only if its recordings are there.
+func TestEveryRecordedReleaseHasItsRecordings(t *testing.T) {
+	if recorded.Fresh() {
+		t.Skip("this is about the stored recordings")
+	}
+	var have, want []string
+	for _, corpus := range append(recorded.Older(t), recorded.Current(t)) {
+		have = append(have, corpus.Pairs(t)[0].A.UCX)
+	}
+	for _, version := range ucxrelease.Recorded() {
+		want = append(want, reach.Version(version).String())
+	}
+	require.Equal(t, want, have)
 }
 
 // B runs an older release here, and A is 1.22.0.
@@ -88,7 +117,7 @@ func inRecordedOrder(h *host.Host, side *recorded.Side) *host.Host {
 func openRecorded(t testing.TB, pair *recorded.Pair, h *host.Host, pid uint32) (*Worker, error) {
 	features, err := ParseFeatures(strings.Join(pair.Features, ","))
 	require.NoError(t, err)
-	return Open(h, Options{Features: features, PID: pid})
+	return Open(h, Options{Features: features, PID: pid, GPUs: []*recorded.CUDA{pair.CUDAA, pair.CUDAB}[pid].GPUs()})
 }
 
 func (c *tally) openSide(pair *recorded.Pair, h *host.Host, side *recorded.Side, pid uint32) *Worker {
@@ -148,9 +177,10 @@ func (c *tally) attributes(w *Worker, r *Resource, ucx *recorded.Resource, md *r
 	for capability, bit := range interfaceFlags {
 		compared, can = compared|capability, can|capabilityIf(attr.Cap.Flags>>bit&1 != 0, capability)
 	}
-	bandwidth := attr.Bandwidth.Dedicated + attr.Bandwidth.Shared/recorded.Float(w.settings.processesPerNode.or(1))
+	limit := ucx.Distance.Bandwidth
+	bandwidth := min(attr.Bandwidth.Dedicated, limit) + min(attr.Bandwidth.Shared, limit)/recorded.Float(w.settings.processesPerNode.or(1))
 	same(c, "attributes",
-		summary{ucx.TL, float32(attr.Latency.C), float32(attr.Latency.M), float32(attr.Overhead), float32(bandwidth),
+		summary{ucx.TL, float32(attr.Latency.C + ucx.Distance.Latency), float32(attr.Latency.M), float32(attr.Overhead), float32(bandwidth),
 			attr.Priority, attr.DevNumPaths, int(attr.Cap.AM.MaxBcopy), attr.EPAddrLen, float64(ucx.Perf.MaxInflightEPs % math.MaxUint64), can, ucx.Atomic},
 		summary{ucx.TL, float32(own.Latency), float32(own.LatencyPerEndpoint), float32(own.Overhead), float32(own.Bandwidth),
 			int(own.Priority), own.Paths, int(own.segmentSize), int(w.endpointAddressSize(r)), own.endpointsInFlight, own.can & compared, r.Atomics})
@@ -215,7 +245,7 @@ func (c *tally) unpacked(ours *address.Address, ucx *recorded.Unpacked) {
 		slices.EqualFunc(ours.Entries, ucx.Entries, func(e address.Entry, u recorded.Entry) bool {
 			const atomics = address.Atomic32 | address.Atomic64
 			a := u.IfaceAttr
-			return uint16(e.Transport) == u.TLNameCsum && bytes.Equal(e.DeviceAddress, u.DevAddr) && bytes.Equal(e.IfaceAddress, u.IfaceAddr) &&
+			return uint16(e.Transport) == u.TLNameCsum && bytes.Equal(e.DeviceAddress, u.DevAddr) && (u.IfaceAddr == nil || bytes.Equal(e.IfaceAddress, u.IfaceAddr)) &&
 				int(e.MD) == u.MDIndex && int(e.SysDevice) == u.SysDev && int(e.Device) == u.DevIndex && int(e.Paths) == u.DevNumPaths &&
 				e.Flags&^atomics == address.Flags(a.Flags)&^atomics && (e.Flags&atomics == atomics) == (a.Atomic.Atomic32.OpFlags != 0) &&
 				e.Overhead == float64(a.Overhead) && e.Latency == float64(a.LatOvh) && float32(e.Bandwidth) == float32(a.Bandwidth) &&
@@ -226,10 +256,25 @@ func (c *tally) unpacked(ours *address.Address, ucx *recorded.Unpacked) {
 
 var (
 	printedAuxiliary = regexp.MustCompile(`wireup\{([^}\n]*)`)
+	refusedByKernel  = regexp.MustCompile(`dest_addr=(\S+):\d+\) failed: Network is unreachable`)
 	loggedFailure    = regexp.MustCompile(`no [a-z ]+ transport`)
 )
 
 func (c *tally) lanes(kind string, e *Endpoint, err error, ucx *recorded.Endpoint) {
+	if fatal := new(FatalError); errors.As(err, &fatal) {
+		same(c, kind, ucx.Error, map[FatalCause]string{NoHandshakeLane: "crashed", LaneWithoutDEVX: "Out of memory"}[fatal.Cause])
+		return
+	}
+	if peer := refusedByKernel.FindStringSubmatch(fmt.Sprint(ucx.Log)); peer != nil && err == nil {
+		// UCX chose a tcp lane, and the kernel has no route for it. That is for the wire's opinion to find.
+		pairs := []*Pair{e.Auxiliary}
+		for i := range e.Lanes {
+			pairs = append(pairs, &e.Lanes[i].Pair)
+		}
+		c.agree(kind, slices.ContainsFunc(pairs, func(p *Pair) bool { return p != nil && p.Local.Transport == reach.TCP && Describe(p.Remote) == peer[1] }),
+			func() string { return fmt.Sprint(e, ucx.Log) })
+		return
+	}
 	if err != nil || ucx.Error != "" {
 		failure, isUnreachable := errs.As[*UnreachableError](err)
 		c.agree(kind, isUnreachable && len(failure.Unknown) == 0 && failure.Summary() == loggedFailure.FindString(fmt.Sprint(ucx.Log)),
@@ -249,6 +294,9 @@ func (c *tally) lanes(kind string, e *Endpoint, err error, ucx *recorded.Endpoin
 		RoleAM: {key.AMLane}, RoleAMBW: key.AMBWLanes, RoleRMA: key.RMALanes, RoleRMABW: key.RMABWLanes, RoleRKeyPtr: {key.RkeyPtrLane},
 		RoleAMO: key.AMOLanes, RoleTag: {key.TagLane}, RoleKeepalive: {key.KeepaliveLane}, RoleWireup: {key.WireupMsgLane},
 	} {
+		if Role(role) == RoleDevice {
+			continue // UCX keeps no list of them
+		}
 		var ranked []int
 		for _, lane := range lanes {
 			if lane != nil {
@@ -272,7 +320,7 @@ func (c *tally) lanes(kind string, e *Endpoint, err error, ucx *recorded.Endpoin
 }
 
 func BenchmarkSelect(b *testing.B) {
-	for _, name := range []string{"ib1", "ib8", "roce8"} {
+	for _, name := range []string{"ib1", "ib8", "roce8", "gpu8"} {
 		b.Run(name, func(b *testing.B) {
 			pair := recorded.Bench(b, name)
 			w, err := openRecorded(b, pair, pair.HostA(b), 0)

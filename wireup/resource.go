@@ -32,7 +32,7 @@ type Resource struct {
 	// Netdev and IP are set for tcp, and on RoCE for the GID. Netdev is empty if it is not known.
 	Netdev string
 	IP     netip.Addr
-	// GPU is the ordinal of an rc_gda resource's GPU.
+	// GPU is the machine's number of an rc_gda resource's GPU. Its Device has the CUDA ordinal.
 	GPU int
 
 	Doubts Doubt
@@ -65,7 +65,7 @@ type SkipCause uint8
 const (
 	NotInBuild     SkipCause = 1 + iota // the UCX installation lacks the transport
 	NotAccessible                       // the process cannot open the uverbs device
-	NotSupported                        // iWARP, or a port after the second
+	NotSupported                        // iWARP, a port after the second, or no queue pairs that UCX uses
 	NotActive                           // the port is not active
 	NoGID                               // the GID table is empty
 	EmptyGIDSlot                        // slot 0, or the one that UCX_IB_GID_INDEX names, is empty
@@ -97,6 +97,7 @@ const (
 	PKeyNotFound
 	NoMatchingGID
 	BadSetting
+	NoSRQ
 )
 
 // An InitError says that UCX would fail to create the worker.

@@ -94,7 +94,7 @@ type job struct {
 
 const data = forData | mayCopy
 
-// jobs follows ucp_wireup_search_lanes in UCX 1.22.0. The steps in select.go
+// jobs follows ucp_wireup_search_lanes in UCX 1.22.0. The steps in steps.go
 // add what depends on settings and memory types.
 var jobs = [roleCount]job{
 	RoleRMA: {role: RoleRMA, local: data | putShort | putBcopy | getBcopy | pending, remote: address.Put | address.Get,

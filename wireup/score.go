@@ -41,7 +41,7 @@ func (s *selector) measure(l *link) {
 	}
 	l.priority, l.localDevice, l.remoteDevice = own.Priority+l.remote.Priority, uint8(l.local.DeviceIndex), l.remote.Device
 	l.bandwidth = min(l.localBandwidth, l.remote.Bandwidth)
-	if s.peer.Address.Release < 17 {
+	if !s.shared.CapsByDistance {
 		l.bandwidth = min(uncapped, l.remote.Bandwidth)
 	}
 }
@@ -52,7 +52,7 @@ func (s *selector) score(role Role, l *link) float64 {
 	own := &l.local.Attributes
 	switch role {
 	case RoleRMA:
-		return 1e-3 / (l.latency + own.Overhead + smallMessage/l.bandwidth)
+		return 1e-3 / (l.latency + own.Overhead + smallMessage/s.rmaBandwidth(l))
 	case RoleAMO:
 		return 1e-3 / (l.latency + own.Overhead)
 	case RoleRMABW, RoleRKeyPtr:
@@ -68,6 +68,17 @@ func (s *selector) score(role Role, l *link) float64 {
 		score *= own.endpointsInFlight / (1 << 64)
 	}
 	return score
+}
+
+func (s *selector) rmaBandwidth(l *link) float64 {
+	switch own := &l.local.Attributes; {
+	case s.rules.RoundsRMABandwidth:
+		return l.bandwidth
+	case s.shared.CapsByDistance:
+		return min(own.Bandwidth, l.remote.Bandwidth)
+	default:
+		return min(own.uncappedBandwidth, l.remote.Bandwidth)
+	}
 }
 
 // available returns a link's bandwidth after the paths that are in use on its two devices.
@@ -129,7 +140,7 @@ func (s *selector) best(j *job, candidates []*link) *link {
 			best = l
 		}
 	}
-	if best != nil && j.secondPass {
+	if best != nil && j.secondPass && s.rules.SecondPass {
 		best = widestNear(best.score, j.tolerance, candidates)
 	}
 	if s.trace != nil {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/reachwire/reachwire/internal/ucxrelease"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup/address"
 )
@@ -33,9 +34,9 @@ type Request struct {
 	Trace bool
 }
 
-// Select returns the lanes that UCX 1.22.0 chooses when the worker connects to
-// the peer, or an *[UnreachableError]. An unknown verdict gives no lane, and the
-// result's Unknown lists the pairs for which that matters.
+// Select returns the lanes that UCX chooses when the worker connects to the peer,
+// or an *[UnreachableError] or *[FatalError]. An unknown verdict gives no lane, and
+// the result's Unknown lists the pairs for which that matters.
 //
 // It changes neither side, so calls may run concurrently.
 func (w *Worker) Select(peer *Peer, request Request) (*Endpoint, error) {
@@ -53,6 +54,9 @@ func (w *Worker) Select(peer *Peer, request Request) (*Endpoint, error) {
 		return nil, err
 	}
 	endpoint.Trace, endpoint.Unknown = steps, s.decisiveUnknowns()
+	if fatal := endpoint.fatal(); fatal != nil {
+		return nil, fatal
+	}
 	return endpoint, nil
 }
 
@@ -68,7 +72,6 @@ func (w *Worker) Connect(other *Worker, request Request) (*Endpoint, error) {
 // The lane limits of an endpoint.
 const (
 	maxLanes         = 64
-	maxLanesBefore18 = 16
 	maxFastPathLanes = 5
 )
 
@@ -81,6 +84,8 @@ type selector struct {
 	peer     *Peer
 	request  Request
 	trace    *tracer
+	// rules are those of the worker's release, and shared those of the older side's.
+	rules, shared *ucxrelease.Rules
 
 	// links are in the order in which UCX visits them: by resource, then by entry.
 	links    []link
@@ -111,7 +116,8 @@ var selectors = sync.Pool{New: func() any { return new(selector) }}
 
 func (s *selector) reset(w *Worker, peer *Peer, request Request) {
 	*s = selector{worker: w, settings: w.settings, peer: peer, request: request, links: s.links, lanes: s.lanes, found: s.found, picks: s.picks}
-	s.allToAll = w.settings.allToAll && w.UUID != peer.Address.UUID && peer.Address.Release >= 19
+	s.rules, s.shared = w.rules, ucxrelease.Of(min(w.Version, 1_00_00+100*reach.Version(peer.Address.Release)))
+	s.allToAll = w.settings.allToAll && w.UUID != peer.Address.UUID && s.shared.AllToAll
 	if request.Trace {
 		s.trace = new(tracer)
 	}
@@ -262,13 +268,10 @@ func (s *selector) decisiveUnknowns() []Candidate {
 }
 
 func (s *selector) laneLimit(role Role) int {
-	switch {
-	case role.isFastPath():
+	if role.isFastPath() {
 		return maxFastPathLanes
-	case s.peer.Address.Release < 18:
-		return maxLanesBefore18
 	}
-	return maxLanes
+	return s.shared.MostLanes
 }
 
 func (s *selector) isFull(role Role) bool {

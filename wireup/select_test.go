@@ -22,7 +22,7 @@ func gpuScenario(network wireuptest.Network, policy reach.GDAPolicy) *wireuptest
 }
 
 func TestDeviceLanesUnderEachPolicy(t *testing.T) {
-	across := []string{"rc_gda cuda0-mlx5_0:1 -> cuda1-mlx5_1:1"}
+	across := []string{"rc_gda cuda0-mlx5_0:1 -> cuda0-mlx5_1:1"}
 	for _, test := range []struct {
 		network wireuptest.Network
 		policy  reach.GDAPolicy
@@ -40,21 +40,21 @@ func TestDeviceLanesUnderEachPolicy(t *testing.T) {
 	} {
 		s := gpuScenario(test.network, test.policy)
 		s.Lanes().WantRole(t, wireup.RoleDevice, "rc_gda cuda0-mlx5_0:1 -> cuda0-mlx5_0:1", "rc_gda cuda1-mlx5_1:1 -> cuda1-mlx5_1:1")
-		s.A.UseGPUs(0)
-		s.B.UseGPUs(1)
+		s.A.Env("CUDA_VISIBLE_DEVICES=0")
+		s.B.Env("CUDA_VISIBLE_DEVICES=1")
 		s.Lanes().WantRole(t, wireup.RoleDevice, test.across...)
 	}
 }
 
 func TestHealthyRCLaneBesideDeadGDALane(t *testing.T) {
 	s := gpuScenario(wireuptest.IsolatedRoCE, reach.GDAByVersion).Env("UCX_IB_NUM_PATHS=1")
-	s.A.UseGPUs(0)
-	s.B.UseGPUs(1)
+	s.A.Env("CUDA_VISIBLE_DEVICES=0").UseGPUs(0)
+	s.B.Env("CUDA_VISIBLE_DEVICES=1").UseGPUs(1)
 	result := s.Lanes()
 	result.Want(t,
 		"rc_mlx5 mlx5_0:1 -> mlx5_0:1 path 0: am rma_bw#1",
 		"rc_mlx5 mlx5_1:1 -> mlx5_1:1 path 0: rma_bw#0 wireup",
-		"rc_gda cuda0-mlx5_0:1 -> cuda1-mlx5_1:1 path 0: device",
+		"rc_gda cuda0-mlx5_0:1 -> cuda0-mlx5_1:1 path 0: device",
 		"ud_mlx5 mlx5_0:1 -> mlx5_0:1: auxiliary")
 	assert.Equal(t, wireup.IntraNode, result.Endpoint.Locality, "the rule ignores the scope too")
 

@@ -23,6 +23,7 @@ type settings struct {
 	gdaAdaptersPerGPU     count
 	gdaMaxLatency         float64
 	gdaChannels           count
+	gdaRetainContext      bool
 
 	tcpFamilies      []string
 	tcpBridges       bool
@@ -31,7 +32,7 @@ type settings struct {
 
 	posixProcLink      bool
 	cmaInvalidate      bool
-	mnnvl              ternary
+	mnnvl, cudaDMABuf  ternary
 	cudaIPCSameProcess bool
 
 	addressV2, addressDebugInfo, unified bool
@@ -85,7 +86,7 @@ var (
 
 func defaultSettings() *settings {
 	return &settings{
-		maxDomains: 16,
+		maxDomains: auto,
 		gidIndex:   auto, ggaGIDIndex: auto, ethPauseOn: true, gdaAdaptersPerGPU: auto, gdaMaxLatency: 300e-9, gdaChannels: 1,
 		tcpFamilies: []string{"inet", "inet6"}, tcpPreferDefault: true, tcpMaxBandwidth: 2200 << 20,
 		posixProcLink: true,
@@ -123,17 +124,18 @@ var globalSetters = map[string]setter[settings]{
 	"SELF_DEVICES":      field(parseAllowList, func(s *settings) *allowList { return &s.devices[selfDevice] }),
 	"MAX_COMPONENT_MDS": field(parseCount, func(s *settings) *count { return &s.maxDomains }),
 
-	"IB_GID_INDEX":           field(parseCount, func(s *settings) *count { return &s.gidIndex }),
-	"GGA_GID_INDEX":          field(parseCount, func(s *settings) *count { return &s.ggaGIDIndex }),
-	"IB_SUBNET_PREFIX":       field(parseSubnetPrefix, func(s *settings) **ibaddr.SubnetPrefix { return &s.subnetPrefix }),
-	"IB_ETH_PAUSE_ON":        field(parseBool, func(s *settings) *bool { return &s.ethPauseOn }),
-	"IB_MLX5_DV":             field(parseTernary, func(s *settings) *ternary { return &s.mlx5DV }),
-	"IB_MLX5_DEVX":           field(parseTernary, func(s *settings) *ternary { return &s.devx }),
-	"IB_GPU_DIRECT_RDMA":     field(parseTernary, func(s *settings) *ternary { return &s.gpuDirect }),
-	"IB_GDA_DMABUF_ENABLE":   field(parseTernary, func(s *settings) *ternary { return &s.gdaDMABuf }),
-	"IB_GDA_MAX_HCA_PER_GPU": field(parseCount, func(s *settings) *count { return &s.gdaAdaptersPerGPU }),
-	"IB_GDA_MAX_SYS_LATENCY": field(parseSeconds, func(s *settings) *float64 { return &s.gdaMaxLatency }),
-	"RC_GDA_NUM_CHANNELS":    field(parseCount, func(s *settings) *count { return &s.gdaChannels }),
+	"IB_GID_INDEX":               field(parseCount, func(s *settings) *count { return &s.gidIndex }),
+	"GGA_GID_INDEX":              field(parseCount, func(s *settings) *count { return &s.ggaGIDIndex }),
+	"IB_SUBNET_PREFIX":           field(parseSubnetPrefix, func(s *settings) **ibaddr.SubnetPrefix { return &s.subnetPrefix }),
+	"IB_ETH_PAUSE_ON":            field(parseBool, func(s *settings) *bool { return &s.ethPauseOn }),
+	"IB_MLX5_DV":                 field(parseTernary, func(s *settings) *ternary { return &s.mlx5DV }),
+	"IB_MLX5_DEVX":               field(parseTernary, func(s *settings) *ternary { return &s.devx }),
+	"IB_GPU_DIRECT_RDMA":         field(parseTernary, func(s *settings) *ternary { return &s.gpuDirect }),
+	"IB_GDA_DMABUF_ENABLE":       field(parseTernary, func(s *settings) *ternary { return &s.gdaDMABuf }),
+	"IB_GDA_MAX_HCA_PER_GPU":     field(parseCount, func(s *settings) *count { return &s.gdaAdaptersPerGPU }),
+	"IB_GDA_MAX_SYS_LATENCY":     field(parseSeconds, func(s *settings) *float64 { return &s.gdaMaxLatency }),
+	"IB_GDA_RETAIN_INACTIVE_CTX": field(parseBool, func(s *settings) *bool { return &s.gdaRetainContext }),
+	"RC_GDA_NUM_CHANNELS":        field(parseCount, func(s *settings) *count { return &s.gdaChannels }),
 
 	"TCP_AF_PRIO":        field(parseFamilies, func(s *settings) *[]string { return &s.tcpFamilies }),
 	"TCP_BRIDGE_ENABLE":  field(parseBool, func(s *settings) *bool { return &s.tcpBridges }),
@@ -142,6 +144,7 @@ var globalSetters = map[string]setter[settings]{
 
 	"POSIX_USE_PROC_LINK":          field(parseBool, func(s *settings) *bool { return &s.posixProcLink }),
 	"CMA_MEMORY_INVALIDATE":        field(parseBool, func(s *settings) *bool { return &s.cmaInvalidate }),
+	"CUDA_COPY_DMABUF":             field(parseTernary, func(s *settings) *ternary { return &s.cudaDMABuf }),
 	"CUDA_IPC_ENABLE_MNNVL":        field(parseTernary, func(s *settings) *ternary { return &s.mnnvl }),
 	"CUDA_IPC_ENABLE_SAME_PROCESS": field(parseBool, func(s *settings) *bool { return &s.cudaIPCSameProcess }),
 
@@ -202,11 +205,6 @@ var ifaceSetters = map[string]ifaceSetter{
 	"ROCE_SUBNETS":           {isIB, field(parseSubnetFilter, func(s *ifaceSettings) *subnetFilter { return &s.subnets })},
 	"TM_ENABLE":              {hasTagMatching, field(parseBool, func(s *ifaceSettings) *bool { return &s.tagMatching })},
 	"ERROR_HANDLING":         {isMM, field(parseBool, func(s *ifaceSettings) *bool { return &s.errorHandling })},
-}
-
-// introduced holds the first release that knows a setting. Older ones ignore it.
-var introduced = map[string]reach.Version{
-	"FLID_ROUTE": 1_16_00, "TCP_BRIDGE_ENABLE": 1_16_00, "ROCE_SUBNETS": 1_18_00, "ROCE_REACHABILITY_MODE": 1_19_00,
 }
 
 // unmodelled names the settings that can change UCX's lanes or verdicts, and that we do not model.

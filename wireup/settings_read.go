@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/ucxrelease"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -66,6 +67,9 @@ func variablesOf(h *host.Host, overrides map[string]string) (conf, all map[strin
 	}
 	all = maps.Clone(conf)
 	maps.Copy(all, h.UCX.Env)
+	if list, ok := h.CUDA.Env[visibleDevices]; ok {
+		all[visibleDevices] = list
+	}
 	maps.Copy(all, overrides)
 	return conf, all
 }
@@ -90,7 +94,10 @@ func sectionApplies(section host.ConfSection, h *host.Host) bool {
 // readSettings parses the variables as a UCX release would.
 func readSettings(variables map[string]string, release reach.Version) (*settings, []IgnoredSetting, error) {
 	s := defaultSettings()
-	s.protocols = release >= 1_16_00
+	rules := ucxrelease.Of(release)
+	if s.protocols = rules.ProtocolsDefault; rules.MostDomains > 0 {
+		s.maxDomains = count(rules.MostDomains)
+	}
 	var ignored []IgnoredSetting
 	for _, name := range slices.SortedFunc(maps.Keys(variables), widerFirst) {
 		why, err := s.set(name, variables[name], release)
@@ -101,7 +108,7 @@ func readSettings(variables map[string]string, release reach.Version) (*settings
 			ignored = append(ignored, IgnoredSetting{name, why, why == notModelled})
 		}
 	}
-	if release < 1_22_00 {
+	if !rules.DeviceListRanges {
 		return s, ignored, nil
 	}
 	for kind, name := range deviceListNames {
@@ -131,12 +138,12 @@ func levelOf(variable string) int {
 	return -1
 }
 
-// BearsOnWireup reports whether a variable is a UCX setting that can change verdicts or lanes.
+// BearsOnWireup reports whether a variable is a setting that can change verdicts or lanes.
 func BearsOnWireup(variable string) bool {
 	// Only a setting that is modelled has its value read, and none takes this one.
 	const invalid = "all,all"
 	ignored, err := defaultSettings().set(variable, invalid, reach.Next)
-	return err != nil || ignored == notModelled
+	return err != nil || ignored == notModelled || variable == visibleDevices
 }
 
 const notModelled = "can change what UCX decides, and is not modelled"
@@ -145,6 +152,9 @@ const notModelled = "can change what UCX decides, and is not modelled"
 // a genuine setting that does not bear on wireup.
 func (s *settings) set(variable, value string, release reach.Version) (ignored string, err error) {
 	name, isUCX := strings.CutPrefix(variable, "UCX_")
+	if variable == visibleDevices {
+		return "", nil
+	}
 	if !isUCX {
 		return misspelt(variable), nil
 	}
@@ -154,7 +164,7 @@ func (s *settings) set(variable, value string, release reach.Version) (ignored s
 	} else if name == "MAX_NUM_EPS" {
 		transports = reach.Transports()
 	}
-	if since := max(introduced[name], introduced[suffix]); release < since {
+	if since := reach.Version(max(ucxrelease.Since(ucxrelease.Setting(name)), ucxrelease.Since(ucxrelease.Setting(suffix)))); release < since {
 		return fmt.Sprintf("is ignored by UCX %v; it came with %v", release, since), nil
 	}
 	if set, ok := globalSetters[name]; ok {

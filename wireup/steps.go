@@ -98,6 +98,9 @@ func (s *selector) addRendezvous() {
 	t, messages := s.settings, s.wants(FeatureTag|FeatureAM)
 	forRMA := s.wants(FeatureRMA) && t.rmaRails != 0
 	forMessages := messages && t.rndvRails != 0 && t.rndvScheme != "am" && t.rndvScheme != "rkey_ptr"
+	if !s.rules.RendezvousOnDemand {
+		forRMA, forMessages = s.wants(FeatureRMA), messages
+	}
 	if !forRMA && !forMessages {
 		return
 	}
@@ -111,13 +114,13 @@ func (s *selector) addRendezvous() {
 	case "put_zcopy":
 		j.local, j.remote = j.local|putZcopy, address.Put
 	}
-	j.local |= capabilityIf(s.request.ErrorMode != ErrorsNone && t.hasRendezvous(), survivesFailure)
+	j.local |= capabilityIf(s.request.ErrorMode != ErrorsNone && (t.hasRendezvous() || !s.rules.InvalidatesOnDemand), survivesFailure)
 
 	run := rails{limit: s.laneLimit(RoleRMABW)}
 	if !t.protocols || s.peer.Address.Release == 0 {
 		run.limit = t.rndvRails.or(maxLanes)
 	}
-	if am := s.laneOf(RoleAM); messages && s.peer.Address.Release >= 17 && am.local.Attributes.can.has(sharesTxRx) {
+	if am := s.laneOf(RoleAM); messages && s.shared.ExtraPath && am.local.Attributes.can.has(sharesTxRx) {
 		am.path, run.first, run.extraPath = 0, am.link, true
 	}
 	for _, memory := range memoryTypes {
@@ -135,19 +138,26 @@ func (s *selector) addAMBW() {
 	}
 	run := rails{limit: max(t.eagerRails.or(maxLanes), t.rndvRails.or(maxLanes))}
 	if !t.protocols {
-		run = rails{limit: t.eagerRails.or(maxLanes) - 1, first: s.laneOf(RoleAM).link}
+		run.limit = t.eagerRails.or(maxLanes)
+	}
+	if s.amIsFirstAMBW() {
+		run.limit, run.first = run.limit-1, s.laneOf(RoleAM).link
 	}
 	s.addRails(pointerTo(s.job(RoleAMBW)), run)
 }
 
+func (s *selector) amIsFirstAMBW() bool { return !s.settings.protocols || !s.rules.AMBWBesideAM }
+
 func (s *selector) addDevice() {
-	if !s.wants(FeatureDevice) || !s.settings.protocols {
+	if !s.wants(FeatureDevice) || !s.rules.DeviceLanes || !s.settings.protocols {
 		return
 	}
 	j, run := s.job(RoleDevice), rails{limit: s.laneLimit(RoleDevice)}
 	s.addRailsAndMesh(pointerTo(j.with(servesCUDA, "CUDA memory")), run)
-	// This run keeps rc_gda where the far wider cuda_ipc has pushed it out of the first.
-	s.addRailsAndMesh(pointerTo(j.with(servesCUDA|servesHost, "CUDA and host memory")), run)
+	if s.rules.SecondDeviceRun {
+		// This run keeps rc_gda where the far wider cuda_ipc has pushed it out of the first.
+		s.addRailsAndMesh(pointerTo(j.with(servesCUDA|servesHost, "CUDA and host memory")), run)
+	}
 }
 
 // wireupLane returns the lane that carries the handshake, or -1.

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/ucxrelease"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -49,7 +50,7 @@ func ParseFeatures(list string) (Features, error) {
 type Options struct {
 	// Version overrides the host's own UCX version. With neither it is [reach.Reference].
 	Version reach.Version
-	// Env holds UCX_* settings that override the host's.
+	// Env holds UCX_* settings and CUDA_VISIBLE_DEVICES, which override the host's.
 	Env       map[string]string
 	GDAPolicy reach.GDAPolicy
 	// Features is [FeatureTag] if it is zero.
@@ -59,9 +60,9 @@ type Options struct {
 	// PID tells processes on one host apart: two workers with the same are one
 	// worker. It also tells hosts apart whose boot ids and names are not known.
 	PID uint32
-	// GPUs holds the CUDA ordinals on which the process has a context. Only they
-	// get rc_gda devices, and adapters far from the first are rated slower. If it
-	// is empty every GPU has a context, and none is the current one.
+	// GPUs holds the machine's numbers of the GPUs on which the process has a
+	// context, or [NoGPU]. The first is current, and adapters far from it are rated
+	// slower. If it is empty every visible GPU has a context, and none is current.
 	GPUs []int
 }
 
@@ -90,11 +91,12 @@ type Worker struct {
 	// Assumptions are those about speeds and distances. Those about addresses are in each port's Doubts.
 	Assumptions []Assumption
 
+	rules    *ucxrelease.Rules
 	settings *settings
 	process  reach.Process
 	// domains holds the name of each memory domain: tcp, mlx5_0, cuda_cpy.
 	domains []string
-	gpus    []int
+	cuda    cudaProcess
 
 	// active holds the resources that are not closed.
 	active                              []*Resource
@@ -114,6 +116,7 @@ func Open(h *host.Host, options Options) (*Worker, error) {
 		}
 	}
 	w.Version = w.Version.OrReference()
+	w.rules = ucxrelease.Of(w.Version)
 
 	conf, env := variablesOf(h, options.Env)
 	var err error
@@ -126,11 +129,9 @@ func Open(h *host.Host, options Options) (*Worker, error) {
 		return inConf && value == env[s.Name] && isTuning(s.Name)
 	})
 	w.Env, w.Ports, w.process = env, Ports(h), w.processOf(options.PID)
-	w.UUID, w.gpus = uint64(w.process.System)*31+uint64(w.process.PID), slices.Clone(options.GPUs)
-	for _, ordinal := range w.gpus {
-		if have := len(gpusOf(h, "nvidia")); ordinal < 0 || ordinal >= have {
-			return nil, fmt.Errorf("there is no GPU %d: the host's facts show %d NVIDIA GPUs", ordinal, have)
-		}
+	w.UUID = uint64(w.process.System)*31 + uint64(w.process.PID)
+	if err := w.startCUDA(options.GPUs); err != nil {
+		return nil, err
 	}
 
 	if err := newOpener(w, options).open(); err != nil {
@@ -156,7 +157,7 @@ func (w *Worker) processOf(pid uint32) reach.Process {
 		NetNS:      reach.Namespace(h.Process.NetNS.Or(0)),
 		IPCNS:      reach.Namespace(h.Process.IPCNS.Or(0)),
 		PIDNS:      reach.Namespace(h.Process.PIDNS.Or(0)),
-		MNNVL:      len(h.GPUs) > 0 && h.GPUs[0].NVLinkDomain.IsKnown() && w.settings.mnnvl != no,
+		MNNVL:      len(h.GPUs) > 0 && h.GPUs[0].NVLinkDomain.IsKnown() && !h.GPUDirect.NVML.Is(false) && w.rules.MNNVL && w.settings.mnnvl != no,
 		NoProcLink: !w.settings.posixProcLink,
 	}
 	var err error
@@ -167,6 +168,14 @@ func (w *Worker) processOf(pid uint32) reach.Process {
 		process.System = reach.SystemID(hash.Sum64())
 	}
 	return process
+}
+
+// StandIn says, in a sentence, which release stands in for one that was not held against real UCX. It is empty for one that was.
+func (w *Worker) StandIn() string {
+	if w.Version.StandIn() == w.Version {
+		return ""
+	}
+	return fmt.Sprintf("UCX %v behaves as %v does, the nearest release that was held against real UCX, but for what its source shows", w.Version, w.Version.StandIn())
 }
 
 // AllowsRDMA reports whether UCX_TLS admits a transport that carries data over an RDMA port.
@@ -193,7 +202,7 @@ func (w *Worker) AllowsDevice(name string) bool {
 func (w *Worker) GDAChannels() int {
 	const most = 256
 	channels := 1
-	for w.Version >= 1_21_00 && channels < min(w.settings.gdaChannels.or(1), most) {
+	for channels < min(w.settings.gdaChannels.or(1), most) {
 		channels *= 2
 	}
 	return channels

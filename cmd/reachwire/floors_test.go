@@ -18,7 +18,7 @@ var floors = []struct {
 	{"fabric/pair", 4},
 	{"internal/model/wire", 3}, {"internal/model/stack", 3}, {"fuzz", 3},
 	{"internal/model", 2}, {"internal/read", 2}, {"host/capture", 2}, {"wireup", 2},
-	{"host", 1}, {"reach", 1}, {"fabric", 1},
+	{"host", 1}, {"internal/adapters", 1}, {"reach", 1}, {"fabric", 1},
 }
 
 func within(path, folder string) bool { return path == folder || strings.HasPrefix(path, folder+"/") }
@@ -33,7 +33,7 @@ func floorOf(path string) int {
 }
 
 func TestImportsPointDown(t *testing.T) {
-	core := []string{"ibaddr", "host", "reach", "wireup", "wireup/address", "fuzz", "internal/model/ports"}
+	core := []string{"ibaddr", "host", "reach", "wireup", "wireup/address", "fuzz", "internal/model/ports", "internal/adapters", "internal/ucxrelease"}
 	onlyUsers := map[string]string{"k8s.io/client-go": "internal/kube", "go.opentelemetry.io/": "internal/ops/telemetry", "github.com/prometheus/": "internal/ops/telemetry"}
 	for path, listed := range goPackages(t) {
 		short, ours := strings.CutPrefix(path, module)

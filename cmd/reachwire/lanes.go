@@ -52,15 +52,12 @@ rest on facts that are missing.`,
 		Args: wantArgs(2, 2),
 	}
 	flags := addPairFlags(command)
-	gpusA := command.Flags().IntSlice("gpu-a", nil, "A's process uses only the GPUs in `LIST` (default: all)")
-	gpusB := command.Flags().IntSlice("gpu-b", nil, "B's process uses only the GPUs in `LIST` (default: all)")
 	failover := command.Flags().Bool("failover", false, "like --peer-errors, in UCX's failover mode")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		optionsA, optionsB, err := flags.pairOptions()
 		if err != nil {
 			return usageError(command, err)
 		}
-		optionsA.GPUs, optionsB.GPUs = *gpusA, *gpusB
 		request := wireup.Request{Trace: a.verbose}
 		if *failover {
 			request.ErrorMode = wireup.ErrorsFailover

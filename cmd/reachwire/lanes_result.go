@@ -92,10 +92,13 @@ func newLanesPair(p wireup.Pair) lanesPair {
 	return lanesPair{p.Local.Transport.String(), p.Local.Device, decodedIf(p.Remote != nil, p.Entry), p.RemoteDevice()}
 }
 
-// details returns what a failure has as well as an endpoint.
+// trace is that of the endpoint, or of the failure.
 func (r *lanesRun) trace() []wireup.Step {
 	if failure, ok := errs.As[*wireup.UnreachableError](r.failure); ok {
 		return failure.Trace
+	}
+	if fatal, ok := errs.As[*wireup.FatalError](r.failure); ok {
+		return fatal.Endpoint.Trace
 	}
 	if r.endpoint == nil {
 		return nil
@@ -122,9 +125,13 @@ func newLanesResult(run *lanesRun) *lanesResult {
 	if run.b.worker != nil {
 		result.addSide(run.b, certainty.PeerUnseen)
 	}
-	if version := run.a.worker.Version; version != reach.Reference {
-		result.Notes = append(result.Notes, fmt.Sprintf(
-			"what can reach what follows UCX %v, but the lanes are chosen as UCX %v chooses them", version, reach.Reference))
+	for _, side := range []lanesSide{run.a, run.b} {
+		if side.worker == nil {
+			continue
+		}
+		if note := side.worker.StandIn(); note != "" && !slices.Contains(result.Notes, note) {
+			result.Notes = append(result.Notes, note)
+		}
 	}
 	return result
 }

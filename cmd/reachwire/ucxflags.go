@@ -15,6 +15,7 @@ import (
 type ucxFlags struct {
 	env, envA, envB              []string
 	version, gdaPolicy, features string
+	gpusA, gpusB                 gpuList
 	peerErrors                   bool
 }
 
@@ -34,8 +35,27 @@ func addPairFlags(command *cobra.Command) *ucxFlags {
 	f := addUCXFlags(command)
 	command.Flags().StringArrayVar(&f.envA, "env-a", nil, "set `UCX_X=V` on A only")
 	command.Flags().StringArrayVar(&f.envB, "env-b", nil, "set `UCX_X=V` on B only")
+	f.addGPUFlags(command)
 	return f
 }
+
+func (f *ucxFlags) addGPUFlags(command *cobra.Command) {
+	const usage = "'s process has a context on the GPUs in `LIST`, the current one first, or on none (default: all)"
+	command.Flags().Var(&f.gpusA, "gpu-a", "A"+usage)
+	command.Flags().Var(&f.gpusB, "gpu-b", "B"+usage)
+}
+
+// A gpuList is the value of --gpu-a or --gpu-b. Each further use of the flag adds to it.
+type gpuList []int
+
+func (l *gpuList) Set(list string) error {
+	gpus, err := wireup.ParseGPUs(list)
+	*l = append(*l, gpus...)
+	return err
+}
+
+func (l *gpuList) String() string { return strings.Trim(fmt.Sprint([]int(*l)), "[]") }
+func (l *gpuList) Type() string   { return "intSlice" }
 
 // options returns the options that hold for all hosts.
 func (f *ucxFlags) options() (options wireup.Options, err error) {
@@ -66,6 +86,7 @@ func (f *ucxFlags) pairOptions() (a, b wireup.Options, err error) {
 	}
 	b = a
 	a.PID, b.PID = 1, 2
+	a.GPUs, b.GPUs = f.gpusA, f.gpusB
 	if a.Env, err = withSettings(a.Env, f.envA); err != nil {
 		return a, b, err
 	}

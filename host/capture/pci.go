@@ -98,7 +98,7 @@ func gpuVendor(vendor uint16, class uint32) string {
 }
 
 // computeMajors is keyed by the high byte of NVIDIA's PCI device id, which names the chip.
-var computeMajors = map[uint16]int{0x1e: 7, 0x20: 8, 0x22: 8, 0x23: 9, 0x25: 8, 0x26: 8, 0x27: 8, 0x29: 10}
+var computeMajors = map[uint16]int{0x15: 6, 0x1d: 7, 0x1e: 7, 0x20: 8, 0x22: 8, 0x23: 9, 0x24: 8, 0x25: 8, 0x26: 8, 0x27: 8, 0x28: 8, 0x29: 10, 0x31: 10}
 
 // readGPUs also reports whether it could tell what each PCI function is.
 func readGPUs(sys, proc tree.Node) (gpus host.List[host.GPU], sawEveryFunction bool) {

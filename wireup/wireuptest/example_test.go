@@ -44,15 +44,15 @@ func ExampleScenario_UCX() {
 // Two GPUs on different rails, with routes between the rails.
 func ExampleScenario_GDAPolicy() {
 	s := wireuptest.New(wireuptest.Cluster{Network: wireuptest.RoutedRoCE, GPUs: 8}).Features(wireup.FeatureAM | wireup.FeatureDevice)
-	s.A.UseGPUs(0)
-	s.B.UseGPUs(1)
+	s.A.Env("CUDA_VISIBLE_DEVICES=0")
+	s.B.Env("CUDA_VISIBLE_DEVICES=1")
 	for _, policy := range []reach.GDAPolicy{reach.GDAAlways, reach.GDAIB, reach.GDARelaxed} {
 		fmt.Println(policy, s.GDAPolicy(policy).Lanes().Role(wireup.RoleDevice))
 	}
 	// Output:
-	// always [rc_gda cuda0-mlx5_0:1 -> cuda1-mlx5_1:1]
+	// always [rc_gda cuda0-mlx5_0:1 -> cuda0-mlx5_1:1]
 	// ib []
-	// relaxed [rc_gda cuda0-mlx5_0:1 -> cuda1-mlx5_1:1]
+	// relaxed [rc_gda cuda0-mlx5_0:1 -> cuda0-mlx5_1:1]
 }
 
 // A rule of one's own replaces UCX's: here, that rails must not be crossed.

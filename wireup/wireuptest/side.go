@@ -50,9 +50,10 @@ func (s *Side) UCX(version string) *Side {
 	return s.note(err)
 }
 
-// UseGPUs limits the process to some GPUs. The first is its current one.
-func (s *Side) UseGPUs(ordinals ...int) *Side {
-	s.Options.GPUs = ordinals
+// UseGPUs says on which of the machine's GPUs the process has a context: the current
+// one first, or [wireup.NoGPU]. To hide the others, set CUDA_VISIBLE_DEVICES with Env.
+func (s *Side) UseGPUs(gpus ...int) *Side {
+	s.Options.GPUs = gpus
 	return s
 }
 

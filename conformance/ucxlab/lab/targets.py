@@ -37,7 +37,8 @@ TARGETS = [
     Target("RoCE route verdict, 8 NICs", "reach", ROUTE_VERDICT + "/8nics", "roce8", "uct_iface_is_reachable_v2", 20),
     Target("unpack a worker, 8 NICs", "wireup/address", "BenchmarkUnpack8NICs", "ib8", "ucp_address_unpack", 3),
     Target("select lanes, 1 IB NIC", "wireup", "BenchmarkSelect/ib1", "ib1", "ucp_wireup_select_lanes", 10, True),
-    Target("select lanes, 8 IB NICs", "wireup", "BenchmarkSelect/ib8", "ib8", "ucp_wireup_select_lanes", 10, True),
+    Target("select lanes, 8 IB NICs", "wireup", "BenchmarkSelect/ib8", "ib8", "ucp_wireup_select_lanes", 15, True),
+    Target("select lanes, 8 GPUs", "wireup", "BenchmarkSelect/gpu8", "gpu8", "ucp_wireup_select_lanes", 10, True),
     Target("select lanes, 8 RoCE NICs", "wireup", "BenchmarkSelect/roce8", "roce8", "ucp_wireup_select_lanes", 200,
            True),
 ]
@@ -98,9 +99,10 @@ def duration(nanoseconds: float) -> str:
     return f"{nanoseconds / scale:.1f} {unit}"
 
 
-def show(what: str, ours: float, peer: float, ratio: float, target: str, met: bool, note: str = "") -> None:
+def show(what: str, ours: float, peer: float, ratio: float, target: str, met: bool, note: str = "") -> bool:
     print(f"{what:28}{duration(ours):>10}{duration(peer):>10}{ratio:8.1f}x {target:>8}  {'met' if met else 'missed'}"
           + note, flush=True)
+    return met
 
 
 def main(reachwire: Path) -> None:
@@ -110,15 +112,19 @@ def main(reachwire: Path) -> None:
         sys.exit("ucxlab: no Go benchmark is named " + ", ".join(sorted(missing)))
     ucx = {pair: dict(bench.measure(pair)) for pair in dict.fromkeys(t.pair for t in TARGETS)}
     print(f"{'':28}{'reachwire':>10}{'UCX':>10}{'ratio':>9} {'target':>8}")
+    results = []
     for t in TARGETS:
         (ns, allocations), peer = ours[t.benchmark], ucx[t.pair][t.ucx_function]
         met = peer / ns >= t.speedup and (t.may_allocate or not allocations)
-        show(t.what, ns, peer, peer / ns, f">= {t.speedup}x", met, f", {allocations} allocs")
+        results.append(show(t.what, ns, peer, peer / ns, f">= {t.speedup}x", met, f", {allocations} allocs"))
     many, few = ours[more_routes], ours[ROUTE_VERDICT + "/8nics"]
     slowdown = many.nanoseconds / few.nanoseconds
-    show("10x the routes, against 1x", many.nanoseconds, few.nanoseconds, slowdown,
-         f"<= {MAX_SLOWDOWN_WITH_MORE_ROUTES}x", slowdown <= MAX_SLOWDOWN_WITH_MORE_ROUTES and not many.allocations,
-         f", {many.allocations} allocs")
+    met = slowdown <= MAX_SLOWDOWN_WITH_MORE_ROUTES and not many.allocations
+    results.append(show("10x the routes, against 1x", many.nanoseconds, few.nanoseconds, slowdown,
+                        f"<= {MAX_SLOWDOWN_WITH_MORE_ROUTES}x", met, f", {many.allocations} allocs"))
     for pair in ("ib8", "roce8"):
         ns, peer = process_times(reachwire.resolve(), pair)
-        show(f"check, ucx_info -d: {pair}", ns, peer, peer / ns, f">= {PROCESS_SPEEDUP}x", peer / ns >= PROCESS_SPEEDUP)
+        results.append(show(f"check, ucx_info -d: {pair}", ns, peer, peer / ns, f">= {PROCESS_SPEEDUP}x",
+                            peer / ns >= PROCESS_SPEEDUP))
+    if not all(results):
+        sys.exit("ucxlab: a target was missed")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/adapters"
 )
 
 // A Port is an RDMA port, with the gaps in its facts filled from the host's other facts.
@@ -171,7 +172,7 @@ func (p *Port) versionOf(position int) host.Fact[ibaddr.RoCEVersion] {
 		return host.Known(ibaddr.RoCEv2)
 	case slices.ContainsFunc(p.GIDs[position+1:], same), !p.SomeGIDs && IsMlx4(p.Adapter):
 		return host.Known(ibaddr.RoCEv1)
-	case strings.HasPrefix(p.Adapter.Name, "rxe"), strings.HasPrefix(p.Adapter.Name, "irdma"):
+	case adapters.Of(p.Adapter).RoCEv2Only:
 		return host.Known(ibaddr.RoCEv2)
 	}
 	return host.Fact[ibaddr.RoCEVersion]{}

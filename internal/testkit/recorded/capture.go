@@ -17,6 +17,7 @@ type facts struct {
 	Description json.RawMessage
 	// Sysfs has a string for a file, and {"link": target} for a link.
 	Sysfs    map[string]any
+	Procfs   map[string]string
 	CPUInfo  string
 	IPAddr   json.RawMessage `json:"ip_addr"`
 	IPRoute  json.RawMessage `json:"ip_route"`
@@ -28,6 +29,10 @@ type facts struct {
 		MachineID string `json:"machine_id"`
 		NS        map[string]uint64
 		HCAs      []describedHCA
+		NVIDIA    struct{ NVML bool }
+		GPUs      []struct {
+			NVLinkDomain *string `json:"nvlink_domain"`
+		}
 	}
 }
 
@@ -59,6 +64,12 @@ func (f *facts) capture() fs.FS {
 		case map[string]any:
 			add("sys/"+name, fmt.Sprint(content["link"]), fs.ModeSymlink)
 		}
+	}
+	for name, content := range f.Procfs {
+		add("proc/"+name, content, 0)
+	}
+	if len(f.described.GPUs) > 0 {
+		add("nvml.json", f.nvmlSnapshot(), 0)
 	}
 	for kind, inode := range f.described.NS {
 		add("proc/self/ns/"+kind, fmt.Sprintf("%s:[%d]", kind, inode), fs.ModeSymlink)
@@ -104,5 +115,16 @@ func (f *facts) verbsSnapshot() string {
 		})
 	}
 	text, _ := json.Marshal(object{"reachwire": 1, "devices": devices}) // plain values always encode
+	return string(text)
+}
+
+// nvmlSnapshot returns what only NVML tells, as a partial snapshot.
+func (f *facts) nvmlSnapshot() string {
+	type object = map[string]any
+	var gpus []object
+	for i, gpu := range f.described.GPUs {
+		gpus = append(gpus, object{"index": i, "nvlink_domain": gpu.NVLinkDomain})
+	}
+	text, _ := json.Marshal(object{"reachwire": 1, "gpus": gpus, "gpudirect": object{"nvml": f.described.NVIDIA.NVML}})
 	return string(text)
 }

@@ -40,7 +40,7 @@ func Current(t testing.TB) Corpus {
 }
 
 // Older returns the recordings of earlier releases, each in a folder named by
-// its version. They hold reach and pairs lines only.
+// its version.
 func Older(t testing.TB) []Corpus {
 	t.Helper()
 	current := Current(t)
@@ -67,10 +67,22 @@ func Reaches(t testing.TB) []*Reach { t.Helper(); return Current(t).Reaches(t) }
 // Pairs returns the pairs lines of the current corpus.
 func Pairs(t testing.TB) []*Pair { t.Helper(); return Current(t).Pairs(t) }
 
+// Named returns the pairs of another kind: gpu, efa or rules.
+func (c Corpus) Named(t testing.TB, kind string) []*Pair {
+	t.Helper()
+	return decoded[Pair](t, c, kind)
+}
+
+// Has reports whether the corpus has lines of that kind.
+func (c Corpus) Has(kind string) bool {
+	_, err := os.Stat(filepath.Join(c.dir, kind+".jsonl.gz"))
+	return err == nil
+}
+
 // Versions returns the pairs in which B runs an older release.
 func Versions(t testing.TB) []*Pair { t.Helper(); return decoded[Pair](t, Current(t), "versions") }
 
-// Bench returns a pair on which the lab times UCX: ib1, ib8, roce1 or roce8.
+// Bench returns a pair on which the lab times UCX: ib1, ib8, roce1, roce8 or gpu8.
 func Bench(t testing.TB, name string) *Pair {
 	t.Helper()
 	for _, pair := range decoded[Pair](t, Corpus{dir: stored(t, "ucx")}, "bench") {

@@ -38,48 +38,55 @@ func Description(t testing.TB, id string) json.RawMessage {
 // Host returns the line's host, with the settings and the UCX release that answered.
 func (r *Reach) Host(t testing.TB) *host.Host {
 	t.Helper()
-	return r.running(t, r.HostID, r.Env, &Side{UCX: r.UCX})
+	return r.running(t, r.HostID, r.Env, &Side{UCX: r.UCX}, nil)
 }
 
 // HostA returns host A, with its settings, UCX release and order of modules.
 func (p *Pair) HostA(t testing.TB) *host.Host {
 	t.Helper()
-	return p.running(t, p.HostIDA, p.EnvA, &p.A)
+	return p.running(t, p.HostIDA, p.EnvA, &p.A, p.CUDAA)
 }
 
 // HostB is like [Pair.HostA].
 func (p *Pair) HostB(t testing.TB) *host.Host {
 	t.Helper()
-	return p.running(t, p.HostIDB, p.EnvB, &p.B)
+	return p.running(t, p.HostIDB, p.EnvB, &p.B, p.CUDAB)
 }
 
-func (o origin) running(t testing.TB, id string, env map[string]string, side *Side) *host.Host {
+func (o origin) running(t testing.TB, id string, env map[string]string, side *Side, cuda *CUDA) *host.Host {
 	t.Helper()
 	h := o.host(t, id)
 	h.UCX.Version = host.Known(side.UCX)
 	h.UCX.Env = maps.Clone(env)
 	h.UCX.Modules = side.modules()
+	if cuda != nil && cuda.Visible != nil {
+		h.CUDA.Env = map[string]string{"CUDA_VISIBLE_DEVICES": strings.ReplaceAll(strings.Trim(fmt.Sprint(cuda.Visible), "[]"), " ", ",")}
+	}
 	return h
 }
 
 // modules gives the transport modules in the order in which the side loaded them.
 func (s *Side) modules() host.List[string] {
-	ib := host.List[string]{"ib", "ib_mlx5"}
-	if s.UCX < "1.18" { // mlx5 was part of the ib module
-		ib = ib[:1]
+	first := func(module string) int {
+		return slices.IndexFunc(s.Resources, func(r Resource) bool {
+			return strings.HasPrefix(r.TL, module) || (module == "ib" && strings.Contains(r.Device, ":"))
+		})
 	}
-	cma := slices.IndexFunc(s.Resources, func(r Resource) bool { return r.TL == "cma" })
-	rdma := slices.IndexFunc(s.Resources, func(r Resource) bool { return strings.Contains(r.Device, ":") })
-	if cma >= 0 && cma < rdma {
-		return slices.Insert(ib, 0, "cma")
+	modules := host.List[string]{"cuda", "ib", "cma"}
+	slices.SortStableFunc(modules, func(a, b string) int { return first(a) - first(b) })
+	// These are the modules of conda-forge's builds.
+	for _, later := range [][2]string{{"1.18", "ib_mlx5"}, {"1.19", "ib_efa"}, {"1.22", "ib_mlx5_gda"}} {
+		if s.UCX >= later[0] {
+			modules = append(modules, later[1])
+		}
 	}
-	return append(ib, "cma")
+	return modules
 }
 
 func holder(t testing.TB, id string) origin {
 	t.Helper()
 	dir := Current(t).dir
-	for _, name := range []string{"bench", "reach", "versions", "pairs"} {
+	for _, name := range []string{"bench", "reach", "versions", "pairs", "rules", "efa", "gpu"} {
 		o := origin{filepath.Join(dir, name+".hosts.jsonl.gz")}
 		if lines, _ := o.hostLines(); lines[id] != nil {
 			return o

@@ -12,6 +12,9 @@ type Pair struct {
 	EnvB       map[string]string `json:"env_b"`
 	Features   []string
 	PeerErrors bool `json:"peer_errors"`
+	// These are nil on a host without GPUs.
+	CUDAA *CUDA `json:"cuda_a"`
+	CUDAB *CUDA `json:"cuda_b"`
 
 	A, B Side
 	// A direction is nil if a side did not open. Versions lines have no BToA.
@@ -19,6 +22,26 @@ type Pair struct {
 	BToA *Direction `json:"b_to_a"`
 	// BUnpacked is, in versions lines, B's reading of its own address.
 	BUnpacked *Unpacked `json:"b_unpacked"`
+}
+
+// CUDA is what a process had done with CUDA when it started UCX.
+type CUDA struct {
+	// Visible is CUDA_VISIBLE_DEVICES, or nil. The others are ordinals among those.
+	Visible, Contexts []int
+	Current           *int
+}
+
+// GPUs returns the same as a value for wireup.Options.GPUs.
+func (c *CUDA) GPUs() []int {
+	switch {
+	case c == nil, c.Current == nil && len(c.Contexts) > 0:
+		return nil
+	case c.Current == nil:
+		return []int{-1}
+	case c.Visible == nil:
+		return []int{*c.Current}
+	}
+	return []int{c.Visible[*c.Current]}
 }
 
 // A Side is one UCP worker. If Error is set, it has only its UCX version and Log.

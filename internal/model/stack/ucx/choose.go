@@ -13,6 +13,7 @@ import (
 	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
+	"github.com/reachwire/reachwire/internal/errs"
 )
 
 func (m *model) Meet(peer *stack.Process, q stack.Question) (own, theirs *stack.Process) {
@@ -92,6 +93,10 @@ func (m *model) chooseTowards(c *stack.Choice, other *model, q stack.Question, h
 		return
 	}
 	endpoint, err := m.worker.Select(peer, request)
+	if fatal, dies := errs.As[*wireup.FatalError](err); dies {
+		c.Connects, c.LacksHandshake, c.Obstacle = false, false, cmp.Or(c.Obstacle, m.death(fatal))
+		return
+	}
 	if err != nil {
 		var failure *wireup.UnreachableError
 		refused := errors.As(err, &failure)
@@ -126,6 +131,17 @@ func (m *model) chooseTowards(c *stack.Choice, other *model, q stack.Question, h
 		total = endpoint.Lanes[0].Bandwidth
 	}
 	c.Bandwidth = min(c.Bandwidth, total)
+}
+
+// death says why UCX does not survive the lanes that it chooses.
+func (m *model) death(fatal *wireup.FatalError) *cause.Cause {
+	c := cause.New(fabric.GDANotReady, "%v", fatal).In(cause.Place{Host: m.Name(), Name: fatal.Lane.Local.Device})
+	if fatal.Cause == wireup.NoHandshakeLane {
+		c = c.Fixf("Have the application ask for UCP_FEATURE_AM beside UCP_FEATURE_DEVICE, as --features am,device does.")
+	} else {
+		c = c.Fixf("Enable DEVX on %s, or leave %s out of UCX_NET_DEVICES.", fatal.Lane.Local.Port.Adapter.Name, fatal.Lane.Local.Device)
+	}
+	return &c
 }
 
 // mayBeAlike reports whether two hosts in unified mode, which needs equal lists

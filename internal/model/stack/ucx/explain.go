@@ -145,7 +145,7 @@ func (m *model) explainAssumptions(list *cause.List) {
 	case !installed.Version.IsKnown() && m.Options.Version == 0:
 		assume(true, "ucx_info -v", "UCX is %v", version)
 	default:
-		assume(version != reach.Reference, "", "UCX %v chooses among the paths that it accepts as %v does", version, reach.Reference)
+		assume(m.worker.StandIn() != "", "", "%s", m.worker.StandIn())
 	}
 	listed := !installed.Resources.IsUnknown() && !installed.ResourcesPartial
 	assume(installed.Modules.IsUnknown() && !listed, "ucx_info -d", "UCX was built with the usual modules")

@@ -25,9 +25,12 @@ type gpuPair struct {
 
 func gpuOf(i *stack.Iface) int { return resourceOf(i).GPU }
 
-// gdaIfaces returns each GPU's rc_gda interfaces, for the GPUs that have any.
+// gdaIfaces returns each GPU's rc_gda interfaces, for the GPUs in question that have any.
 func (m *model) gdaIfaces() [][]*stack.Iface {
-	gpus := group.By(group.Where(m.Ifaces, func(i *stack.Iface) bool { return i.Transport == reach.RCGDA }), gpuOf)
+	chosen := m.Options.GPUs
+	gpus := group.By(group.Where(m.Ifaces, func(i *stack.Iface) bool {
+		return i.Transport == reach.RCGDA && (len(chosen) == 0 || chosen[0] == wireup.NoGPU || slices.Contains(chosen, gpuOf(i)))
+	}), gpuOf)
 	slices.SortFunc(gpus, func(x, y []*stack.Iface) int { return gpuOf(x[0]) - gpuOf(y[0]) })
 	return gpus
 }
@@ -121,7 +124,7 @@ func (m *model) channelsDiffer(other *model) bool {
 	return other.worker != nil && m.worker.GDAChannels() != other.worker.GDAChannels()
 }
 
-var gapGPUs = wire.Gap{Fact: "its GPUs, and which have an rc_gda device", Command: "ucx_info -d; nvidia-smi topo -m"}
+var gapGPUs = wire.Gap{Fact: "its GPUs, and which have an rc_gda device", Command: "UCX_IB_GDA_RETAIN_INACTIVE_CTX=y ucx_info -d; nvidia-smi topo -m"}
 
 // explainGDA reports on rc_gda, and returns a headline if it was asked for and fails.
 func (m *model) explainGDA(list *cause.List, other *model, j stack.Judged) (headline cause.Text) {

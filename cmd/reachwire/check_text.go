@@ -2,11 +2,13 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/ops/term"
 	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/reach"
@@ -32,6 +34,7 @@ func (a *app) printCheck(r *pair.Report) {
 	}
 	a.out.Findings(others)
 	if a.verbose {
+		a.printRoles(r)
 		a.printPaths(r)
 	}
 	if len(assumptions) > 0 {
@@ -55,6 +58,22 @@ func (a *app) printCheck(r *pair.Report) {
 		a.out.Linef("Host facts cannot show a switch or a cable. To confirm on the wire:")
 		a.out.Linef("  %s  # on %s, first", r.Confirm.B, words.ShellQuote(r.B))
 		a.out.Linef("  %s  # on %s", r.Confirm.A, words.ShellQuote(r.A))
+		if r.Confirm.Note != "" {
+			a.out.Paragraph("", r.Confirm.Note)
+		}
+	}
+}
+
+func (a *app) printRoles(r *pair.Report) {
+	var rows [][]term.Cell
+	for _, alike := range group.By(r.Ports, func(p pair.PortRole) [3]string { return [3]string{p.Host, p.Role, p.Why} }) {
+		names := group.Map(alike, func(p pair.PortRole) string { return p.Name })
+		rows = append(rows, term.Row(alike[0].Host, alike[0].Role, strings.Join(names, " ")+": "+alike[0].Why))
+	}
+	if rows != nil {
+		a.out.Blank()
+		a.out.Linef("What the ports are for (--ports names the compute ports):")
+		a.out.Table([]string{"host", "role", "ports"}, rows)
 	}
 }
 
@@ -68,11 +87,17 @@ func (a *app) printRows(r *pair.Report) {
 		heading[0], heading[1] = "A", "B"
 	}
 	var rows [][]term.Cell
-	for _, row := range r.Devices {
+	// Ports that are for something else matter only if the job uses them.
+	shown := group.Where(r.Devices, func(row pair.Row) bool { return row.Role == "" || row.Transport != "" })
+	for _, row := range shown {
+		lane := cmp.Or(row.Transport, "-")
+		if row.Role != "" {
+			lane += " (" + row.Role + ")"
+		}
 		cells := append(term.Row(cmp.Or(row.A, "-"), cmp.Or(row.B, "-")), answerCells[row.UCX], answerCells[row.Wire])
-		rows = append(rows, append(cells, term.Row(cmp.Or(row.Transport, "-"), string(row.Code))...))
+		rows = append(rows, append(cells, term.Row(lane, string(row.Code))...))
 	}
-	if !slices.ContainsFunc(r.Devices, func(row pair.Row) bool { return row.Code != "" }) {
+	if !slices.ContainsFunc(shown, func(row pair.Row) bool { return row.Code != "" }) {
 		heading[len(heading)-1] = ""
 	}
 	if r.Stack == pair.Verbs {
@@ -83,6 +108,13 @@ func (a *app) printRows(r *pair.Report) {
 	}
 	a.out.Blank()
 	a.out.Table(heading, rows)
+	var others []string
+	for _, alike := range group.By(group.Where(r.Devices, func(row pair.Row) bool { return row.Role != "" && row.Transport == "" }), func(row pair.Row) string { return row.Role }) {
+		others = append(others, fmt.Sprintf("%d %s", len(alike), alike[0].Role))
+	}
+	if others != nil {
+		a.out.Paragraph("  ", "Other ports: "+strings.Join(others, ", ")+". -v says why.")
+	}
 }
 
 // printPaths prints every pair of devices once for each outcome, with the transports that have it.

@@ -6,13 +6,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/fabric/pair"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/wireup"
 )
 
 // questionFlags holds the flags that say what a pair of hosts must be able to do.
 type questionFlags struct {
-	stack, require string
-	wireOnly       bool
+	stack, require, ports string
+	wireOnly              bool
 }
 
 func addQuestionFlags(command *cobra.Command) *questionFlags {
@@ -20,6 +21,7 @@ func addQuestionFlags(command *cobra.Command) *questionFlags {
 	flags.StringVar(&f.stack, "stack", "", "the job's data goes through `NAME`: ucx (default) or verbs")
 	flags.BoolVar(&f.wireOnly, "wire-only", false, "--stack verbs: can the ports carry RDMA at all?")
 	flags.StringVar(&f.require, "require", "", "the data must travel over `WHAT`: rdma, gda or any")
+	flags.StringVar(&f.ports, "ports", "", "the compute ports are those of `PATTERN`: mlx5_[0,3-6],ibp*")
 	command.MarkFlagsMutuallyExclusive("stack", "wire-only")
 	return f
 }
@@ -31,6 +33,11 @@ func (f *questionFlags) read(ucx *ucxFlags) (setup pair.Setup, options pair.Opti
 	} else if f.stack != "" {
 		if setup.Stack, err = pair.ParseStack(f.stack); err != nil {
 			return setup, options, fmt.Errorf("--stack: %w", err)
+		}
+	}
+	if setup.Ports = f.ports; f.ports != "" {
+		if _, err = ports.ParsePattern(f.ports); err != nil {
+			return setup, options, fmt.Errorf("--ports: %w", err)
 		}
 	}
 	if ucx.peerErrors {

@@ -15,10 +15,10 @@ import (
 	"github.com/reachwire/reachwire/internal/words"
 )
 
-// forNCCL names the lanes' ports for NCCL. It takes one GID index and one
+// forNCCL names the lanes' compute ports for NCCL. It takes one GID index and one
 // P_Key index for all ports, so those are given only where the ports agree.
 func (j *judgement) forNCCL() (c stack.Change) {
-	lanes := group.Where(j.worst.lanes, func(l lane) bool { return l.Local.Port != nil && !l.Handshake })
+	lanes := group.Where(j.worst.lanes, func(l lane) bool { return l.Local.Port != nil && !l.Handshake && j.isRail(l.Path) })
 	gids := group.Distinct(group.Map(lanes, func(l lane) int {
 		if l.Local.LinkLayer != ibaddr.Ethernet {
 			return ports.UnknownGIDIndex
@@ -46,21 +46,35 @@ func (j *judgement) forNCCL() (c stack.Change) {
 
 // confirmation returns the perftest commands that try a lane for real.
 func (j *judgement) confirmation() *Commands {
-	i := slices.IndexFunc(j.worst.lanes, func(l lane) bool { return l.Local.Process == j.a && l.Local.Port != nil && l.Remote.Port != nil })
-	if i < 0 {
+	lanes := group.Where(j.worst.lanes, func(l lane) bool { return l.Local.Process == j.a && l.Local.Port != nil && l.Remote.Port != nil })
+	if lanes == nil {
 		return nil
 	}
 	server := j.b.Host.Host.Name.Or("")
 	if server == "" || strings.HasPrefix(server, "-") {
 		server = "HOST_B"
 	}
-	l := j.worst.lanes[i]
-	return &Commands{A: perftest(l.Local.End) + " " + words.ShellQuote(server), B: perftest(l.Remote.End)}
+	l := lanes[max(0, slices.IndexFunc(lanes, func(l lane) bool { return j.isRail(l.Path) }))]
+	if ports.IsIWARP(l.Remote.Port.Adapter) && l.Remote.IP.IsValid() {
+		server = l.Remote.IP.String() // rdma_cm finds the adapter by this address.
+	}
+	commands := &Commands{A: perftest(l.Local.End) + " " + words.ShellQuote(server), B: perftest(l.Remote.End)}
+	if ports.IsEFA(l.Local.Port.Adapter) {
+		commands.Note = "EFA works only inside one availability zone, with a security group that allows all traffic to and from itself."
+	}
+	return commands
 }
 
 func perftest(end wire.End) string {
-	text := fmt.Sprintf("ib_write_bw -d %s -i %d", words.ShellQuote(end.Port.Adapter.Name), end.Port.Facts.Number)
-	if end.GIDIndex == ports.UnknownGIDIndex {
+	device := fmt.Sprintf("-d %s -i %d", words.ShellQuote(end.Port.Adapter.Name), end.Port.Facts.Number)
+	text := "ib_write_bw " + device
+	switch {
+	case ports.IsEFA(end.Port.Adapter):
+		// EFA has no RC, its first models cannot write, and a send is at most one packet.
+		return "ib_send_bw " + device + " -x 0 -c SRD -s 4096"
+	case ports.IsIWARP(end.Port.Adapter):
+		return text + " -R"
+	case end.GIDIndex == ports.UnknownGIDIndex:
 		return text + " -x GID_INDEX"
 	}
 	text += fmt.Sprintf(" -x %d", end.GIDIndex)

@@ -38,9 +38,9 @@ func (p *path) objection() (fabric.Code, cause.Text) {
 	return p.wire.Cause.Code, p.wire.Cause.Message
 }
 
-func (j *judgement) allPaths() []path {
-	weighed := j.best.Weighed
-	for i := 0; j.best.Weighed == nil && i < len(j.sides()); i++ {
+func (j *judgement) pathsOf(o *outcome) []path {
+	weighed := o.Weighed
+	for i := 0; o.Weighed == nil && i < len(j.sides()); i++ {
 		from := j.sides()[i]
 		for _, local := range from.Ifaces {
 			for _, remote := range j.other(from).Ifaces {
@@ -56,7 +56,7 @@ func (j *judgement) allPaths() []path {
 }
 
 func (j *judgement) explain() *explanation {
-	e := &explanation{judgement: j, paths: j.allPaths()}
+	e := &explanation{judgement: j, paths: j.pathsOf(j.best)}
 	switch j.verdict {
 	case reach.Unreachable:
 		e.explainFailure()
@@ -98,6 +98,9 @@ func (e *explanation) explainGaps() {
 		if gaps != nil {
 			e.Add(fabric.Warning, wire.Missing(gaps...).In(p.Place()))
 		}
+	}
+	if e.best.compute == reach.Unknown {
+		e.explainUncertainRoles()
 	}
 	var aboutPair []cause.Cause
 	for _, l := range e.best.lanes {

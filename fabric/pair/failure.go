@@ -7,6 +7,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/cause"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/internal/words"
@@ -22,8 +23,16 @@ func (e *explanation) explainFailure() {
 		e.explainFallback(fabric.Error)
 	case !e.best.Connects:
 		e.explainNoTransport()
+	case e.best.compute == reach.Unreachable:
+		e.explainLostFabric(fabric.Error)
 	default:
 		e.explainStoppedLanes()
+	}
+	for i := 0; e.best.Connects && i < len(e.sides()); i++ {
+		if e.explainOtherPorts(e.sides()[i]); !e.rdmaFails() && e.best.compute != reach.Unreachable {
+			// A lost rail may be why the stack paired the others differently.
+			e.explainLostRails(e.sides()[i])
+		}
 	}
 }
 
@@ -46,12 +55,19 @@ func (e *explanation) explainNoRDMA(severity fabric.Severity) {
 	if lacking != nil {
 		return
 	}
+	// If the compute ports are down, it does not matter why the others fail too.
+	if slices.ContainsFunc(e.sides(), func(p *stack.Process) bool {
+		return e.wantedRails(p) != nil && p.Has(wire.RDMA) && !slices.ContainsFunc(p.Ifaces, e.isCompute)
+	}) && e.b.Host != nil {
+		e.explainLostFabric(severity)
+		return
+	}
 	if !e.explainRefusals(severity, "RDMA transport", func(i *stack.Iface) bool { return i.Carries(wire.RDMA) }) {
 		e.explainUnusedRDMA(severity)
 	}
 	// One of the ports that the stack leaves out may be the one that was meant.
 	for _, p := range e.sides() {
-		p.AddSkips(&e.List, fabric.Warning, p.Skips)
+		p.AddSkips(&e.List, fabric.Warning, group.Where(p.Skips, func(s stack.Skip) bool { return e.purpose(p, s.Port).Role == ports.Compute }))
 	}
 }
 
@@ -74,8 +90,8 @@ func (e *explanation) explainRefusals(severity fabric.Severity, kind string, wan
 	if i < 0 {
 		return false
 	}
-	best := slices.Max(group.Map(directions[i], likelihood))
-	meant := group.Where(directions[i], func(p path) bool { return likelihood(p) == best })
+	best := slices.Max(group.Map(directions[i], e.likelihood))
+	meant := group.Where(directions[i], func(p path) bool { return e.likelihood(p) == best })
 	e.Fold(severity, group.Map(meant, path.refusal))
 	if p := meant[0]; p.wire.Answer == reach.Reachable && len(p.wire.Suspicions) == 0 {
 		e.Add(fabric.Info, cause.New(fabric.UCXRefusesWorkingPath, "the refusal is %s's alone: by the kernel's rules %v and %v can talk, and other verbs programs may work",
@@ -87,8 +103,8 @@ func (e *explanation) explainRefusals(severity fabric.Severity, kind string, wan
 func (p path) refusal() cause.Cause { return stack.Refusal(p.Path, p.own, p.wire) }
 
 // likelihood is highest for the refused paths that were meant to work: those that
-// pass most checks, and among them those between like-named devices.
-func likelihood(p path) int {
+// pass most checks, and among them those between compute ports, and like-named ones.
+func (j *judgement) likelihood(p path) int {
 	switch code := p.own.Cause.Code; {
 	case p.wire.Cause.Code == fabric.LinkLayerMismatch, code == fabric.LinkLayerMismatch, code == fabric.DifferentHost:
 		return 1
@@ -101,6 +117,9 @@ func likelihood(p path) int {
 	}
 	if p.wire.Answer == reach.Reachable {
 		rank += 2
+	}
+	if j.isRail(p.Path) {
+		rank += 4
 	}
 	return rank
 }
@@ -178,8 +197,5 @@ func (e *explanation) explainStoppedLanes() {
 	e.Fold(fabric.Error, causes)
 	for i := range e.Entries {
 		e.Entries[i].Message = cause.Textf("%v. %s does not notice, and uses that path", e.Entries[i].Message, e.a.Program)
-	}
-	for _, p := range e.sides() {
-		e.explainManagementLanes(p)
 	}
 }

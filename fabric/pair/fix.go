@@ -8,6 +8,7 @@ import (
 	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/cause"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/reach"
@@ -27,7 +28,7 @@ const worthwhile = 1.05
 // each of those with and without a choice of ports. Then it undoes what it can.
 func (j *judgement) searchFix() *fix {
 	working := j.verdict == reach.Reachable
-	if j.verdict == reach.Unknown || (working && len(j.idlePorts(j.a))+len(j.idlePorts(j.b)) == 0) {
+	if j.verdict == reach.Unknown || (working && (len(j.idlePorts(j.a))+len(j.idlePorts(j.b)) == 0 || j.rails() == 0)) {
 		return nil
 	}
 	var best *fix
@@ -45,7 +46,7 @@ func (j *judgement) searchFix() *fix {
 	for _, move := range append([]stack.Change{{}}, j.a.Propose(j.b, j.question())...) {
 		for _, base := range bases {
 			c := base.And(move)
-			if tried := consider(c); tried != nil && !tried.best.works(false) {
+			if tried := consider(c); tried != nil && (!tried.best.works(false) || !j.keepsToRails(tried)) {
 				for _, choice := range tried.portChoices() {
 					consider(c.And(choice))
 				}
@@ -74,11 +75,31 @@ func (j *judgement) under(c stack.Change) *judgement {
 
 // accepts refuses a change that only silences the stack's check: one under which the wire has new doubts.
 func (j *judgement) accepts(tried *judgement) bool {
-	return tried != nil && tried.verdict == reach.Reachable && !slices.ContainsFunc(tried.suspicions(), func(c cause.Cause) bool {
+	return tried != nil && tried.verdict == reach.Reachable && j.keepsToRails(tried) && !slices.ContainsFunc(tried.suspicions(), func(c cause.Cause) bool {
 		doubtful := c.Code == fabric.LinkLocalGID || c.Code == fabric.RouteNotUsed || c.Code == fabric.DefaultRouteOnly
 		// A doubtful path that is the stack's own choice is no setting's fault.
 		return doubtful && (tried.a.PinsGID || tried.b.PinsGID) && !slices.ContainsFunc(j.suspicions(), c.Like)
 	})
+}
+
+// keepsToRails refuses a change that gives a job ports which are not for it, or more fabrics than it works on now.
+func (j *judgement) keepsToRails(tried *judgement) bool {
+	if j.unlikeHosts() {
+		return true
+	}
+	for i, p := range tried.sides() {
+		before, used := j.sides()[i], tried.dataPorts(p)
+		others := group.Where(used, func(port *ports.Port) bool { return j.purpose(before, port).Role != ports.Compute })
+		if slices.ContainsFunc(others, func(port *ports.Port) bool { return isUnwanted(before, port) }) ||
+			(others != nil && len(others) == len(used) && j.wantedRails(before) != nil) {
+			return false
+		}
+		fabrics := func(used []*ports.Port) int { return len(group.Distinct(group.Map(used, (*ports.Port).Fabric))) }
+		if pinned := slices.ContainsFunc(used, func(port *ports.Port) bool { return isUnwanted(before, port) }); pinned && j.verdict == reach.Reachable && fabrics(used) > fabrics(j.dataPorts(before)) {
+			return false
+		}
+	}
+	return true
 }
 
 func (j *judgement) beats(other *judgement) bool {

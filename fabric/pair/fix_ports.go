@@ -12,13 +12,13 @@ import (
 )
 
 // portChoices returns settings that keep the stack off the paths that fail: as many
-// ports as can work together, and the first pair that works alone.
+// compute ports as can work together, and the first pair that works alone.
 func (j *judgement) portChoices() []stack.Change {
 	if j.a.Confine(nil) == nil {
 		return nil
 	}
 	if j.a.Failure != nil || j.b.Failure != nil {
-		return []stack.Change{{withoutFailingPorts(j.a), withoutFailingPorts(j.b)}}
+		return []stack.Change{{j.withoutFailingPorts(j.a), j.withoutFailingPorts(j.b)}}
 	}
 	var working [][2]string
 	traps, others := map[[2]string]bool{}, j.onePerDevice(j.b)
@@ -50,11 +50,11 @@ func (j *judgement) confine(devices [2][]string) (c stack.Change) {
 }
 
 // withoutFailingPorts leaves out a port that keeps the stack from starting, with the others that lack the same.
-func withoutFailingPorts(p *stack.Process) stack.Env {
+func (j *judgement) withoutFailingPorts(p *stack.Process) stack.Env {
 	if p.Failure == nil || p.Failure.At[0].Name == "" {
 		return nil
 	}
-	names := ports.Names(p.Host.Ports)
+	names := ports.Names(j.computePorts(p))
 	return p.Confine(group.Where(names[:min(len(names), stack.MostPorts)], func(name string) bool {
 		alone := p.With(p.Confine([]string{name}))
 		return alone != nil && alone.Has(wire.RDMA)
@@ -62,7 +62,9 @@ func withoutFailingPorts(p *stack.Process) stack.Env {
 }
 
 func (j *judgement) onePerDevice(p *stack.Process) []*stack.Iface {
-	usable := group.Where(p.Ifaces, func(i *stack.Iface) bool { return i.Carries(wire.RDMA) || (j.require == Any && i.Carries(wire.Socket)) })
+	usable := group.Where(p.Ifaces, func(i *stack.Iface) bool {
+		return (i.Carries(wire.RDMA) && j.isCompute(i)) || (j.require == Any && i.Carries(wire.Socket))
+	})
 	devices := group.By(usable, func(i *stack.Iface) string { return i.Name })
 	return group.Map(devices[:min(len(devices), stack.MostPorts)], func(own []*stack.Iface) *stack.Iface { return own[0] })
 }

@@ -42,12 +42,13 @@ type outcome struct {
 	arp []wire.Opinion
 	// slow holds the lanes that would have to be RDMA and are not.
 	slow []lane
-	// wire is no if a lane is stopped, and unknown if one may be.
-	wire reach.Answer
+	// wire is no if a lane is stopped, and unknown if one may be. compute says whether they use the right ports.
+	wire, compute reach.Answer
 }
 
 func (o *outcome) works(hopeful bool) bool {
-	return o.Connects && len(o.slow) == 0 && (o.wire == reach.Reachable || (hopeful && o.wire == reach.Unknown))
+	answer := o.wire.Worse(o.compute)
+	return o.Connects && len(o.slow) == 0 && (answer == reach.Reachable || (hopeful && answer == reach.Unknown))
 }
 
 func judge(a, b *Side, options Options) *judgement {
@@ -153,6 +154,9 @@ func (j *judgement) play(hopeful bool) *outcome {
 			arp = wire.Opinion{Answer: reach.Reachable, Suspicions: []cause.Cause{arp.Cause}}
 		}
 		o.arp, o.wire = append(o.arp, arp), o.wire.Worse(arp.Answer)
+	}
+	if o.compute = reach.Reachable; j.require != Any && o.Connects {
+		o.compute = j.onComputeFabric(o, hopeful)
 	}
 	return o
 }

@@ -77,7 +77,7 @@ func Diagnose(a, b *Side, options Options) *Report {
 		finding := c.Across(a.process.Place(), b.process.Place()).Finding(fabric.Warning)
 		return &Report{
 			Summary: finding.Message, Stack: a.stack, Require: options.Require, A: a.process.Name(), B: b.process.Name(),
-			Devices: []Row{}, Paths: []Path{}, Findings: []fabric.Finding{finding},
+			Devices: []Row{}, Paths: []Path{}, Ports: []PortRole{}, Findings: []fabric.Finding{finding},
 		}
 	}
 	return judge(a, b, options).explain().report()

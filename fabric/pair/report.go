@@ -2,6 +2,7 @@ package pair
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -28,8 +29,11 @@ type Report struct {
 	B           string      `json:"b"`
 
 	// Devices sums up Paths, device by device.
-	Devices  []Row            `json:"devices"`
-	Paths    []Path           `json:"paths"`
+	Devices []Row      `json:"devices"`
+	Paths   []Path     `json:"paths"`
+	Ports   []PortRole `json:"ports"`
+	// Rails is nil unless the hosts connect over compute ports.
+	Rails    *Rails           `json:"rails,omitempty"`
 	Findings []fabric.Finding `json:"findings"`
 
 	// FixEnv holds settings under which the simulation works, or has more
@@ -67,14 +71,17 @@ type Settings struct {
 type Commands struct {
 	A string `json:"a"`
 	B string `json:"b"`
+	// Note says what else they need, on some fabrics.
+	Note string `json:"note,omitempty"`
 }
 
 // report puts the explanation into words.
 func (e *explanation) report() *Report {
 	r := &Report{
-		Verdict: e.verdict, Summary: e.summary(), Stack: e.stack, Require: e.require, A: e.a.Name(), B: e.b.Name(),
+		Verdict: e.verdict, Rails: e.countRails(), Ports: e.roles(), Stack: e.stack, Require: e.require, A: e.a.Name(), B: e.b.Name(),
 		Devices: e.rows(), Paths: make([]Path, len(e.paths)), Findings: e.Findings(),
 	}
+	r.Summary = e.summary(r.Rails)
 	if e.connects != reach.Unknown && e.stack != Verbs {
 		r.UCXConnects = ptr.To(e.connects == reach.Reachable)
 	}
@@ -119,31 +126,57 @@ func (j *judgement) ownAnswer(answer reach.Answer) reach.Answer {
 	return answer
 }
 
-func (e *explanation) summary() string {
+func (e *explanation) summary(rails *Rails) string {
 	both := e.a.Name() + " and " + e.b.Name()
 	codes := group.Map(slices.DeleteFunc(e.Errors(), func(c fabric.Code) bool { return c == fabric.TCPFallback }), func(c fabric.Code) string { return string(c) })
 	because := " (" + cmp.Or(strings.Join(codes, ", "), string(fabric.TCPFallback)) + ")"
 	switch {
-	case e.verdict == reach.Reachable && e.stack == Verbs:
-		return both + " can carry RDMA on " + words.Count(e.rails(), "rail")
-	case e.verdict == reach.Reachable && !e.headline.IsZero():
-		return both + " connect over " + e.describeLanes() + ", but " + e.headline.String()
 	case e.verdict == reach.Reachable:
-		return both + " connect over " + e.describeLanes()
+		return both + " " + e.describeYes(rails)
 	case e.verdict == reach.Unknown:
 		return "facts are missing about " + cmp.Or(words.List(e.namesWithGaps()), both)
 	case e.stack == Verbs:
+		if e.best.compute == reach.Unreachable {
+			return both + " cannot carry RDMA on their compute ports" + because
+		}
 		return both + " cannot carry RDMA" + because
 	case e.connects == reach.Reachable && e.Has(fabric.TCPFallback):
 		return both + " fall back to TCP" + because
 	case !e.headline.IsZero():
 		return e.headline.String() + because
+	case e.best.compute == reach.Unreachable && len(e.best.slow) == 0:
+		return both + " cannot connect over their compute ports" + because
 	case e.connects == reach.Reachable && len(e.best.slow) == 0:
 		return e.a.Program + " connects " + both + ", but the job would fail" + because
 	case e.connects != reach.Unreachable && e.require != Any:
 		return both + " cannot connect over RDMA" + because
 	}
 	return both + " cannot connect" + because
+}
+
+// describeYes says how the hosts connect, and what they have lost.
+func (e *explanation) describeYes(rails *Rails) string {
+	text, on := "can carry RDMA", words.Count(e.rails(), "rail")
+	if e.stack != Verbs {
+		text = "connect over " + e.transports()
+	}
+	switch {
+	case rails != nil && rails.Working < rails.Total:
+		text += fmt.Sprintf(" on %d of %d rails", rails.Working, rails.Total)
+		if rails.Gbps > 0 {
+			text += fmt.Sprintf(", with %g of %g Gb/s", rails.Gbps, rails.TotalGbps)
+		}
+	case e.rails() == 0 && slices.ContainsFunc(e.Entries, func(entry cause.Entry) bool {
+		return entry.Code == fabric.ManagementNIC && entry.Severity == fabric.Warning
+	}):
+		text += ", but not on compute ports"
+	case e.rails() > 1 || e.stack == Verbs:
+		text += " on " + on
+	}
+	if !e.headline.IsZero() {
+		text += ", but " + e.headline.String()
+	}
+	return text
 }
 
 // namesWithGaps returns the hosts that lack facts of their own.
@@ -158,20 +191,22 @@ func (e *explanation) namesWithGaps() (names []string) {
 
 // describeLanes returns "rc_mlx5 on 8 rails".
 func (j *judgement) describeLanes() string {
-	own := group.Where(j.worst.lanes, func(l lane) bool { return l.Data && l.Local.Process == j.a })
-	transports := words.List(group.Distinct(group.Map(own, func(l lane) string { return l.Local.Transport.String() })))
 	if rails := j.rails(); rails > 1 {
-		return transports + " on " + words.Count(rails, "rail")
+		return j.transports() + " on " + words.Count(rails, "rail")
 	}
-	return cmp.Or(transports, j.a.Program)
+	return j.transports()
 }
 
-// rails counts the ports that carry data, on the side that has fewer.
+func (j *judgement) transports() string {
+	own := group.Where(j.worst.lanes, func(l lane) bool { return l.Data && l.Local.Process == j.a })
+	return cmp.Or(words.List(group.Distinct(group.Map(own, func(l lane) string { return l.Local.Transport.String() }))), j.a.Program)
+}
+
+// rails counts the compute ports that carry data, on the side that has fewer.
 func (j *judgement) rails() int {
-	if j.b.Host == nil {
-		return len(j.dataPorts(j.a))
-	}
-	return min(len(j.dataPorts(j.a)), len(j.dataPorts(j.b)))
+	return slices.Min(group.Map(j.sides(), func(p *stack.Process) int {
+		return len(group.Where(j.dataPorts(p), func(port *ports.Port) bool { return j.purpose(p, port).Role == ports.Compute }))
+	}))
 }
 
 // dataPorts returns the ports on which a side sends data.

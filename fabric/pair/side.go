@@ -56,6 +56,8 @@ func ParseStack(text string) (Stack, error) {
 // A Setup says how the job runs on one host. The zero value is UCX with the host's own settings.
 type Setup struct {
 	Stack Stack
+	// Ports names the compute ports, as in mlx5_[0,3-6]:1,ibp*. If it is empty they are inferred.
+	Ports string
 	// Process holds the settings, in Env, and what else describes the job's process.
 	Process wireup.Options
 }
@@ -75,6 +77,12 @@ func Open(name string, h *host.Host, setup Setup) (*Side, error) {
 	if err != nil {
 		return nil, err
 	}
+	var compute ports.Pattern
+	if setup.Ports != "" {
+		if compute, err = ports.ParsePattern(setup.Ports); err != nil {
+			return nil, err
+		}
+	}
 	s, options := &Side{stack: entry.name}, setup.Process
 	options.Env = maps.Clone(options.Env)
 	for _, setting := range slices.Sorted(maps.Keys(options.Env)) {
@@ -86,7 +94,7 @@ func Open(name string, h *host.Host, setup Setup) (*Side, error) {
 			}
 		}
 	}
-	if s.process, err = entry.open(ports.Read(name, h), options); err != nil {
+	if s.process, err = entry.open(ports.ReadWith(name, h, compute), options); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return s, nil

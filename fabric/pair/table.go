@@ -21,12 +21,17 @@ type Row struct {
 	UCX       reach.Answer `json:"ucx"`
 	Wire      reach.Answer `json:"wire"`
 	Code      fabric.Code  `json:"code"`
+	// Role is set where neither port is a compute port.
+	Role string `json:"role,omitempty"`
 }
 
 // rows has one for each device that has a lane, and for each RDMA port that has none.
 func (e *explanation) rows() []Row {
 	rows, onA, onB := []Row{}, map[string]bool{}, map[string]bool{}
-	add := func(row Row) { rows, onA[row.A], onB[row.B] = append(rows, row), true, true }
+	add := func(row Row) {
+		row.Role = e.roleOf(row)
+		rows, onA[row.A], onB[row.B] = append(rows, row), true, true
+	}
 	paths := map[stack.Path]*path{}
 	for i := range e.paths {
 		paths[e.paths[i].Path] = &e.paths[i]
@@ -41,7 +46,7 @@ func (e *explanation) rows() []Row {
 	for _, alike := range []bool{true, false} {
 		for _, p := range e.paths {
 			free := !onA[p.Local.Name] && (!onB[p.Remote.Name] || e.b.Host == nil)
-			if p.Local.Process == e.a && p.Local.Carries(wire.RDMA) && (!alike || p.Local.Name == p.Remote.Name) && free {
+			if p.Local.Process == e.a && p.Local.Carries(wire.RDMA) && (!alike || p.Local.Name == p.Remote.Name) && free && e.isCompute(p.Local) == e.isCompute(p.Remote) {
 				add(e.rowOf(paths, p.Path))
 			}
 		}
@@ -75,6 +80,18 @@ func (e *explanation) rows() []Row {
 	}
 	slices.SortStableFunc(rows, func(x, y Row) int { return place(x) - place(y) })
 	return rows
+}
+
+// roleOf returns the role of a row's ports, or "" if one is a compute port.
+func (j *judgement) roleOf(row Row) (role string) {
+	for i, p := range j.sides() {
+		if port := p.Host.Port([]string{row.A, row.B}[i]); port != nil && j.purpose(p, port).Role == ports.Compute {
+			return ""
+		} else if port != nil {
+			role = cmp.Or(role, string(j.purpose(p, port).Role))
+		}
+	}
+	return role
 }
 
 // unusedRow has the answers on a port that is on no path.

@@ -25,8 +25,9 @@ func (e *explanation) explainLanes() {
 		e.explainFallback(fabric.Warning)
 	}
 	for _, p := range e.sides() {
-		e.explainManagementLanes(p)
+		e.explainOtherPorts(p)
 		if usesRDMA {
+			e.explainLostRails(p)
 			e.explainIdlePorts(p)
 			e.explainGPUDirect(p)
 		}
@@ -42,29 +43,29 @@ func (j *judgement) portsInUse(p *stack.Process) map[*ports.Port]bool {
 	return used
 }
 
-// idlePorts returns the active ports that have no lane, where the stack spreads data over several.
+// idlePorts returns the active compute ports that have no lane, where the stack spreads data over several.
 func (j *judgement) idlePorts(p *stack.Process) []*ports.Port {
 	if p.Host == nil || !slices.ContainsFunc(j.worst.lanes, func(l lane) bool { return l.Striped && l.Local.Port != nil }) {
 		return nil
 	}
 	used := j.portsInUse(p)
-	return group.Where(p.Host.Ports, func(port *ports.Port) bool { return port.Active && !used[port] })
+	return group.Where(j.computePorts(p), func(port *ports.Port) bool { return port.Active && !used[port] })
 }
 
 func (e *explanation) explainIdlePorts(p *stack.Process) {
 	peer := e.other(p)
-	// A port that is down on both hosts is most likely not cabled.
-	p.AddSkips(&e.List, fabric.Warning, group.Where(p.Skips, func(s stack.Skip) bool {
-		return !s.Port.Active && !s.Unwanted && slices.ContainsFunc(peer.Ifaces, func(i *stack.Iface) bool { return i.Name == s.Port.Name })
-	}))
 	pathsFrom := map[*ports.Port][]*path{}
 	for i := range e.paths {
-		if local := e.paths[i].Local; local.Process == p && local.Carries(wire.RDMA) {
+		if local := e.paths[i].Local; local.Process == p && local.Carries(wire.RDMA) && e.isRail(e.paths[i].Path) {
 			pathsFrom[local.Port] = append(pathsFrom[local.Port], &e.paths[i])
 		}
 	}
 	partnersInUse, noneLeft := e.portsInUse(peer), len(e.idlePorts(peer)) == 0
-	idle := group.Map(e.idlePorts(p), func(port *ports.Port) cause.Entry {
+	// The partner of a port that is down needs no word of its own.
+	unexplained := group.Where(e.idlePorts(p), func(port *ports.Port) bool {
+		return peer.Host == nil || peer.Host.Port(port.Name) == nil || peer.Host.Port(port.Name).Active || p.SkipOf(port) != nil
+	})
+	idle := group.Map(unexplained, func(port *ports.Port) cause.Entry {
 		entry := e.whyIdle(p, port, pathsFrom[port], partnersInUse, noneLeft)
 		entry.At = []cause.Place{{Host: p.Name(), Name: port.Name}}
 		return entry
@@ -110,39 +111,9 @@ func (e *explanation) whyIdle(p *stack.Process, port *ports.Port, paths []*path,
 	return remark("reachwire lanes -v shows why each candidate was dropped.", "%s finds no partner for it, or takes it for too slow beside the others", p.Program)
 }
 
-// explainManagementLanes notices data on a container bridge, or on the slow
-// port that has the default route while faster ones exist.
-func (e *explanation) explainManagementLanes(p *stack.Process) {
-	for _, l := range e.best.lanes {
-		own := l.Local
-		if own.Process != p || !l.Data {
-			continue
-		}
-		var why string
-		switch {
-		case own.Medium == wire.Socket && ports.IsVirtualBridge(own.Netdev):
-			why = "a bridge for containers or virtual machines"
-		case own.Port != nil && hasDefaultRoute(p.Host, own.Netdev) && slices.ContainsFunc(p.Host.Ports, func(port *ports.Port) bool {
-			return port.Active && port.Facts.Rate.Or(0) >= 2*own.Port.Facts.Rate.Or(1e9) && !hasDefaultRoute(p.Host, port.Netdev())
-		}):
-			why = "the port with the default route, at most half as fast as the others"
-		default:
-			continue
-		}
-		e.Add(fabric.Warning, cause.New(fabric.ManagementNIC, "%s sends data over %s", p.Program, why).In(own.Place()))
-		return
-	}
-}
-
-func hasDefaultRoute(h *ports.Host, netdev string) bool {
-	return netdev != "" && slices.ContainsFunc(h.IPv4.Routes, func(r host.Route) bool {
-		return r.Dev == netdev && r.Dst.Bits() == 0 && r.Table == host.TableMain
-	})
-}
-
 func (e *explanation) explainGPUDirect(p *stack.Process) {
 	nvidia := slices.ContainsFunc(p.Host.GPUs, func(gpu host.GPU) bool { return gpu.Vendor.Is("nvidia") })
-	if direct := p.Host.GPUDirect; nvidia && direct.PeerMemory.Is(false) && direct.DMABuf.Is(false) {
+	if direct := p.Host.GPUDirect; nvidia && direct.PeerMemory.Is(false) && direct.DMABuf.Is(false) && !direct.EFAPeerMemory.Is(true) {
 		e.Add(fabric.Warning, cause.New(fabric.NoGPUDirect, "neither nvidia_peermem nor dma-buf is available, so GPU buffers travel through host memory").In(p.Place()))
 	}
 }

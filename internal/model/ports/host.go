@@ -16,18 +16,25 @@ type Host struct {
 	Name string
 	*host.Host
 	Ports []*Port
+	// NamesCompute says that the site named the compute ports.
+	NamesCompute bool
 
-	v4, v6  Routing
-	netdevs map[string]*host.Netdev
-	owners  map[netip.Addr]string
-	ports   map[string]*Port
-	devices map[string]*host.Device
+	purposes []Purpose
+	physical []*Port
+	v4, v6   Routing
+	netdevs  map[string]*host.Netdev
+	owners   map[netip.Addr]string
+	ports    map[string]*Port
+	devices  map[string]*host.Device
 	// gids is in the order of the addresses.
 	gids []RoCEAddress
 }
 
-// Read reads a host.
-func Read(name string, facts *host.Host) *Host {
+// Read reads a host, and leaves the roles to its facts.
+func Read(name string, facts *host.Host) *Host { return ReadWith(name, facts, nil) }
+
+// ReadWith takes the ports that a pattern names for the compute ports.
+func ReadWith(name string, facts *host.Host, compute Pattern) *Host {
 	h := &Host{
 		Name: name, Host: facts, Ports: Of(facts),
 		v4: routingOf(facts, netip.IPv4Unspecified(), facts.IPv4), v6: routingOf(facts, netip.IPv6Unspecified(), facts.IPv6),
@@ -49,6 +56,7 @@ func Read(name string, facts *host.Host) *Host {
 			h.owners[address.Addr()] = netdev.Name
 		}
 	}
+	h.assignRoles(compute)
 	return h
 }
 

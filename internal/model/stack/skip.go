@@ -17,7 +17,7 @@ type Skip struct {
 	Cause cause.Cause
 	// Depth is how many of the program's checks the port passed.
 	Depth int
-	// Unwanted says that the settings name other devices.
+	// Unwanted says that the settings, or their defaults, choose other devices.
 	Unwanted bool
 }
 
@@ -42,11 +42,14 @@ func (p *Process) AddSkips(list *cause.List, severity fabric.Severity, skips []S
 	}
 }
 
-// ExplainPorts says why no port has an interface. The one that came furthest through the checks is the one that was meant.
+// ExplainPorts says why no port has an interface. The compute port that came furthest through the checks is the one that was meant.
 func (p *Process) ExplainPorts(list *cause.List, severity fabric.Severity) {
 	skips := p.Skips
 	if wanted := group.Where(skips, func(s Skip) bool { return !s.Unwanted }); wanted != nil {
 		skips = wanted
+	}
+	if rails := group.Where(skips, func(s Skip) bool { return p.Host.Purpose(s.Port).Role == ports.Compute }); rails != nil {
+		skips = rails
 	}
 	if len(skips) == 0 {
 		list.Add(severity, wire.NoDevice.In(p.Place()))

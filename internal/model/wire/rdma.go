@@ -13,6 +13,11 @@ func betweenPorts(a, b End) Opinion {
 			return Stops(c.Across(a.Place(), b.Place()).Blaming(ends[0].Host.Name))
 		}
 	}
+	for _, end := range []End{a, b} {
+		if end.Port != nil && b.Host != nil && end.Host.Purpose(end.Port).Role == ports.Internal && !sameMachine(a.Host, b.Host) {
+			return Stops(between(a, b, fabric.SeparateFabrics, "%v leads nowhere outside its machine: %s", end, end.Host.Purpose(end.Port).Why))
+		}
+	}
 	doubts := a.Doubts | b.Doubts
 	switch {
 	case doubts&ports.DoubtLinkLayer != 0:

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
@@ -91,6 +92,10 @@ func (c Cluster) Host(index int) *host.Host {
 	b.addLoopback()
 	if c.Shape != "" {
 		b.buildShape()
+		if c.Ports(Internal) != nil && c.Network != InfiniBand {
+			// UCX prefers InfiniBand, and would take the NVSwitches' ports. So these sites name their rails.
+			b.host.UCX.Env["UCX_NET_DEVICES"] = strings.Join(c.Ports(Compute), ",")
+		}
 	} else {
 		b.addManagement("eth0", 25_000, at(0, 0, "00:01.0 01:00.0").pci(0x8086, 0x159b, "ice"))
 		for rail := range b.Rails {

@@ -7,6 +7,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/cause"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/internal/words"
@@ -166,7 +167,12 @@ func (m *model) explainGDA(list *cause.List, other *model, j stack.Judged) (head
 			c = c.Across(m.Place(), other.Place())
 		}
 		c.Code, c.Message = alike[0].code, cause.Textf("%v %d of %s: %s. For %s, %v", lead, len(alike), words.Count(len(pairs), "GPU pair"), words.List(names), names[0], c.Message)
-		list.Add(severity, c)
+		if m.worker.Features&wireup.FeatureDevice != 0 || slices.ContainsFunc(alike, func(p gpuPair) bool { return m.isBetweenRails(other, p.cause) }) {
+			list.Add(severity, c)
+		} else if !list.Has(alike[0].cause.Code) {
+			// Nothing shows that the job uses rc_gda, and the compute fabric is not at fault.
+			list.Add(fabric.Info, c)
+		}
 	}
 	switch {
 	case broken == 0 || m.worker.Features&wireup.FeatureDevice == 0:
@@ -176,6 +182,16 @@ func (m *model) explainGDA(list *cause.List, other *model, j stack.Judged) (head
 		headline = cause.Textf("rc_gda fails for %s of %s and %s", words.Count(broken, "GPU pair"), m.Name(), other.Name())
 	}
 	return headline
+}
+
+// isBetweenRails reports whether a cause is about no port but active compute ports.
+func (m *model) isBetweenRails(other *model, c cause.Cause) bool {
+	return !slices.ContainsFunc(m.withWorker(other), func(own *model) bool {
+		return slices.ContainsFunc(c.At, func(place cause.Place) bool {
+			port := own.Host.Port(place.Name)
+			return place.Host == own.Name() && port != nil && (!port.Active || own.Host.Purpose(port).Role != ports.Compute)
+		})
+	})
 }
 
 func (m *model) explainMissingGDA(list *cause.List, severity fabric.Severity, j stack.Judged) {

@@ -52,7 +52,8 @@ func Open(h *ports.Host, options wireup.Options) (p *stack.Process, err error) {
 	for _, skip := range m.worker.Skipped {
 		if skip.Port != nil {
 			m.Skips = append(m.Skips, stack.Skip{
-				Port: h.Ports[skip.Port.Index], Cause: m.skipCause(skip), Depth: int(skip.Cause), Unwanted: !m.worker.AllowsDevice(skip.Device),
+				Port: h.Ports[skip.Port.Index], Cause: m.skipCause(skip), Depth: int(skip.Cause),
+				Unwanted: !m.worker.AllowsDevice(skip.Device) || skip.Cause == wireup.TooManyDomains,
 			})
 		}
 	}
@@ -177,8 +178,13 @@ func (m *model) skipCause(skip wireup.Skip) cause.Cause {
 		return wire.Inactive(skip.Port)
 	case wireup.NotAccessible:
 		return wire.Inaccessible
-	case wireup.NotInBuild, wireup.ByTransports, wireup.NotSupported:
+	case wireup.NotInBuild, wireup.ByTransports:
 		c.Code = fabric.TransportNotAvailable
+	case wireup.NotSupported:
+		c.Code = fabric.TransportNotAvailable
+		if c = c.Fixf("Use another port: no setting or build of UCX changes that."); ports.IsIWARP(skip.Port.Adapter) {
+			c = c.Fixf("Put the adapter into RoCE mode if it has one, or use a library with iWARP support, such as libfabric.")
+		}
 	case wireup.NoGID:
 		c.Code = fabric.NoUsableGID
 	case wireup.EmptyGIDSlot:

@@ -10,6 +10,7 @@ import (
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/stack"
+	"github.com/reachwire/reachwire/wireup"
 )
 
 func (m *model) Propose(peer *stack.Process, q stack.Question) (moves []stack.Change) {
@@ -36,6 +37,9 @@ func (m *model) Propose(peer *stack.Process, q stack.Question) (moves []stack.Ch
 	}
 	if slices.ContainsFunc(a.Ports, (*ports.Port).IsRoCE) {
 		moves = append(moves, stack.OnBoth("UCX_IB_ROCE_REACHABILITY_MODE", "all"), stack.OnBoth("UCX_IB_ROCE_LOCAL_SUBNET", "y"))
+	}
+	if slices.ContainsFunc(m.worker.Skipped, func(skip wireup.Skip) bool { return skip.Cause == wireup.TooManyDomains }) {
+		moves = append(moves, stack.OnBoth("UCX_MAX_COMPONENT_MDS", strconv.Itoa(max(len(a.Ports), len(b.Ports)))))
 	}
 	if q.GDA {
 		moves = append(moves, stack.OnBoth("UCX_IB_GDA_MAX_HCA_PER_GPU", "1"))

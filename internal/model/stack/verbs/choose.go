@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/internal/group"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/reach"
@@ -21,46 +23,53 @@ type pairing struct {
 	tried   map[stack.Path]bool
 }
 
-// Choose pairs the ports that work: those of one name first, then those of one subnet, then any.
+// Choose pairs the compute ports, and the others only if none of those work.
 func (m *model) Choose(peer *stack.Process, _ stack.Question, hopeful bool) stack.Choice {
 	p := &pairing{a: m, b: peer.Model.(*model), hopeful: hopeful, paired: map[*stack.Iface]bool{}, tried: map[stack.Path]bool{}}
 	p.AnyOne, p.Meets, p.Weighed = true, reach.Reachable, []stack.Path{}
-	named := map[string]*stack.Iface{}
-	for _, theirs := range peer.Ifaces {
-		named[theirs.Name] = theirs
+	compute := func(own, other *stack.Process) []*stack.Iface {
+		return group.Where(own.Ifaces, func(i *stack.Iface) bool { return own.Host.PurposeBeside(i.Port, other.Host).Role == ports.Compute })
 	}
-	for _, own := range m.Ifaces {
-		p.try(own, named[own.Name])
-	}
-	for _, own := range m.Ifaces {
-		for _, subnet := range m.Host.Subnets(own.Netdev) {
-			neighbours := peer.Host.GIDsIn(subnet)
-			for i := 0; i < len(neighbours) && !p.paired[own] && len(p.tried) < mostStrangers+4*len(m.Ifaces); i++ {
-				p.try(own, named[neighbours[i].Port.Name])
-			}
-		}
-	}
-	limit := len(p.tried) + mostStrangers
-	for _, own := range m.Ifaces {
-		for i := 0; i < len(peer.Ifaces) && !p.paired[own]; i++ {
-			if len(p.tried) >= limit {
-				p.MayConnect = true
-				return p.Choice
-			}
-			p.try(own, peer.Ifaces[i])
-		}
+	if p.pair(compute(m.Process, peer), compute(peer, m.Process)); !p.Connects && !p.MayConnect {
+		p.pair(m.Ifaces, peer.Ifaces)
 	}
 	return p.Choice
 }
 
+// pair pairs the ports that work: those of one name first, then those of one subnet, then any.
+func (p *pairing) pair(ours, theirs []*stack.Iface) {
+	named := map[string]*stack.Iface{}
+	for _, remote := range theirs {
+		named[remote.Name] = remote
+	}
+	for _, own := range ours {
+		p.try(own, named[own.Name])
+	}
+	limit := len(p.tried) + 2*len(ours) + mostStrangers
+	for _, own := range ours {
+		for _, subnet := range own.Host.Subnets(own.Netdev) {
+			neighbours := p.b.Host.GIDsIn(subnet)
+			for i := 0; i < len(neighbours) && !p.paired[own] && len(p.tried) < limit; i++ {
+				p.try(own, named[neighbours[i].Port.Name])
+			}
+		}
+	}
+	for _, own := range ours {
+		for i := 0; i < len(theirs) && !p.paired[own] && !p.MayConnect; i++ {
+			p.MayConnect = len(p.tried) >= limit
+			p.try(own, theirs[i])
+		}
+	}
+}
+
 func (p *pairing) try(own, theirs *stack.Iface) {
-	ports := stack.Path{Local: own, Remote: theirs}
-	if theirs == nil || p.paired[own] || p.paired[theirs] || p.tried[ports] {
+	tried := stack.Path{Local: own, Remote: theirs}
+	if theirs == nil || p.paired[own] || p.paired[theirs] || p.tried[tried] {
 		return
 	}
 	path, answer := bestPath(p.a.addresses[own.Index], p.b.addresses[theirs.Index])
 	back := stack.Path{Local: path.Remote, Remote: path.Local}
-	p.tried[ports], p.Weighed = true, append(p.Weighed, path, back)
+	p.tried[tried], p.Weighed = true, append(p.Weighed, path, back)
 	p.Undecided = p.Undecided || answer == reach.Unknown
 	if answer == reach.Unreachable || (answer == reach.Unknown && !p.hopeful) {
 		return

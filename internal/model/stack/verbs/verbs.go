@@ -29,6 +29,8 @@ func Open(h *ports.Host, options wireup.Options) (*stack.Process, error) {
 	p.Model = m
 	for _, port := range h.Ports {
 		switch ends := addressesOf(h, port); {
+		case h.Purpose(port).Role == ports.Internal:
+			p.Skips = append(p.Skips, stack.Skip{Port: port, Cause: cause.New(fabric.DeviceNotFound, "the port is internal to the machine: %s", h.Purpose(port).Why), Depth: -1})
 		case port.Adapter.Accessible.Is(false):
 			p.Skips = append(p.Skips, stack.Skip{Port: port, Cause: wire.Inaccessible})
 		case !port.Active:
@@ -53,6 +55,9 @@ const mostGIDs = 24
 
 // addressesOf returns the ways in which a program can use a port, best first.
 func addressesOf(h *ports.Host, port *ports.Port) (ends []wire.End) {
+	if ports.IsIWARP(port.Adapter) {
+		return []wire.End{overTCP(h, port)}
+	}
 	gids := port.RankedGIDs()
 	if port.LinkLayer == ibaddr.Ethernet && port.SomeGIDs && (len(gids) == 0 || ports.RankOf(gids[0]) > ports.RoutableIPv4) {
 		// The best GID may be one that is not shown.
@@ -68,6 +73,15 @@ func addressesOf(h *ports.Host, port *ports.Port) (ends []wire.End) {
 		}
 	}
 	return ends
+}
+
+// overTCP returns the end of an iWARP port, which has its interface's address. Its GID is only a MAC address.
+func overTCP(h *ports.Host, port *ports.Port) wire.End {
+	gid := host.GIDEntry{Index: ports.UnknownGIDIndex}
+	if netdev := h.Netdev(port.Netdev()); netdev != nil && len(netdev.IPv4) > 0 {
+		gid.GID, gid.Version, gid.Netdev = ibaddr.GIDFromIP(netdev.IPv4[0].Addr()), host.Known(ibaddr.RoCEv2), host.Known(netdev.Name)
+	}
+	return wire.OnPort(h, port, gid, ibaddr.DefaultPKey)
 }
 
 func (m *model) Meet(peer *stack.Process, _ stack.Question) (own, theirs *stack.Process) {

@@ -44,8 +44,6 @@ type GPUDirect struct {
 	NVML Fact[bool] `json:"nvml,omitzero"`
 	// PeerMappingOverride is the NVIDIA driver option that lets a GPU map an adapter's doorbell.
 	PeerMappingOverride Fact[bool] `json:"peer_mapping_override,omitzero"`
-	// NVML says whether NVIDIA's management library answers.
-	NVML Fact[bool] `json:"nvml,omitzero"`
 }
 
 // CUDA holds the settings that decide which GPUs a process sees.

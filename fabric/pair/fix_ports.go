@@ -49,16 +49,23 @@ func (j *judgement) confine(devices [2][]string) (c stack.Change) {
 	return c
 }
 
-// withoutFailingPorts leaves out a port that keeps the stack from starting, with the others that lack the same.
+// withoutFailingPorts keeps a stack that does not start to the compute ports with which it does.
 func (j *judgement) withoutFailingPorts(p *stack.Process) stack.Env {
-	if p.Failure == nil || p.Failure.At[0].Name == "" {
+	if p.Failure == nil {
 		return nil
 	}
 	names := ports.Names(j.computePorts(p))
-	return p.Confine(group.Where(names[:min(len(names), stack.MostPorts)], func(name string) bool {
-		alone := p.With(p.Confine([]string{name}))
-		return alone != nil && alone.Has(wire.RDMA)
-	}))
+	names = names[:min(len(names), stack.MostPorts)]
+	if p.Failure.At[0].Name != "" {
+		names = group.Where(names, func(name string) bool {
+			alone := p.With(p.Confine([]string{name}))
+			return alone != nil && alone.Has(wire.RDMA)
+		})
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return p.Confine(names)
 }
 
 func (j *judgement) onePerDevice(p *stack.Process) []*stack.Iface {

@@ -52,10 +52,6 @@ func (o *outcome) works(hopeful bool) bool {
 }
 
 func judge(a, b *Side, options Options) *judgement {
-	if options.WireOnly {
-		a, _ = Open(a.process.Name(), a.process.Host.Host, Setup{Stack: Verbs})
-		b, _ = Open(b.process.Name(), b.process.Host.Host, Setup{Stack: Verbs})
-	}
 	j := &judgement{stack: a.stack, ignored: slices.Concat(a.ignored, b.ignored), options: options}
 	return j.between(a.process, b.process)
 }

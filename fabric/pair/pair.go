@@ -59,8 +59,6 @@ func (r *Requirement) UnmarshalText(text []byte) (err error) {
 type Options struct {
 	Require   Requirement
 	ErrorMode wireup.ErrorMode
-	// WireOnly opens both sides again for [Verbs].
-	WireOnly bool
 }
 
 // Verdict returns what [Check] would, without the explanation, in a fraction of the time.

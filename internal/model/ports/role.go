@@ -6,6 +6,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/adapters"
 	"github.com/reachwire/reachwire/internal/group"
 )
 
@@ -81,11 +82,20 @@ func (h *Host) assignRoles(named Pattern) {
 	h.physical = group.Where(h.Ports, func(p *Port) bool { return !p.Adapter.PCI.VirtualFunction.Is(true) })
 	var open []*Port
 	given := h.fastestGiven()
+	// Outside a pod, virtual functions are there to be handed on, unless the host has no other address on their network.
+	physicalRates := map[ibaddr.LinkLayer]float64{}
+	for _, port := range h.physical {
+		if gids := port.RankedGIDs(); port.Active && !h.Pod.IsKnown() && h.isGiven(port) && len(gids) > 0 && (port.LinkLayer != ibaddr.Ethernet || RankOf(gids[0]) <= RoutableIPv6) {
+			physicalRates[port.LinkLayer] = max(physicalRates[port.LinkLayer], port.Facts.Rate.Or(0))
+		}
+	}
 	for _, port := range h.Ports {
 		if named.Matches(port) {
 			h.assign(Purpose{Compute, Named, "it is named as one"}, port)
 		} else if purpose, settled := h.evidentPurpose(port, given); settled {
 			h.assign(purpose, port)
+		} else if rate, has := physicalRates[port.LinkLayer]; has && port.Adapter.PCI.VirtualFunction.Is(true) && rate >= port.Facts.Rate.Or(0) {
+			h.assign(Purpose{Unused, Shown, "it is a virtual function beside the physical ones"}, port)
 		} else {
 			open = append(open, port)
 		}
@@ -127,7 +137,7 @@ func (h *Host) evidentPurpose(port *Port, given float64) (purpose Purpose, settl
 		return Purpose{Internal, Shown, "it manages the machine's NVSwitches"}, true
 	case adapter.NoVerbs || strings.HasPrefix(adapter.Name, "smi"):
 		return Purpose{Internal, Shown, "it serves only the subnet management of its adapter"}, true
-	case isSwitchdev(port) && (port.Facts.Number > 1 || (given >= 0 && !h.isGiven(port))):
+	case port.IsSwitchdev() && (port.Facts.Number > 1 || (given >= 0 && !h.isGiven(port))):
 		return Purpose{Internal, Shown, "it belongs to the adapter's embedded switch"}, true
 	case given >= port.Facts.Rate.Or(0) && !h.isGiven(port):
 		return Purpose{Unused, Shown, "it was not given to this namespace"}, true
@@ -135,9 +145,10 @@ func (h *Host) evidentPurpose(port *Port, given float64) (purpose Purpose, settl
 	return purpose, false
 }
 
-// isSwitchdev also goes by the ports: no card has more than two, but in switchdev mode mlx5 shows one for each vport.
-func isSwitchdev(port *Port) bool {
-	return port.Adapter.Switchdev || (port.LinkLayer == ibaddr.Ethernet && len(port.Adapter.Ports) > 2)
+// IsSwitchdev reports whether the port is of an adapter in switchdev mode.
+// It also goes by the ports: no card has more than two, but in switchdev mode mlx5 shows one for each vport.
+func (p *Port) IsSwitchdev() bool {
+	return p.Adapter.Switchdev || (p.LinkLayer == ibaddr.Ethernet && len(p.Adapter.Ports) > 2)
 }
 
 // isGiven reports whether this process could address the port, were it up.
@@ -197,7 +208,7 @@ type model struct {
 }
 
 func modelOf(port *Port) model {
-	return model{port.LinkLayer, partID(port.Adapter), port.Adapter.BoardID.Or("")}
+	return model{port.LinkLayer, adapters.PartID(port.Adapter).Or(0), port.Adapter.BoardID.Or("")}
 }
 
 // largest returns the group with the highest score, the first of equals.

@@ -1,7 +1,7 @@
 //go:build linux
 
-// Command bench measures "reachwire matrix" on fleets of 12,500 and 1,250 hosts with
-// 8 ports each and every kind of fault, beside encoding/json decoding the same file.
+// Command bench measures "reachwire matrix" on fleets of 12,500 and 1,250 hosts with 8 ports each, beside
+// encoding/json decoding the same file, and on 1,000 irregular hosts beside as many tidy ones.
 //
 // Usage: bench REACHWIRE
 package main
@@ -12,8 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/reachwire/reachwire/conformance/internal/cost"
@@ -22,36 +24,69 @@ import (
 )
 
 const (
-	small, large = 1250, 12500
-	runs         = 3
-	memoryTarget = 512 // MiB
-	decodeTarget = 2
-	growthTarget = 12
+	small, large    = 1250, 12500
+	runs            = 3
+	some            = 1000
+	irregularTarget = 5
+	decodeTarget    = 2
+	growthTarget    = 12
 )
 
 func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: bench REACHWIRE")
 	}
-	for _, sort := range []struct {
-		name    string
-		network hostgen.Network
-	}{{"InfiniBand", hostgen.InfiniBandRails}, {"flat RoCE", hostgen.FlatRoCE}, {"routed RoCE", hostgen.RoutedRoCE}} {
-		if err := compare(os.Args[1], sort.name, hostgen.Cluster{Network: sort.network}); err != nil {
-			log.Fatal(err)
-		}
+	dir, err := os.MkdirTemp("", "matrix-bench")
+	if err == nil {
+		err = errors.Join(bench{os.Args[1], dir}.run(), os.RemoveAll(dir))
 	}
-	cost.Exit(nil)
+	cost.Exit(err)
 }
 
-func compare(binary, name string, cluster hostgen.Cluster) error {
-	dir, err := os.MkdirTemp("", "matrix-bench")
-	if err != nil {
-		return err
+type bench struct{ binary, dir string }
+
+func (b bench) run() error {
+	routed := hostgen.Cluster{Network: hostgen.RoutedRoCE}
+	pods := fleetgen.Plan{Cluster: routed, Traits: []fleetgen.Trait{fleetgen.Containers(10), fleetgen.PodFunctions(8), fleetgen.LogFiles, fleetgen.RandomFaults(0.02)}}
+	plans := map[string]fleetgen.Plan{
+		"irregular pods": pods, "8 GPUs": {Cluster: hostgen.Cluster{Network: hostgen.RoutedRoCE, GPUs: 8}}, "a subnet on each leaf": {Cluster: routed, PerLeaf: 32},
 	}
-	defer os.RemoveAll(dir)
-	fewPath, manyPath := filepath.Join(dir, "few"), filepath.Join(dir, "many")
-	if err := errors.Join(write(fewPath, cluster, small), write(manyPath, cluster, large)); err != nil {
+	for _, trait := range []fleetgen.Trait{
+		fleetgen.PodFunctions(8), fleetgen.LogFiles, fleetgen.Affinity, fleetgen.ShiftedGIDs(0.2), fleetgen.RandomFaults(0.08), fleetgen.Containers(30),
+		fleetgen.Docker, fleetgen.Generations, fleetgen.Neighbours, fleetgen.PodRoutes, fleetgen.SpareFunctions(8, 0.1),
+	} {
+		plans[trait.Name] = fleetgen.Plan{Cluster: routed, Traits: []fleetgen.Trait{trait}}
+	}
+	for _, name := range slices.Sorted(maps.Keys(plans)) {
+		if err := b.againstTidy(name, plans[name], fleetgen.Plan{Cluster: routed}); err != nil {
+			return err
+		}
+	}
+	faulty := func(network hostgen.Network) fleetgen.Plan {
+		cluster := hostgen.Cluster{Network: network}
+		return fleetgen.Plan{Cluster: cluster, Faults: fleetgen.Faults(cluster)}
+	}
+	return errors.Join(b.atScale("irregular pods", pods, 1024), b.atScale("InfiniBand", faulty(hostgen.InfiniBandRails), 512),
+		b.atScale("flat RoCE", faulty(hostgen.FlatRoCE), 512), b.atScale("routed RoCE", faulty(hostgen.RoutedRoCE), 512))
+}
+
+func (b bench) againstTidy(name string, plan, tidyPlan fleetgen.Plan) error {
+	path, tidyPath := filepath.Join(b.dir, "irregular"), filepath.Join(b.dir, "tidy")
+	err := errors.Join(write(path, plan, some), write(tidyPath, tidyPlan, some))
+	var own, tidy cost.Cost
+	for i := 0; i < runs && err == nil; i++ {
+		err = errors.Join(own.Measure("", b.binary, "matrix", path), tidy.Measure("reachable", b.binary, "matrix", tidyPath))
+	}
+	if ratio := own.CPU / tidy.CPU; err == nil {
+		fmt.Printf("matrix, 1,000 hosts, %s: %.2f s of CPU, %.1fx tidy ones, target at most %dx: %s\n", name, own.CPU, ratio, irregularTarget, cost.Verdict(ratio <= irregularTarget))
+	}
+	return err
+}
+
+// atScale measures a fleet with faults. memoryTarget is in MiB.
+func (b bench) atScale(name string, plan fleetgen.Plan, memoryTarget int64) error {
+	fewPath, manyPath := filepath.Join(b.dir, "few"), filepath.Join(b.dir, "many")
+	if err := errors.Join(write(fewPath, plan, small), write(manyPath, plan, large)); err != nil {
 		return err
 	}
 	var few, many cost.Cost
@@ -60,7 +95,7 @@ func compare(binary, name string, cluster hostgen.Cluster) error {
 		start := time.Now()
 		err := decode(manyPath)
 		decoding = min(decoding, time.Since(start))
-		if err := errors.Join(err, few.Measure("unreachable", binary, "matrix", fewPath), many.Measure("unreachable", binary, "matrix", manyPath)); err != nil {
+		if err := errors.Join(err, few.Measure("unreachable", b.binary, "matrix", fewPath), many.Measure("unreachable", b.binary, "matrix", manyPath)); err != nil {
 			return err
 		}
 	}
@@ -74,8 +109,9 @@ func compare(binary, name string, cluster hostgen.Cluster) error {
 	return nil
 }
 
-func write(path string, cluster hostgen.Cluster, hosts int) error {
-	fleet, err := fleetgen.New(fleetgen.Plan{Cluster: cluster, Hosts: hosts, Seed: 1, Faults: fleetgen.Faults(cluster)})
+func write(path string, plan fleetgen.Plan, hosts int) error {
+	plan.Hosts, plan.Seed = hosts, 1
+	fleet, err := fleetgen.New(plan)
 	if err != nil {
 		return err
 	}

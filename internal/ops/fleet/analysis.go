@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -9,7 +8,6 @@ import (
 	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
-	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
 	"github.com/reachwire/reachwire/internal/words"
 )
@@ -75,6 +73,9 @@ func (q *analysis) blame(hosts []int32, h harm, code fabric.Code, message, fix s
 	}
 }
 
+// locate names the devices of the latest finding.
+func (q *analysis) locate(devices []fabric.Device) { q.findings[len(q.findings)-1].Devices = devices }
+
 // remark adds a finding that blames no host.
 func (q *analysis) remark(severity fabric.Severity, code fabric.Code, message, fix string) {
 	finding := newFinding(severity, code, nil, message)
@@ -83,9 +84,7 @@ func (q *analysis) remark(severity fabric.Severity, code fabric.Code, message, f
 }
 
 func (q *analysis) add(finding Finding, fix string) {
-	if finding.Fix = cmp.Or(fix, finding.Fix); finding.Code == fabric.NoSubnetManager {
-		finding.Fix = cmp.Or(q.secondManager, finding.Fix)
-	}
+	finding.Fix = q.usualFix(finding.Code, fix)
 	q.findings = append(q.findings, finding)
 }
 
@@ -128,21 +127,19 @@ func (q *analysis) findProfiles() {
 	q.profiles = make([]*profile, len(hosts))
 	grid.Each(len(hosts), func(_ *struct{}, i int32) {
 		m := q.members[hosts[i][0]]
-		q.profiles[i] = profileOf(q.read(m), uses[shape[i]], m.hasSpares, q.options.Setup)
+		q.profiles[i] = profileOf(m.host(), uses[shape[i]], m.hasSpares, q.options.Setup)
 	})
 	q.layout = newLayout(q.profiles, group.Map(hosts, func(alike []int32) int { return len(alike) }))
 }
 
-func (q *analysis) read(m *member) *ports.Host { return ports.Read(m.shown, m.host()) }
-
-// placeOf returns the place in the layout of a host's port, or else its name.
-func (q *analysis) placeOf(h int32, name string) string {
+// portOf returns a host's port, or an empty one if its profile has none of that name.
+func (q *analysis) portOf(h int32, name string) *portProfile {
 	for _, port := range q.profiles[q.variant[h]].ports {
 		if port.name == name {
-			return cmp.Or(port.place, name)
+			return port
 		}
 	}
-	return name
+	return &portProfile{}
 }
 
 // merit is higher for a host that looks sounder by itself.
@@ -221,7 +218,9 @@ func (q *analysis) merged(hosts []int32, of func(int32) difference) difference {
 		d := of(h)
 		sum.everywhere = sum.everywhere && d.everywhere
 		for _, port := range d.ports {
-			ports.add(port, 1)
+			if ports.add(port, 1); port != "" {
+				sum.devices = append(sum.devices, fabric.Device{Host: q.members[h].shown, Name: port})
+			}
 		}
 	}
 	sum.ports, sum.variously = sortedNames(ports.values), len(ports.values) > len(sum.ports)
@@ -263,6 +262,7 @@ func (q *analysis) blameDifferences() {
 			d.fix = q.mtuFix(hosts[0], len(hosts))
 		}
 		q.blame(hosts, d.harm, d.code, sentence(d.String()), d.fix)
+		q.locate(d.devices)
 	}
 }
 

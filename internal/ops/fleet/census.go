@@ -97,6 +97,8 @@ func (c *census) usual(place string, t trait) (value, int) {
 type difference struct {
 	sort
 	ports []string
+	// devices has each host's ports, once differences are merged.
+	devices []fabric.Device
 	// everywhere says that it holds for all rails, and variously that the ports are not the same on each host.
 	everywhere, variously bool
 	fix                   string
@@ -180,7 +182,7 @@ func (c *census) otherPortsDown(p *profile) (found []difference) {
 	for _, usual := range c.others {
 		if port := p.port(usual.name); port != nil && !port.active {
 			d := inactive(port)
-			d.has, d.usual, d.others = "a port beside the rails "+d.has, "it active", c.activeOn[usual.name]
+			d.has, d.usual, d.others = "a "+string(usual.role)+" port "+d.has, "it active", c.activeOn[usual.name]
 			found = withPort(found, d, port.name)
 		}
 	}

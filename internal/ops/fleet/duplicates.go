@@ -11,6 +11,7 @@ import (
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/internal/group"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -157,6 +158,23 @@ type wearer struct {
 	host int32
 }
 
+// byFabric returns the sets of several wearers of one value that could get in each other's way. Every machine's
+// internal ports have the same LIDs, and a storage fabric gives out the same ones as the compute fabric.
+func (q *analysis) byFabric(same []wearer) [][]wearer {
+	if len(same) < 2 {
+		return nil
+	}
+	roleOf := func(w wearer) ports.Role {
+		switch port := q.portOf(w.host, w.where); {
+		case port.onRail, w.kind != lidBadge && port.role != ports.Internal:
+			return ports.Compute
+		default:
+			return cmp.Or(port.role, ports.Compute)
+		}
+	}
+	return group.Where(group.By(same, roleOf), func(alike []wearer) bool { return len(alike) > 1 && roleOf(alike[0]) != ports.Internal })
+}
+
 // duplicates returns, for each value that different machines have, who has it.
 func (q *analysis) duplicates() (clashes [][]wearer, railsAreSubnets bool) {
 	var all []wearer
@@ -171,7 +189,7 @@ func (q *analysis) duplicates() (clashes [][]wearer, railsAreSubnets bool) {
 		}
 		return int(a.host - b.host)
 	})
-	railOf := func(w wearer) string { return q.placeOf(w.host, w.where) }
+	railOf := func(w wearer) string { return cmp.Or(q.portOf(w.host, w.where).place, w.where) }
 	var shared [][]wearer
 	acrossRails := map[int32]bool{}
 	for len(all) > 0 {
@@ -179,7 +197,7 @@ func (q *analysis) duplicates() (clashes [][]wearer, railsAreSubnets bool) {
 		for n < len(all) && all[n].badgeValue == all[0].badgeValue {
 			n++
 		}
-		if same := all[:n]; n > 1 {
+		for _, same := range q.byFabric(all[:n]) {
 			shared = append(shared, same)
 			if same[0].kind == lidBadge && slices.ContainsFunc(same, func(w wearer) bool { return railOf(w) != railOf(same[0]) }) {
 				for _, w := range same {

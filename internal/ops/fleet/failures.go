@@ -75,7 +75,8 @@ func (q *analysis) breakTies(without []bool) {
 // leads returns the differences that may be behind a failure.
 func (q *analysis) leads(h int32) []difference {
 	return slices.DeleteFunc(slices.Clone(q.differencesOf(h)), func(d difference) bool {
-		return d.code != "" && d.code != fabric.MTUMismatch && (d.harm == harmless || d.code == fabric.OddSpeed || d.code == fabric.PCIeDegraded)
+		// With any port down, UCX pairs the rest anew, and may pair two fabrics.
+		return d.code != "" && d.code != fabric.MTUMismatch && d.code != fabric.PortDown && (d.harm == harmless || d.code == fabric.OddSpeed || d.code == fabric.PCIeDegraded)
 	})
 }
 
@@ -176,8 +177,10 @@ func (q *analysis) blameFailures(duplicated []bool) {
 func (q *analysis) blameFaults(alike []fault, h harm, cause fabric.Finding) {
 	first, hosts := alike[0], hostsOf(alike)
 	var lines []string
+	devices := group.Where(cause.Devices, func(d fabric.Device) bool { return d.Host == q.members[first.host].shown })
 	if leads := q.leads(first.host); len(leads) > 0 {
 		lead := q.merged(hosts, func(host int32) difference { return q.leads(host)[0] })
+		devices = lead.devices
 		for _, host := range hosts {
 			q.told[host] = lead.sort
 		}
@@ -200,6 +203,7 @@ func (q *analysis) blameFaults(alike []fault, h harm, cause fabric.Finding) {
 	}
 	lines = append(lines, example+strings.TrimSuffix(cause.Message, ".")+".")
 	q.blame(hosts, h, cause.Code, strings.Join(lines, "\n"), cause.Fix)
+	q.locate(devices)
 }
 
 // sentence capitalises a phrase, unless it starts with a port's name.

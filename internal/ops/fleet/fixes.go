@@ -34,6 +34,10 @@ func (q *analysis) fixFor(f fault, hosts int, cause fabric.Finding) string {
 			return commandsOn(try.lead, name, hosts, commands)
 		}
 	}
+	// A port that is lost makes the stack pair the rest anew, and that failure is only its effect.
+	if leads := q.leads(f.host); len(leads) > 0 && slices.Contains([]fabric.Code{fabric.PortDown, fabric.RailMissing, fabric.NoSubnetManager}, leads[0].code) {
+		return q.usualFix(leads[0].code, leads[0].fix)
+	}
 	switch cause.Code {
 	case fabric.PKeyMismatch, fabric.PKeyBothLimited:
 		return "In the subnet manager (partitions.conf), give these hosts' ports the partitions that the others have" + q.usualValue(pkeyTrait) + "."
@@ -52,6 +56,15 @@ func (q *analysis) fixFor(f fault, hosts int, cause fabric.Finding) string {
 		return cause.Fix
 	}
 	return fmt.Sprintf("Make it like the others. To see what differs:\n  reachwire diff --hosts SOURCE %s %s", words.ShellQuote(healthy.Name), words.ShellQuote(name))
+}
+
+// usualFix returns a fix, or the code's usual one if that is empty.
+func (q *analysis) usualFix(code fabric.Code, fix string) string {
+	if code == fabric.NoSubnetManager && q.secondManager != "" {
+		return q.secondManager
+	}
+	entry, _ := code.Entry()
+	return cmp.Or(fix, entry.Fix)
 }
 
 func commandsOn(lead, name string, hosts int, commands []string) string {

@@ -22,7 +22,7 @@ type link struct {
 func linksOf(h *ports.Host) (links []link) {
 	for _, port := range h.Ports {
 		gids := port.RankedGIDs()
-		if !port.IsRoCE() || !isCompute(port) || len(gids) == 0 {
+		if !port.IsRoCE() || !isCompute(h, port) || len(gids) == 0 {
 			continue
 		}
 		ip, l := gids[0].GID.IP(), link{netdev: gids[0].Netdev.Or("")}

@@ -136,7 +136,7 @@ func (j *judgement) settle() ([]int32, []outline.Mark, error) {
 		switch p := processes[shape[i]]; {
 		case p.TellsApart&(stack.ByAddress|stack.ByIdentity) != 0:
 			openings[i] = opening{shape: shape[i] + 1, host: int32(i)}
-		case p.PinsGID, m.hasSpares, m.renamed && p.TellsApart&stack.ByName != 0:
+		case p.PinsGID, m.hasSpares, m.renamed && (p.TellsApart&stack.ByName != 0 || j.options.Setup.Ports != ""):
 			openings[i] = opening{shape: shape[i] + 1, details: m.details}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/model/ports"
 )
 
 // A layout is the ports of the fleet's commonest hardware. Every host's ports are matched to
@@ -40,10 +41,22 @@ func (l *layout) commonestHardware(profiles []*profile, hosts []int) (*profile, 
 		slices.Sort(keys)
 		hardware := strings.Join(keys, " ")
 		counts.add(hardware, hosts[i])
-		first[hardware] = cmp.Or(first[hardware], p)
+		// Roles show best where most ports are active.
+		if first[hardware] == nil || activePorts(p) > activePorts(first[hardware]) {
+			first[hardware] = p
+		}
 	}
 	best := counts.commonestBy(func(a, b string) bool { return len(first[a].ports) > len(first[b].ports) })
 	return first[best], counts.counts[best]
+}
+
+func activePorts(p *profile) (n int) {
+	for _, port := range p.ports {
+		if port.active {
+			n++
+		}
+	}
+	return n
 }
 
 func newLayout(profiles []*profile, hosts []int) *layout {
@@ -76,7 +89,7 @@ func newLayout(profiles []*profile, hosts []int) *layout {
 		switch key := l.key(port); {
 		case 4*compute[key] >= present[key] && 2*compute[key] >= active[key]:
 			l.rails = append(l.rails, port)
-		case 2*active[key] > present[key]:
+		case 2*active[key] > present[key] && (port.role == ports.Storage || port.role == ports.Management):
 			l.others = append(l.others, port)
 		}
 		l.places[l.key(port)], l.activeOn[port.name] = port.name, active[l.key(port)]
@@ -130,7 +143,8 @@ func (l *layout) matchInOrder(compute []*portProfile) {
 		for _, port := range compute {
 			i := slices.IndexFunc(free, func(rail *portProfile) bool { return !bySubnet || rail.values[subnetTrait] == port.values[subnetTrait] })
 			if port.place == "" && i >= 0 {
-				port.place, free = free[i].name, slices.Delete(free, i, i+1)
+				port.place = free[i].name
+				free = slices.Delete(free, i, i+1)
 			}
 		}
 	}

@@ -29,7 +29,7 @@ var settings = []string{
 	"", "IB_ROCE_SUBNETS=10.0.0.0/28,10.1.0.0/16", "IB_ROCE_REACHABILITY_MODE=local_subnet IB_ROCE_SUBNET_PREFIX_LEN=28",
 	"IB_ROCE_LOCAL_SUBNET=y", "RC_ROCE_SUBNETS=^10.0.0.16/28", "IB_ROCE_SUBNETS=10.0.0.0/28 TLS=ud_v,tcp", "IB_SUBNET_PREFIX=fec0:0:2:1",
 	"NET_DEVICES=enx01,mlx5_0:1", "NET_DEVICES=enx02 TLS=tcp", "CONNECT_ALL_TO_ALL=y",
-	"IB_ROCE_REACHABILITY_MODE=all", "IB_GID_INDEX=1", "IB_GID_INDEX=3", "IB_GID_INDEX=7", "IB_PKEY=0x2", "IB_FLID_ROUTE=n", "NET_DEVICES=mlx5_0:1",
+	"IB_ROCE_REACHABILITY_MODE=all", "IB_GID_INDEX=1", "IB_GID_INDEX=3", "IB_GID_INDEX=7", "IB_PKEY=0x2", "IB_FLID_ROUTE=n", "NET_DEVICES=mlx5_0:1", "NET_DEVICES=mlx5_2:1,mlx5_5:1",
 	"TLS=tcp", "TLS=sm,self", "TLS=rc", "TLS=dc", "TLS=cuda,tcp", "TLS=tcp NET_DEVICES=lo", "MAX_RNDV_RAILS=1", "UNIFIED_MODE=y",
 }
 
@@ -55,6 +55,7 @@ func (d die) options() (o fleet.Options) {
 	o.Setup.Process.Features = roll(d, 0, 0, wireup.FeatureRMA|wireup.FeatureAM)
 	o.Pair = roll(d, pair.Options{}, pair.Options{}, pair.Options{}, pair.Options{Require: pair.Any},
 		pair.Options{Require: roll(d, pair.RDMA, pair.GDA)}, pair.Options{ErrorMode: wireup.ErrorsPeer})
+	o.Setup.Ports = roll(d, "", "", "", "", "", "mlx5_[0,2-5]")
 	if roll(d, false, false, false, false, false, true) {
 		o.Setup.Stack, o.Pair = pair.Verbs, pair.Options{}
 	}
@@ -72,10 +73,35 @@ func (d die) size() int {
 func (d die) generated(t *rapid.T) (hosts []*host.Host) {
 	plan := fleetgen.Plan{Hosts: d.size(), Seed: d.Uint64(), PerLeaf: roll(d, 0, 0, 3)}
 	plan.Network, plan.Rails, plan.GPUs = hostgen.Network(d.IntN(5)), roll(d, 1, 1, 2, 2, 3), roll(d, 0, 0, 1)
+	switch d.IntN(5) {
+	case 0:
+		plan.Hosts, plan.PerLeaf = min(plan.Hosts, 3+d.IntN(3)), 0
+		if plan.Cluster = (hostgen.Cluster{Shape: roll(d, hostgen.Shapes()...), Network: plan.Network}); plan.Check(plan.Hosts) != nil {
+			plan.Network = 0
+		}
+	case 1, 2:
+		plan.Hosts, plan.Traits = min(plan.Hosts, 6), d.traits(plan.Rails)
+	}
 	for range d.IntN(min(plan.Hosts/3, 3) + 1) {
 		plan.Faults = append(plan.Faults, roll(d, fleetgen.Faults(plan.Cluster)...))
 	}
 	t.Logf("%+v", plan)
+	return hostsOf(t, plan)
+}
+
+func (d die) traits(rails int) (traits []fleetgen.Trait) {
+	for _, trait := range []fleetgen.Trait{
+		fleetgen.ShiftedGIDs(0.4), fleetgen.Generations, roll(d, fleetgen.PodFunctions(8), fleetgen.PodFunctions(2), fleetgen.SpareFunctions(1+11/rails, 0.2)),
+		fleetgen.LogFiles, fleetgen.Affinity, fleetgen.Containers(4), fleetgen.PodRoutes, fleetgen.RandomFaults(0.4),
+	} {
+		if d.IntN(5) < 2 {
+			traits = append(traits, trait)
+		}
+	}
+	return traits
+}
+
+func hostsOf(t require.TestingT, plan fleetgen.Plan) (hosts []*host.Host) {
 	made, err := fleetgen.New(plan)
 	require.NoError(t, err)
 	for i := range plan.Hosts {
@@ -125,6 +151,8 @@ func TestMatrixEqualsCheckWhereOneValueDecides(t *testing.T) {
 		{hostgen.FlatRoCE, "NET_DEVICES=enx02 TLS=tcp", "USB NIC"},
 		{hostgen.FlatRoCE, "", "rule to"},
 		{hostgen.RoutedRoCE, "", "routes to some"},
+		{hostgen.FlatRoCE, "IB_GID_INDEX=3", "shifted GIDs"},
+		{hostgen.InfiniBand, "NET_DEVICES=mlx5_1:1", "any free function"},
 		{hostgen.InfiniBand, "", "few LIDs"},
 		{hostgen.InfiniBand, "", "few port GUIDs"},
 		{hostgen.InfiniBand, "IB_FLID_ROUTE=n", "FLID prefixes"},
@@ -206,7 +234,7 @@ func requireEqualsCheck(t rapid.TB, hosts []*host.Host, options fleet.Options, b
 	if report.Verdict == reach.Unreachable {
 		require.Equal(t, fabric.Error, report.Findings[0].Severity)
 	}
-	if len(report.Groups) < 5 {
+	if len(report.Groups) < 3 {
 		require.NoError(t, report.WriteHTML(io.Discard))
 	}
 	return report

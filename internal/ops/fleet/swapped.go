@@ -24,8 +24,8 @@ func (q *analysis) swappedAddresses() map[int32]swap {
 		p := q.profiles[q.variant[h]]
 		for _, address := range m.addresses {
 			// On other hardware, nothing but the address says which rail a port is.
-			if address.port = q.placeOf(int32(h), address.port); !p.otherHardware && q.layout.isRail(address.port) {
-				all = append(all, placed{address, int32(h)})
+			if port := q.portOf(int32(h), address.port); !p.otherHardware && port.onRail {
+				all = append(all, placed{portAddress{port.place, address.ip}, int32(h)})
 			}
 		}
 	}

@@ -95,6 +95,7 @@ type profile struct {
 
 type portProfile struct {
 	name, slot string
+	role       ports.Role
 	// place is the layout's port that it stands for, or "". onRail says that this is a rail.
 	place                           string
 	onRail, compute, active, opened bool
@@ -126,7 +127,8 @@ func (p *profile) count(port *portProfile) {
 
 // A portUse is what a stack makes of a port, in terms that hold for all hosts of one shape.
 type portUse struct {
-	opened bool
+	role            ports.Role
+	compute, opened bool
 	// gid is the position of the GID that it uses, or -1.
 	gid    int
 	values [traitCount]value
@@ -143,7 +145,7 @@ func usesOf(process *stack.Process, hasSpares bool) []portUse {
 		opened[iface.Port] = iface
 	}
 	return group.Map(group.Where(process.Host.Ports, func(port *ports.Port) bool { return !isSpare(port, hasSpares) }), func(port *ports.Port) portUse {
-		use, iface := portUse{gid: -1}, opened[port]
+		use, iface := portUse{role: process.Host.Purpose(port).Role, compute: isCompute(process.Host, port), gid: -1}, opened[port]
 		if port.Active {
 			use.opened, use.values = iface != nil, traitsOf(process.Host, port, iface)
 		}
@@ -154,18 +156,22 @@ func usesOf(process *stack.Process, hasSpares bool) []portUse {
 	})
 }
 
-func isCompute(*ports.Port) bool { return true }
+// isCompute leaves out a port that is down and may have no cable on purpose. The layout knows better.
+func isCompute(h *ports.Host, port *ports.Port) bool {
+	purpose := h.Purpose(port)
+	return purpose.Role == ports.Compute && (port.Active || purpose.Basis > ports.Guessed)
+}
 
-func profileOf(h *ports.Host, uses []portUse, hasSpares bool, setup pair.Setup) *profile {
-	p := &profile{partial: h.HidesPorts()}
+func profileOf(h *host.Host, uses []portUse, hasSpares bool, setup pair.Setup) *profile {
+	p := &profile{partial: h.Devices.IsUnknown() || h.DevicesPartial}
 	p.itself.values = hostTraits(h, setup)
 	slots := map[string]int{}
-	for _, port := range h.Ports {
+	for _, port := range ports.Of(h) {
 		if isSpare(port, hasSpares) {
 			continue
 		}
 		use := uses[len(p.ports)]
-		own := &portProfile{name: port.Name, compute: isCompute(port), active: port.Active, opened: use.opened, values: use.values}
+		own := &portProfile{name: port.Name, role: use.role, compute: use.compute, active: port.Active, opened: use.opened, values: use.values}
 		if slot := outline.Slot(&port.Adapter.PCI); slot != "" {
 			own.slot, slots[slot] = slot+" "+strconv.Itoa(slots[slot]), slots[slot]+1
 		}
@@ -188,7 +194,7 @@ func profileOf(h *ports.Host, uses []portUse, hasSpares bool, setup pair.Setup) 
 	return p
 }
 
-func hostTraits(h *ports.Host, setup pair.Setup) (values [traitCount]value) {
+func hostTraits(h *host.Host, setup pair.Setup) (values [traitCount]value) {
 	if setup.Process.Version == 0 && cmp.Or(setup.Stack, pair.UCX) == pair.UCX {
 		values[versionTrait].text = h.UCX.Version.Or("")
 	}

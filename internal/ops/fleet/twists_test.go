@@ -137,6 +137,20 @@ var twists = map[string]func(victim){
 			v.Devices[i].PCI.VirtualFunction = host.Known(true)
 		}
 	},
+	"any free function": func(v victim) {
+		for i := range v.Devices {
+			v.Devices[i].Name, v.Devices[i].PCI.VirtualFunction = fmt.Sprint("mlx5_", 2*i+v.IntN(2)), host.Known(true)
+		}
+	},
+	"own functions named": func(v victim) {
+		if len(v.Devices) > 0 {
+			v.UCX.Env = map[string]string{"UCX_NET_DEVICES": pick(v, v.Devices...).Name + ":1"}
+		}
+	},
+	"shifted GIDs": func(v victim) {
+		shift := 2 * v.IntN(2)
+		v.gids(func(e *host.GIDEntry) { e.Index += shift * (e.Index / 2) })
+	},
 	"one PCI function": func(v victim) {
 		for i := range v.Devices {
 			v.Devices[i].PCI = v.Devices[0].PCI

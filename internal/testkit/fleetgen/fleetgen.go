@@ -24,6 +24,8 @@ type Plan struct {
 	// Seed chooses the hosts on which Faults are planted. No host gets two.
 	Seed   uint64
 	Faults []Fault
+	// Traits make the hosts differ, in this order.
+	Traits []Trait
 }
 
 // A Fleet makes the hosts of a plan, one at a time.
@@ -97,6 +99,10 @@ func (f *Fleet) Host(index int) *host.Host {
 	h := f.healthy(index)
 	if v, has := f.victims[index]; has {
 		f.plant(h, v)
+	}
+	random := rand.New(rand.NewPCG(f.Seed, uint64(index)+1))
+	for _, trait := range f.Traits {
+		trait.apply(&oddity{h, random, f, index})
 	}
 	return h
 }

@@ -23,13 +23,18 @@ func (t *Tracer) Settled(p *stack.Process, counted bool) (shape []byte, claims [
 			shape = fmt.Append(shape, places[skip.Port.Index], skip.Depth, skip.Unwanted, ";")
 		}
 	}
+	for _, port := range p.Host.Ports {
+		if purpose := p.Host.Purpose(port); !spare[port.Index] {
+			shape = fmt.Append(shape, purpose.Role, purpose.Basis, ";")
+		}
+	}
 	var previous string
 	for _, i := range p.Ifaces {
 		place := fmt.Sprint(slices.IndexFunc(p.Host.Netdevs, func(n host.Netdev) bool { return n.Name == i.Name && i.Port == nil }))
 		if i.Port != nil {
 			gid := slices.IndexFunc(i.Port.GIDs, func(e host.GIDEntry) bool { return e.Index == i.GIDIndex })
 			gpu, _, _ := strings.Cut(i.Name, i.Port.Adapter.Name)
-			place = fmt.Sprint(places[i.Port.Index], gid, gpu)
+			place = fmt.Sprint(places[i.Port.Index], gid, gpu, p.Host.Purpose(i.Port).Role)
 		}
 		if record := fmt.Sprint(place, " ", i.Transport, i.Doubts, ";"); counted || record != previous {
 			shape, previous = append(shape, record...), record

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/opener"
 	"github.com/reachwire/reachwire/internal/ops/filekind"
 	"github.com/reachwire/reachwire/internal/ops/health"
@@ -25,12 +26,13 @@ func init() { register(newHealthCommand) }
 
 // healthChoice holds the flags that health and monitor share.
 type healthChoice struct {
-	manifestPath string
-	skip, only   []string
+	manifestPath, ports string
+	skip, only          []string
 }
 
 func (c *healthChoice) addFlags(command *cobra.Command) {
 	command.Flags().StringVarP(&c.manifestPath, "manifest", "m", "", "judge by the expectations in this YAML `FILE`")
+	command.Flags().StringVar(&c.ports, "ports", "", "the compute ports are those of `PATTERN`: mlx5_[0,3-6],ibp*")
 	command.Flags().StringSliceVar(&c.skip, "skip", nil, "switch off these `CHECKS`")
 	mayBeEmpty(command, "skip")
 	command.Flags().StringSliceVar(&c.only, "only", nil, "switch off all but these `CHECKS`")
@@ -46,6 +48,14 @@ func (c *healthChoice) manifest() (*health.Manifest, error) {
 		}
 		if manifest, err = health.ParseManifest(data); err != nil {
 			return nil, fmt.Errorf("%s: %w", c.manifestPath, err)
+		}
+	}
+	if c.ports != "" {
+		var err error
+		if manifest.Compute, err = ports.ParsePattern(c.ports); err != nil {
+			return nil, fmt.Errorf("--ports: %w", err)
+		} else if len(manifest.Devices) > 0 {
+			return nil, fmt.Errorf("--ports and the devices of %s both choose the ports: give one", c.manifestPath)
 		}
 	}
 	if len(c.only) > 0 {
@@ -71,14 +81,15 @@ type healthCommand struct {
 	*app
 	healthChoice
 	state, csv             *outputFile
-	failOn                 string
+	failOn, list           string
 	window                 time.Duration
 	baselines, toolOutputs []string
 	init, tools            bool
+	unnamed                map[string]bool
 }
 
 func newHealthCommand(a *app) *cobra.Command {
-	h := &healthCommand{app: a}
+	h := &healthCommand{app: a, unnamed: map[string]bool{}}
 	command := &cobra.Command{
 		Use:   "health [SOURCE...]",
 		Short: "Tell whether this host, or each of many, is fit for a job",
@@ -95,7 +106,8 @@ Exit status: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN, bad input or usage.`,
 		Example: `  reachwire health --window 5s
   reachwire health --init > gpu.yaml
   reachwire health --manifest gpu.yaml --state /var/lib/reachwire/health.json
-  reachwire health after.jsonl --baseline before.jsonl -m gpu.yaml --csv all.csv`,
+  reachwire health after.jsonl --baseline before.jsonl -m gpu.yaml --csv all.csv
+  sbatch --exclude="$(reachwire health fleet.jsonl --print exclude)" job.sh`,
 		Annotations: map[string]string{nagiosAnnotation: "true"},
 		PersistentPreRunE: func(command *cobra.Command, args []string) error {
 			return h.withStatusLine(a.checkCommandLine(command, args))
@@ -112,12 +124,13 @@ Exit status: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN, bad input or usage.`,
 	flags.StringArrayVar(&h.toolOutputs, "tool-output", nil, "read those tools' saved output from `FILE`")
 	h.csv = outputFlag(command, "csv", "", filekind.HealthTable, "write a row for each host to `FILE`, or - for stdout")
 	flags.StringVar(&h.failOn, "fail-on", "", "exit 0 below this `STATUS`: warning or critical")
+	flags.StringVar(&h.list, "print", "", "print only the hostlist `WHAT`: exclude or usable")
 	return command
 }
 
 // withStatusLine tells a monitoring system of a failure. It shows only the first line of standard output.
 func (h *healthCommand) withStatusLine(err error) error {
-	if err != nil && !errors.As(err, new(exitCode)) && !h.json && !h.init && h.csv.path != "-" {
+	if err != nil && !errors.As(err, new(exitCode)) && !h.json && !h.init && h.csv.path != "-" && h.list == "" {
 		h.out.Linef("%s - reachwire health could not run; standard error says why", health.Unknown)
 	}
 	return err
@@ -162,6 +175,10 @@ func (h *healthCommand) checkFlags(sources []string, oneHost bool) error {
 		return errors.New("--baseline stands in place of --state and --window")
 	case h.init && (h.manifestPath != "" || h.state.path != "" || h.window > 0 || len(h.baselines) > 0 || h.csv.path != "" || h.json):
 		return errors.New("--init only prints a manifest: reachwire health --init > FILE")
+	case h.list != "" && h.list != "exclude" && h.list != "usable":
+		return fmt.Errorf("--print takes exclude or usable, not %q", h.list)
+	case h.list != "" && (h.json || h.init || h.csv.path == "-"):
+		return errors.New("--print wants standard output for itself: drop --json, --init or --csv -")
 	case h.csv.path == "-" && h.json:
 		return errors.New("--csv - and --json both want standard output")
 	}
@@ -218,7 +235,7 @@ func (h *healthCommand) printManifest(ctx context.Context, arg string, flags *he
 	if err != nil {
 		return err
 	}
-	manifest, err := health.NewManifest(loaded.Host)
+	manifest, err := health.NewManifest(loaded.Host, flags.Compute)
 	if err != nil {
 		return fmt.Errorf("%s: %w", loaded.Origin, err)
 	}
@@ -263,6 +280,7 @@ func (h *healthCommand) judgeOne(ctx context.Context, arg string, manifest *heal
 	}
 	report := health.Judge(loaded.Host, options)
 	h.saveState(report.State)
+	h.noteName(loaded)
 	return h.printOne(loaded.Label, report)
 }
 

@@ -57,7 +57,7 @@ func (h *healthCommand) judgeMany(sources []string, manifest *health.Manifest) e
 		if entries++; entries == 1 {
 			first = entry
 		}
-		if entry.Err != nil {
+		if h.noteName(entry.Loaded); entry.Err != nil {
 			cause, _, _ := strings.Cut(entry.Err.Error(), "\n")
 			fleet.AddUnjudged(entry.Label, cause)
 			return nil //nolint:nilerr // it is in the report, and the other hosts are still judged

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/ops/health"
 	"github.com/reachwire/reachwire/internal/ops/term"
+	"github.com/reachwire/reachwire/internal/read/source"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // healthResult is the JSON of health, for one host as for many.
@@ -33,6 +36,7 @@ func healthTone(status health.Status) term.Tone {
 
 func (h *healthCommand) printOne(name string, report health.Report) error {
 	var fleet health.Fleet
+	report.Locate(name)
 	fleet.Add(name, report)
 	result := healthResult{health.FleetReport{Report: report, Hosts: fleet.Report().Hosts}, report.Summary()}
 	return h.print(result, fmt.Sprintf("ports=%d faults=%d", report.Ports, report.Faults()), func() {
@@ -75,6 +79,8 @@ func (h *healthCommand) print(result healthResult, perfdata string, table func()
 	switch {
 	case h.csv.path == "-":
 		err = rows(h.stdout)
+	case h.list != "":
+		h.printList(result)
 	case h.json:
 		err = h.printJSON(result)
 	default:
@@ -97,6 +103,41 @@ func (h *healthCommand) print(result healthResult, perfdata string, table func()
 		return err
 	}
 	return h.exit(result.Status)
+}
+
+// printList prints the hosts at or above the status of --fail-on, or else the others.
+func (h *healthCommand) printList(result healthResult) {
+	var names, unnamed []string
+	// A host that is given twice is unfit if either of its rows is.
+	unfit := map[string]bool{}
+	for _, row := range result.Hosts {
+		unfit[row.Host] = unfit[row.Host] || row.Status.AtLeast(h.threshold())
+	}
+	for _, row := range result.Hosts {
+		switch {
+		case unfit[row.Host] != (h.list == "exclude"):
+		case h.unnamed[row.Host] || !hostlist.Safe(row.Host):
+			unnamed = append(unnamed, fmt.Sprintf("%.60q", row.Host))
+		default:
+			names = append(names, row.Host)
+		}
+	}
+	if unnamed != nil {
+		h.warnf("left out, since a hostlist needs a host's name: %s", words.List(unnamed))
+	}
+	if result.Status != health.OK {
+		h.warnf("%s - %s", result.Status, result.Summary)
+	}
+	if names != nil {
+		h.out.Linef("%s", hostlist.Compress(slices.Compact(names)))
+	}
+}
+
+// noteName remembers a host that has only its file's name.
+func (h *healthCommand) noteName(loaded source.Loaded) {
+	if loaded.Label == loaded.Origin && (loaded.Host == nil || !loaded.Host.Name.Is(loaded.Label)) {
+		h.unnamed[loaded.Label] = true
+	}
 }
 
 // healthFit moves a list that is too long for a heading into the text, which wraps.

@@ -44,7 +44,8 @@ groups:
         annotations:
           summary: "{{ $labels.host }} {{ $labels.device }}:{{ $labels.port }} is up, but keeps receiving errors"
       - alert: RDMACounterSaturated
-        expr: ib_port_saturated == 1 or ib_port_counter_saturated == 1
+        # A full port_xmit_wait only says that there was congestion at some time.
+        expr: ib_port_saturated{counter!="port_xmit_wait"} == 1 or ib_port_counter_saturated{counter!="port_xmit_wait"} == 1
         for: 5m
         labels:
           severity: warning

@@ -13,7 +13,8 @@ import (
 
 // A tally collects the counters of one port that share a finding.
 type tally struct {
-	judged                    int
+	// waiting counts those that need an earlier sample, and have none.
+	judged, waiting           int
 	fresh, reset, unsupported []string
 	failed                    map[string][]string
 }
@@ -65,21 +66,42 @@ func (j *judge) counterSet(p port, t *tally, counters host.Counters, driver bool
 				t.failed = map[string][]string{}
 			}
 			t.failed[reading.Failure()] = append(t.failed[reading.Failure()], name)
+		case !ok && p.device.isVirtual() && !hasLimit:
+			// The link's counters belong to the physical function.
 		case !ok && judged:
 			t.unsupported = append(t.unsupported, name)
+		case ok && rule.isSaturated(value) && !judged:
+			j.addAbout(name, OK, fabric.CounterSaturated, p.Name, fmt.Sprintf("%s is full. It counts %s, not errors, and may have filled long ago.", name, countedBy(name)), resetFix)
 		case ok && rule.isSaturated(value):
 			j.addAbout(name, Warning, fabric.CounterSaturated, p.Name,
-				fmt.Sprintf("%s is saturated at %d: it can show no further increase.", name, value),
-				"Reset the counters, and see whether it rises again:\n  perfquery -R -C DEVICE -P PORT")
+				fmt.Sprintf("%s is saturated at %d: it can show no further increase.", name, value), resetFix)
 		}
 		if !judged {
 			continue
 		}
-		if c, ok := j.track(p.key, stored, reading); ok {
+		if !hasLimit {
+			limit.Tolerate = rule.usual
+		}
+		switch c, ok := j.track(p.key, stored, reading); {
+		case !ok:
+		case c.compared || hasLimit || rule.usual == 0:
 			t.count(name, c)
 			j.counter(p, name, c, rule, limit)
+		case c.reset || j.NeedEarlier:
+			t.count(name, c)
+		default:
+			t.waiting++
 		}
 	}
+}
+
+const resetFix = "Reset the counters, and see whether it rises again:\n  perfquery -R -C DEVICE -P PORT"
+
+func countedBy(counter string) string {
+	if counter == "port_xmit_wait" {
+		return "congestion"
+	}
+	return "traffic"
 }
 
 func (t *tally) count(name string, c change) {
@@ -124,6 +146,10 @@ func (j *judge) counterGaps(p port, t *tally) {
 			"Read them at the switch port. To accept the device, ignore them in the manifest, or use --skip counters.")
 	case t.judged > 0:
 		j.pass()
+	case t.waiting > 0:
+		j.detail("counters of lost packets need an earlier sample")
+	case len(t.failed) == 0 && p.device.isVirtual() && j.host.Health.Device(p.Adapter.Name) != nil:
+		j.detail("a virtual function has none of the link's counters")
 	case len(t.failed) == 0:
 		j.add(Unknown, fabric.CounterUnreadable, p.Name, "There are no error counters to judge.", snapshotFix+" If the device has none, use --skip counters.")
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/words"
 )
@@ -18,6 +19,14 @@ type Fleet struct {
 	byKey  map[foldKey]*fold
 	checks map[Check]Status
 	ports  int
+	// waiting holds the hosts whose verdict depends on the others, which layouts counts.
+	waiting []namedReport
+	layouts map[string]*railCounts
+}
+
+type namedReport struct {
+	name string
+	Report
 }
 
 type foldKey struct {
@@ -28,8 +37,9 @@ type foldKey struct {
 
 // A fold is one cause, and the hosts that have it.
 type fold struct {
-	first Finding
-	hosts []string
+	first   Finding
+	hosts   []string
+	devices []fabric.Device
 	// examples holds the first different messages, each with its hosts. others counts the rest.
 	examples []example
 	others   int
@@ -60,13 +70,32 @@ type FleetReport struct {
 
 // Add takes in one host's report. A name that comes twice is itself a finding.
 func (f *Fleet) Add(name string, report Report) {
+	if f.seen == nil {
+		f.seen, f.checks, f.layouts = map[string]bool{}, map[Check]Status{}, map[string]*railCounts{}
+	}
 	if f.seen[name] {
 		f.fold(name, inputFinding(fabric.ConflictingFacts, "The host is given more than once, and each was judged.", "Give each host once."))
 	}
-	row := HostResult{Host: name, Status: report.Status, Ports: report.Ports, Checks: map[Check]Status{}, Codes: []fabric.Code{}, Summary: report.Summary()}
-	if f.seen == nil {
-		f.seen, f.checks = map[string]bool{}, map[Check]Status{}
+	f.seen[name] = true
+	alike := f.layouts[report.rails.layout]
+	if alike == nil {
+		alike = &railCounts{active: map[string]int{}}
+		f.layouts[report.rails.layout] = alike
 	}
+	alike.hosts++
+	for _, port := range report.rails.active {
+		alike.active[port]++
+	}
+	if report.State, report.judged = nil, nil; len(report.rails.doubtful) > 0 {
+		f.waiting = append(f.waiting, namedReport{name, report})
+	} else {
+		f.take(name, report)
+	}
+}
+
+func (f *Fleet) take(name string, report Report) {
+	report.Locate(name)
+	row := HostResult{Host: name, Status: report.Status, Ports: report.Ports, Checks: map[Check]Status{}, Codes: []fabric.Code{}, Summary: report.Summary()}
 	for _, result := range report.Checks {
 		row.Checks[result.Check] = result.Status
 		f.checks[result.Check] = worse(f.checks[result.Check], result.Status)
@@ -77,7 +106,6 @@ func (f *Fleet) Add(name string, report Report) {
 			row.Codes = append(row.Codes, finding.Code)
 		}
 	}
-	f.seen[name] = true
 	f.hosts = append(f.hosts, row)
 	f.ports += report.Ports
 }
@@ -108,7 +136,7 @@ func (f *Fleet) fold(name string, finding Finding) {
 		into = &fold{first: finding}
 		f.byKey[key], f.folds = into, append(f.folds, into)
 	}
-	into.hosts = append(into.hosts, name)
+	into.hosts, into.devices = append(into.hosts, name), append(into.devices, finding.Devices...)
 	text := finding.Message
 	if len(finding.places) > 0 {
 		text = joinFirst(finding.places, 3) + ": " + text
@@ -129,7 +157,7 @@ func compress(names []string) string {
 
 func (f *fold) finding() Finding {
 	folded := f.first
-	folded.Subject = compress(f.hosts)
+	folded.Subject, folded.Hosts, folded.Devices = compress(f.hosts), group.Distinct(f.hosts), f.devices
 	if len(f.examples) == 1 {
 		folded.Message = f.examples[0].text
 		return folded
@@ -145,8 +173,13 @@ func (f *fold) finding() Finding {
 	return folded
 }
 
-// Report returns the fleet's health so far. Without hosts it is UNKNOWN.
+// Report returns the fleet's health, once all hosts have been added. Without hosts it is UNKNOWN.
 func (f *Fleet) Report() FleetReport {
+	for _, w := range f.waiting {
+		w.learn(f.layouts[w.rails.layout])
+		f.take(w.name, w.Report)
+	}
+	f.waiting = nil
 	r := FleetReport{Report: Report{Status: OK, Ports: f.ports, Findings: []Finding{}}, Hosts: append([]HostResult{}, f.hosts...)}
 	if len(f.hosts) == 0 {
 		r.Status = Unknown

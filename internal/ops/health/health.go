@@ -14,6 +14,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/words"
 )
@@ -62,6 +63,7 @@ type Report struct {
 	State *State `json:"-"`
 
 	judged []port
+	rails  rails
 }
 
 // A judge holds one judgement in the making.
@@ -70,8 +72,11 @@ type judge struct {
 	host    *host.Host
 	devices []device
 	ports   []port
-	report  Report
-	result  *Result
+	// roles holds those of the ports and devices that are judged, and unused the ports that are not.
+	roles  map[string]ports.Role
+	unused []string
+	report Report
+	result *Result
 	// past is Earlier, or empty if that belongs to another boot.
 	past *State
 }
@@ -82,9 +87,9 @@ var checkFuncs = map[Check]func(*judge){
 }
 
 func newJudge(h *host.Host, options Options) *judge {
-	j := &judge{Options: options, host: h, report: Report{Status: Skipped, Findings: []Finding{}}}
+	j := &judge{Options: options, host: h, roles: map[string]ports.Role{}, report: Report{Status: Skipped, Findings: []Finding{}}}
 	if j.Manifest = cmp.Or(j.Manifest, &Manifest{}); j.Ports == nil {
-		j.Ports = ports.Read("", h)
+		j.Ports = j.Manifest.ReadPorts(h)
 	}
 	j.past, j.report.State = advance(j.Earlier, h, j.Now)
 	j.selectDevices()
@@ -139,6 +144,13 @@ func (j *judge) add(status Status, code fabric.Code, place, message, fix string)
 
 // addAbout is add for a code that has several topics. Places with the same message share a finding.
 func (j *judge) addAbout(topic string, status Status, code fabric.Code, place, message, fix string) {
+	if role := j.roles[place]; status != OK && role != "" && role != ports.Compute {
+		// Jobs still have their fabric, so the fault is no reason to drain the host.
+		message += fmt.Sprintf(" This is a %s port, and no compute port.", role)
+		if status == Critical {
+			status = Warning
+		}
+	}
 	if status != OK {
 		j.result.Status = worse(j.result.Status, status)
 	}
@@ -166,6 +178,14 @@ const snapshotFix = "Run reachwire health on the host, or judge a snapshot of it
 // missing records that the running check cannot do without a fact.
 func (j *judge) missing(place, fact, fix string) {
 	j.addAbout(fact, Unknown, fabric.MissingFacts, place, "Not known: "+fact+".", fix)
+}
+
+// Locate puts the host's name and the devices into the findings, for programs.
+func (r *Report) Locate(name string) {
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		f.Hosts, f.Devices = []string{name}, group.Map(f.places, func(place string) fabric.Device { return fabric.Device{Host: name, Name: place} })
+	}
 }
 
 // Faults returns the number of findings that are more than remarks.

@@ -11,6 +11,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/internal/words"
@@ -30,6 +31,9 @@ func (j *judge) link() {
 		j.add(Unknown, fabric.AdapterMissing, "", "The host has no RDMA adapter, and no manifest says whether it should.",
 			"Look for the adapters in lspci and dmesg, and check that their driver is loaded.")
 	}
+	if j.Manifest.Compute != nil && len(j.Ports.WithRole(ports.Compute)) == 0 && len(j.Ports.Ports) > 0 {
+		j.add(Critical, fabric.AdapterMissing, "", "No port matches --ports. The host has "+joinFirst(ports.Names(j.Ports.Ports), 8)+".", "")
+	}
 	j.lostAdapters()
 	for _, d := range j.host.Devices {
 		if d.Ports != nil && len(d.Ports) == 0 {
@@ -42,6 +46,10 @@ func (j *judge) link() {
 	for _, p := range j.ports {
 		j.portState(p)
 		j.portKind(p)
+		j.bondMembers(p)
+	}
+	if len(j.unused) > 0 {
+		j.detail("unused, and not judged: %s", join(j.unused))
 	}
 }
 
@@ -122,23 +130,54 @@ func (j *judge) firmware(d device) {
 	}
 }
 
+const portDownFix = "Check the cable and the switch port; on Ethernet, bring the interface up. If the port is unused, leave it out of the manifest's devices."
+
 func (j *judge) portState(p port) {
 	switch {
+	case !p.Active && p.purpose.Basis == ports.Guessed && slices.ContainsFunc(j.ports, func(p port) bool { return p.Active && p.purpose.Role == ports.Compute }):
+		j.addAbout(guessedTopic, Warning, fabric.PortDown, p.Name, "The port has no link. The facts do not tell whether it has failed, or has no cable on purpose.",
+			"If it should be up, check the cable and the switch port. Otherwise name the compute ports with --ports, or in a manifest.")
 	case p.State() == ports.NoLink:
 		j.add(Critical, fabric.PortDown, p.Name, fmt.Sprintf("The port is %s, and its physical state is %s.", p.Facts.State.Or(host.PortDown), p.Facts.PhysState.Or("not shown")),
-			"Check the cable and the switch port; on Ethernet, bring the interface up. If the port is unused, leave it out of the manifest's devices.")
+			portDownFix)
 	case !p.Active:
 		j.add(Critical, wire.Inactive(p.Port).Code, p.Name,
 			fmt.Sprintf("The link is up, but the port is in state %s: no subnet manager has configured it.", p.Facts.State.Or(host.PortDown)), "")
 	case p.Doubts&ports.DoubtActive != 0:
 		j.missing(p.Name, "the port's state", snapshotFix)
-	case p.Facts.PhysState.Or(host.PhysLinkUp) != host.PhysLinkUp:
+	case !p.Facts.PhysState.IsKnown():
+		j.missing(p.Name, "the port's physical state", snapshotFix)
+	case !p.Facts.PhysState.Is(host.PhysLinkUp):
 		j.add(Warning, fabric.PortDown, p.Name, fmt.Sprintf("The port is still active, but its link is in state %s.", p.Facts.PhysState.Or("")), "")
 	default:
 		j.pass()
 		if rate, ok := p.Facts.Rate.Get(); ok {
 			j.detail("active at %g Gb/s", rate)
 		}
+	}
+}
+
+// bondMembers looks below a bond. Under LAG the port stays active at one member's rate, however many are left.
+func (j *judge) bondMembers(p port) {
+	bond := j.Ports.Netdev(p.Netdev())
+	if bond != nil && bond.Master.IsKnown() && !bond.Kind.Is("bond") {
+		bond = j.Ports.Netdev(bond.Master.Or(""))
+	}
+	if !p.Active || bond == nil || !bond.Kind.Is("bond") {
+		return
+	}
+	members := group.Where(j.host.Netdevs, func(n host.Netdev) bool { return n.Master.Is(bond.Name) })
+	down := group.Where(members, func(n host.Netdev) bool { return n.BondLinkUp.Is(false) || ports.IsDown(&n) })
+	for _, member := range down {
+		// A member with a port of its own has that port's finding.
+		if !slices.ContainsFunc(j.ports, func(other port) bool { return !other.Active && other.Netdev() == member.Name }) {
+			j.addAbout("bond", Warning, fabric.PortDown, p.Name, fmt.Sprintf("%s has no link, which leaves %s with %d of its %d members.", member.Name, bond.Name, len(members)-len(down), len(members)),
+				"Check its cable and switch port:\n  ethtool "+words.ShellQuote(member.Name))
+		}
+	}
+	if joined := bond.BondPorts.Or(len(members)); len(down) == 0 && joined < len(members) && bond.BondMode.Is("802.3ad") {
+		j.addAbout("bond", Warning, fabric.LinkSlow, p.Name, fmt.Sprintf("Only %d of the %d members of %s are in its active aggregator.", joined, len(members), bond.Name),
+			"Put the members' switch ports into one LACP group, and compare:\n  cat "+words.ShellQuote("/proc/net/bonding/"+bond.Name))
 	}
 }
 
@@ -162,6 +201,10 @@ func (j *judge) gids() {
 	for _, p := range j.ports {
 		switch {
 		case !p.Active || !p.isNative() || p.LinkLayer == ibaddr.Unspecified:
+		case p.IsRoCE() && p.purpose.Role != ports.Compute:
+			// Storage and management may well use it as plain Ethernet.
+		case p.IsSwitchdev() && len(p.GIDs) == 0:
+			j.detail("in switchdev mode only the virtual functions have GIDs")
 		case p.lacksLinkLayer():
 			j.missing(p.Name, "the link layer", snapshotFix)
 		case p.Facts.GIDs.IsUnknown():

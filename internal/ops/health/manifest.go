@@ -27,6 +27,8 @@ type Manifest struct {
 	Counters   map[string]Limit `yaml:"counters,omitempty"`
 	QueuePairs QPLimits         `yaml:"qps,omitempty"`
 	SM         Subnet           `yaml:"sm,omitempty"`
+	// Compute names the compute ports where there are no Devices. It comes from the command line.
+	Compute ports.Pattern `yaml:"-"`
 }
 
 // A Group is a set of adapters that should be alike.
@@ -100,13 +102,14 @@ func (m *Manifest) Encode() ([]byte, error) {
 }
 
 // NewManifest returns the manifest that expects the active ports of a known-good host.
-func NewManifest(h *host.Host) (*Manifest, error) {
-	j := newJudge(h, Options{})
+// If compute is not nil, it expects only the ports named by that.
+func NewManifest(h *host.Host, compute ports.Pattern) (*Manifest, error) {
+	j := newJudge(h, Options{Manifest: &Manifest{Compute: compute}})
 	m := &Manifest{Version: manifestFormat}
 	last := map[int]*host.Device{}
 	fewestStandbys := -1
 	for _, p := range j.ports {
-		if !p.Active || p.Doubts&ports.DoubtActive != 0 {
+		if !p.Active || p.Doubts&ports.DoubtActive != 0 || (compute != nil && p.purpose.Role != ports.Compute) {
 			continue
 		}
 		like := groupLike(p)
@@ -158,7 +161,7 @@ func groupLike(p port) Group {
 	if version := d.Firmware.Or(""); version != "" {
 		g.Firmware = []string{version}
 	}
-	if !d.PCI.VirtualFunction.Is(true) {
+	if !d.isVirtual() {
 		g.PCIe = PCIeLink{d.PCI.LinkSpeed.Or(0), d.PCI.LinkWidth.Or(0)}
 	}
 	if !p.IsRoCE() {

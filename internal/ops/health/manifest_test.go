@@ -45,7 +45,7 @@ func TestNewManifestPassesItsHostAndNoWorseOne(t *testing.T) {
 		return sysfstest.New(4).Put(roce(tools(qos, "$ saquery -C mlx5_1 SMIR", smRecord(1, 14, 3), "$ saquery -C mlx5_2 SMIR", smRecord(1, 14, 3))...)...).
 			Put("/sys/class/infiniband/mlx5_3/ports/1/state", "1: DOWN")
 	}
-	learnt, err := health.NewManifest(read(t, good()))
+	learnt, err := health.NewManifest(read(t, good()), nil)
 	require.NoError(t, err)
 	text, err := learnt.Encode()
 	require.NoError(t, err)

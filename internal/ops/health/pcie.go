@@ -11,7 +11,7 @@ import (
 
 func (j *judge) pcie() {
 	for _, d := range j.devices {
-		if d.isSoftware() || d.PCI.VirtualFunction.Is(true) {
+		if d.isSoftware() || d.isVirtual() {
 			j.detail("software devices and virtual functions have no PCIe link")
 			continue
 		}

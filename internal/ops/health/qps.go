@@ -6,10 +6,12 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/adapters"
 	"github.com/reachwire/reachwire/internal/words"
 )
 
 func (j *judge) qps() {
+	listed, hidden := false, false
 	for _, d := range j.devices {
 		switch qps := d.readings.QueuePairs; {
 		case qps == nil && j.Manifest.QueuePairs.MaxInError == nil:
@@ -20,11 +22,21 @@ func (j *judge) qps() {
 			j.after(d.key).Failed = j.before(d.key).Failed
 			j.missing(d.Name, "the queue pairs ("+qps.Error+")", "See whether rdma resource show qp works here. If it cannot, use --skip qps.")
 		default:
-			j.pass()
+			listed, hidden = true, hidden || d.hidesQueuePairs()
 			j.detail("%s: %s", d.Name, describeQueuePairs(qps))
 			j.failedQueuePairs(d, qps)
 		}
 	}
+	if hidden {
+		j.detail("the kernel does not list the queue pairs that UCX makes through DEVX, so only a fault can be shown")
+	} else if listed {
+		j.pass()
+	}
+}
+
+// hidesQueuePairs reports whether programs can make queue pairs through DEVX, past the kernel's list.
+func (d device) hidesQueuePairs() bool {
+	return d.DEVX.Or(adapters.Of(d.Device).Family == adapters.Mlx5)
 }
 
 func describeQueuePairs(qps *host.QueuePairs) string {

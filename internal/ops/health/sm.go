@@ -37,7 +37,10 @@ func (j *judge) smConfigured(p port) bool {
 	switch {
 	case p.State() == ports.NoLink:
 	case !p.Active && !slices.Contains(j.Manifest.Skip, Link):
-		j.result.Status = Critical // The link check has the finding.
+		// The link check has the finding.
+		if j.result.Status = worse(j.result.Status, Warning); p.purpose.Role == ports.Compute {
+			j.result.Status = Critical
+		}
 	case !p.Active || p.Facts.SMLID.Is(0) || !p.Facts.LID.Or(1).IsUnicast():
 		j.add(Critical, fabric.NoSubnetManager, p.Name, "The port lacks a LID or an SM LID: no subnet manager has configured it.", "")
 	case !p.Facts.SMLID.IsKnown() && p.readings.Master.IsUnknown():
@@ -57,7 +60,7 @@ func (j *judge) smAlive(p port) bool {
 		j.detail("master %s at LID %d answers", master.GUID, master.LID)
 	case answered:
 		j.add(Warning, fabric.SMNotMaster, p.Name, fmt.Sprintf("The subnet manager %s at LID %d is in state %s, not master.", master.GUID, master.LID, master.State), "")
-	case p.readings.Master.IsAbsent() && p.device.PCI.VirtualFunction.Is(true):
+	case p.readings.Master.IsAbsent() && p.device.isVirtual():
 		j.missing(p.Name, "whether the subnet manager is alive", "A virtual function may refuse the query: ask from the hypervisor.")
 		return false
 	case p.readings.Master.IsAbsent():

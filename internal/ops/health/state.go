@@ -9,6 +9,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/ports"
 )
 
 const (
@@ -49,6 +50,8 @@ type stateFile struct {
 }
 
 type placeState struct {
+	// Role is that which a port had when it was last active.
+	Role     ports.Role              `json:"role,omitzero"`
 	Counters map[string]counterState `json:"counters,omitzero"`
 	Failed   []host.QP               `json:"failed_qps,omitzero"`
 	SM       *smState                `json:"sm,omitzero"`

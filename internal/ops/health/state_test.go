@@ -111,8 +111,8 @@ func TestAnAdapterThatIsGoneStaysMissed(t *testing.T) {
 }
 
 func TestStuckQueuePairs(t *testing.T) {
-	h := newHistory(t, tools(failedQP)...).is(health.QueuePairs, "OK qp-errors")
-	h.after(time.Second, tools(strings.Replace(failedQP, "pid 42", "pid 43", 1))...).is(health.QueuePairs, "OK qp-errors")
+	h := newHistory(t, tools(failedQP)...).is(health.QueuePairs, "SKIPPED qp-errors")
+	h.after(time.Second, tools(strings.Replace(failedQP, "pid 42", "pid 43", 1))...).is(health.QueuePairs, "SKIPPED qp-errors")
 	h.after(time.Second).is(health.QueuePairs, "WARNING qp-stuck")
 	require.Contains(t, h.report.Findings[0].Message, "process 43 train")
 }

@@ -84,7 +84,7 @@ func (s *Sampler) Sample() *Sample {
 	}
 	if seen.host != s.full {
 		s.full, s.fullAt, s.fingerprint = seen.host, now, seen.fingerprint
-		s.ports = ports.Read("", seen.host)
+		s.ports = s.Manifest.ReadPorts(seen.host)
 		s.current.Store(seen.host)
 	}
 	h := *seen.host

@@ -34,9 +34,29 @@ func (b *builder) buildShape() {
 		counts[f.role]++
 	}
 	b.addShapeGPUs(l)
+	b.addCounters(l)
 	for _, name := range append([]string{"all"}, netdevNames(h)...) {
 		h.Sysctls["net/ipv4/conf/"+name+"/accept_local"] = "0"
 		h.Sysctls["net/ipv4/conf/"+name+"/ignore_routes_with_linkdown"] = "0"
+	}
+}
+
+// addCounters gives each port a few of its driver's error counters, all at 0. A virtual function lacks the link's.
+func (b *builder) addCounters(l layout) {
+	b.host.Health = &host.Health{Uptime: host.Known(86400.0)}
+	for _, f := range l.functions {
+		zero := host.Count(0)
+		port := host.PortHealth{
+			Number: 1, Counters: host.Counters{"symbol_error": zero, "link_downed": zero, "port_rcv_errors": zero},
+			DriverCounters: host.Counters{"packet_seq_err": zero, "req_transport_retries_exceeded": zero},
+		}
+		switch f.model {
+		case efa:
+			port.Counters, port.DriverCounters = nil, host.Counters{"rx_drops": zero, "unresponsive_remote_events": zero}
+		case connectX7VF:
+			port.Counters = host.Counters{"symbol_error": {}, "link_downed": {}, "port_rcv_errors": {}}
+		}
+		b.host.Health.Devices = append(b.host.Health.Devices, host.DeviceHealth{Name: f.name, QueuePairs: &host.QueuePairs{}, Ports: host.List[host.PortHealth]{port}})
 	}
 }
 

@@ -34,20 +34,20 @@ type PortFlows struct {
 	Flows  []Flow
 }
 
-// Flows compares the counters of the ports that were judged on the host later
-// with those of a sample taken elapsed before. earlier may be nil.
+// Flows compares the counters of the ports that were judged, in two samples taken elapsed apart. earlier may be nil.
 func (r *Report) Flows(earlier, later *host.Host, elapsed time.Duration) []PortFlows {
 	all := make([]PortFlows, 0, len(r.judged))
 	for _, p := range r.judged {
 		old := &host.PortHealth{}
+		now := cmp.Or(later.Health.Device(p.Adapter.Name).Port(p.Facts.Number), old)
 		if earlier != nil && elapsed > 0 && earlier.BootID == later.BootID {
 			if d := earlier.Device(p.device.Name); d != nil && d.NodeGUID == p.device.NodeGUID {
 				old = cmp.Or(earlier.Health.Device(d.Name).Port(p.Facts.Number), old)
 			}
 		}
-		flows := make([]Flow, 0, len(p.readings.Counters)+len(p.readings.DriverCounters))
-		flows = appendFlows(flows, old.Counters, p.readings.Counters, false, elapsed)
-		flows = appendFlows(flows, old.DriverCounters, p.readings.DriverCounters, true, elapsed)
+		flows := make([]Flow, 0, len(now.Counters)+len(now.DriverCounters))
+		flows = appendFlows(flows, old.Counters, now.Counters, false, elapsed)
+		flows = appendFlows(flows, old.DriverCounters, now.DriverCounters, true, elapsed)
 		all = append(all, PortFlows{p.device.Name, p.Facts, flows})
 	}
 	return all
@@ -83,4 +83,16 @@ func (f *Flow) measure(earlier host.Reading, value uint64, elapsed time.Duration
 		f.Delta = host.Known((value - old) * scale)
 		f.Rate = host.Known(float64(value-old) * float64(scale) / elapsed.Seconds())
 	}
+}
+
+// Settled reports whether an OK report holds for a later sample of the same
+// host too, in which only counters may differ: none that is judged has changed.
+func (r *Report) Settled(manifest *Manifest, earlier, later []PortFlows) bool {
+	limits := cmp.Or(manifest, &Manifest{}).Counters
+	alike := func(old, now Flow) bool {
+		_, limited := limits[now.Name]
+		return old.Name == now.Name && old.Saturated == now.Saturated && old.Total.IsKnown() == now.Total.IsKnown() &&
+			(old.Total == now.Total || (!now.Errors && !limited))
+	}
+	return r.Status == OK && slices.EqualFunc(earlier, later, func(old, now PortFlows) bool { return slices.EqualFunc(old.Flows, now.Flows, alike) })
 }

@@ -52,6 +52,7 @@ type Sampler struct {
 	fingerprint       string
 	started           time.Time
 	last              *Sample
+	applied           *[]readings.Output
 	// current and answers are shared with KeepAsking.
 	current atomic.Pointer[host.Host]
 	answers atomic.Pointer[[]readings.Output]
@@ -94,10 +95,19 @@ func (s *Sampler) Sample() *Sample {
 	if s.QueuePairs != nil {
 		readings.AddQueuePairs(&h, s.QueuePairs)
 	}
-	if answers := s.answers.Load(); answers != nil {
+	answers := s.answers.Load()
+	if answers != nil {
 		_, _ = readings.Apply(&h, *answers) // A port may have gone since it was asked about.
 	}
-	return s.judge(&h)
+	sameFacts := seen.host == known && answers == s.applied && !hasFailedQueuePairs(&h) && !hasFailedQueuePairs(s.last.Host)
+	s.applied = answers
+	return s.judge(&h, sameFacts)
+}
+
+func hasFailedQueuePairs(h *host.Host) bool {
+	return slices.ContainsFunc(h.Health.Devices, func(d host.DeviceHealth) bool {
+		return d.QueuePairs != nil && (len(d.QueuePairs.Failed) > 0 || d.QueuePairs.Error != "")
+	})
 }
 
 // lacksGIDs reports a fault that would otherwise be shown for a minute after an address has mended it.
@@ -105,7 +115,8 @@ func (s *Sampler) lacksGIDs() bool {
 	return s.last != nil && slices.ContainsFunc(s.last.Report.Findings, func(f health.Finding) bool { return f.Code == fabric.NoUsableGID })
 }
 
-func (s *Sampler) judge(h *host.Host) *Sample {
+// judge keeps the last verdict while nothing that it rests on has changed, which is at most until the next full read.
+func (s *Sampler) judge(h *host.Host, sameFacts bool) *Sample {
 	sample, last := &Sample{Time: h.Health.Time, Host: h}, s.last
 	if last == nil {
 		s.started, last = sample.Time, &Sample{Time: sample.Time}
@@ -113,9 +124,15 @@ func (s *Sampler) judge(h *host.Host) *Sample {
 	// These times have a monotonic reading, which a change of the date leaves alone.
 	sample.Elapsed = sample.Time.Sub(last.Time)
 	h.Health.Uptime = host.Known(sample.Time.Sub(s.started).Seconds())
+	s.last = sample
+	if sameFacts {
+		sample.Report, sample.Ports = last.Report, last.Report.Flows(last.Host, h, sample.Elapsed)
+		if last.Report.Settled(s.Manifest, last.Ports, sample.Ports) {
+			return sample
+		}
+	}
 	sample.Report = health.Judge(h, health.Options{Manifest: s.Manifest, Earlier: last.Report.State, Ports: s.ports})
 	sample.Ports = sample.Report.Flows(last.Host, h, sample.Elapsed)
-	s.last = sample
 	return sample
 }
 

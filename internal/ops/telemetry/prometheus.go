@@ -117,12 +117,19 @@ func newFamily(metric *Metric, points []point, all []series) *dto.MetricFamily {
 	if metric.kind == gauge {
 		family.Type = dto.MetricType_GAUGE.Enum()
 	}
-	for i := range points {
-		family.Metric[i] = &dto.Metric{Label: all[i].pairs}
+	// One allocation for each family, and not two for each series.
+	values := make([]struct {
+		metric  dto.Metric
+		gauge   dto.Gauge
+		counter dto.Counter
+	}, len(points))
+	for i := range values {
+		v := &values[i]
+		family.Metric[i], v.metric.Label = &v.metric, all[i].pairs
 		if metric.kind == gauge {
-			family.Metric[i].Gauge = &dto.Gauge{Value: &points[i].value}
+			v.metric.Gauge, v.gauge.Value = &v.gauge, &points[i].value
 		} else {
-			family.Metric[i].Counter = &dto.Counter{Value: &points[i].value}
+			v.metric.Counter, v.counter.Value = &v.counter, &points[i].value
 		}
 	}
 	return family

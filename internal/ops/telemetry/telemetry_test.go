@@ -246,6 +246,22 @@ func TestSamplesNoticeWhatChangesSlowly(t *testing.T) {
 	require.Equal(t, health.Critical, r.after(time.Second, "state", "1: DOWN").Sample.Report.Status)
 }
 
+func TestAQuietSpellHidesNoFault(t *testing.T) {
+	for want, change := range map[health.Status][]string{
+		health.OK: {data, "9000"}, health.Warning: {"hw_counters/out_of_buffer", "6"}, health.Critical: {rcvError, "40"}, health.Unknown: {rcvError, "N/A"},
+	} {
+		r := newRig()
+		var err error
+		r.sampler.Manifest, err = health.ParseManifest([]byte("counters: {out_of_buffer: {per_hour: 9}}"))
+		require.NoError(t, err)
+		r.after(0)
+		for range 3 {
+			require.Equal(t, health.OK, r.after(time.Second).Sample.Report.Status)
+		}
+		require.Equal(t, want, r.after(time.Second, change...).Sample.Report.Status, change)
+	}
+}
+
 func TestLinesFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "samples.jsonl")
 	sink, err := AppendLines(path, func(text string) { t.Error(text) })

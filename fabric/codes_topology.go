@@ -5,6 +5,7 @@ const (
 	ScanPartial       Code = "scan-partial"
 	CableNarrow       Code = "cable-narrow"
 	CableSlow         Code = "cable-slow"
+	UplinkMissing     Code = "uplink-missing"
 	RailNotCabled     Code = "rail-not-cabled"
 	WrongLeaf         Code = "wrong-leaf"
 	SharedLeaf        Code = "shared-leaf"
@@ -29,7 +30,7 @@ var topologyCodes = []Entry{
 	{
 		Code:    ScanPartial,
 		Summary: "The fabric scan may lack switches or hosts.",
-		Cause:   "ibnetdiscover reported errors, or some cables appear from one end only. What lies behind a port that did not answer is not in the scan.",
+		Cause:   "The scanning tool reported errors, or some cables appear from one end only. What lies behind a port that did not answer is not in the scan.",
 		Fix:     "Scan again. If the errors stay, check the ports on the paths that they name.",
 	},
 	{
@@ -43,6 +44,12 @@ var topologyCodes = []Entry{
 		Summary: "A link runs at a lower speed than the like links of its switch.",
 		Cause:   "The cable or the adapter is of an older generation, or the link fell back after errors.",
 		Fix:     "Compare the supported and active speeds with ibportstate, and replace the cable if both ends can do more.",
+	},
+	{
+		Code:    UplinkMissing,
+		Summary: "A switch has fewer cables to the tier above than its peers.",
+		Cause:   "A cable between switches is down, or was never plugged in. Every host is still reachable, but all traffic that leaves the switch shares the uplinks that are left.",
+		Fix:     "Find the switch's ports that are down with iblinkinfo --down, and reseat or replace their cables.",
 	},
 	{
 		Code:    RailNotCabled,

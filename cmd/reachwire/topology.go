@@ -51,7 +51,7 @@ func newTopologyCommand(a *app) *cobra.Command {
 NVLink domains. Without --format, print a summary and what looks wrong.
 
 A SOURCE is a file, - for standard input, or "cluster" for the nodes of a live
-Kubernetes cluster. A file holds the output of ibnetdiscover (one per subnet) or
+Kubernetes cluster. A file holds the output of ibnetdiscover or iblinkinfo (one per subnet) or
 of kubectl get nodes -o json, an inventory in YAML or CSV, or a Topograph model.
 Sources combine: the fabric from a scan, the domains from labels.
 

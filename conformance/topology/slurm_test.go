@@ -3,11 +3,13 @@
 package topology_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -104,21 +106,29 @@ func TestSlurmRefusesABrokenTree(t *testing.T) {
 }
 
 // TestIBSimFreshFabrics records fabrics with missing and narrow cables, and
-// hands them to the test that the stored recordings pass.
+// hands them to the test that the stored recordings pass. TOPOLOGY_SEED chooses other cables.
 func TestIBSimFreshFabrics(t *testing.T) {
+	seed, err := strconv.Atoi(cmp.Or(os.Getenv("TOPOLOGY_SEED"), "20"))
+	require.NoError(t, err)
 	root := t.TempDir()
 	for i, options := range []string{
 		"--leaves 6 --spines 3 --hosts 3 --cut 2 --narrow 3 --anonymous",
 		"--pods 3 --leaves 3 --spines 2 --cores 4 --hosts 2 --hcas 2 --links 2 --cut 3 --narrow 2",
 		"--rail --hcas 4 --pods 2 --cores 2 --leaves 8 --spines 2 --hosts 3 --narrow 1 --anonymous",
 		"--pods 3 --leaves 3 --spines 2 --cores 2 --hosts 3 --core-leaves 1 --spine-hosts 3",
+		"--leaves 12 --spines 4 --hosts 2 --links 2 --cut 9",
+		"--rail --hcas 4 --leaves 4 --spines 3 --hosts 3 --links 2 --cut 2",
+		"--pods 4 --leaves 4 --spines 3 --cores 7 --hosts 2",
+		"--pods 4 --leaves 4 --spines 3 --cores 7 --hosts 2 --links 2 --cut 12",
+		"--pods 3 --leaves 4 --spines 2 --cores 4 --hosts 3 --links 2 --core-leaves 3 --cut 6",
 	} {
 		dir := filepath.Join(root, fmt.Sprint(i))
 		require.NoError(t, os.Mkdir(dir, 0o700))
-		const record = `ibnetdiscover >"$0/ibnetdiscover.txt" && ibnetdiscover -p >"$0/ports" && ibnetdiscover -g -f -s >"$0/full"`
-		args := append(strings.Fields(options), "--seed", fmt.Sprint(20+i), "--truth", dir+"/truth.json", "sh", "-c", record, dir)
+		const record = `ibnetdiscover >"$0/ibnetdiscover.txt" && ibnetdiscover -p >"$0/ports" && ibnetdiscover -g -f -s >"$0/full" &&
+			iblinkinfo >"$0/links" && iblinkinfo --line >"$0/lines"`
+		args := append(strings.Fields(options), "--seed", fmt.Sprint(seed+i), "--truth", dir+"/truth.json", "sh", "-c", record, dir)
 		run(t, inRepository(t, "conformance/ibsim/fabric"), args...)
-		for _, form := range []string{"/ports", "/full"} {
+		for _, form := range []string{"/ports", "/full", "/links", "/lines"} {
 			assert.Equal(t, topology(t, dir+"/ibnetdiscover.txt", "--json"), topology(t, dir+form, "--json"), options)
 		}
 	}

@@ -185,7 +185,7 @@ func TestTrap11TheManualNamesTheKeysOfTheCode(t *testing.T) {
 	for _, key := range known {
 		assert.Contains(t, manual, key)
 	}
-	for _, key := range regexp.MustCompile(`[a-z.]*(topograph\.run|nvidia\.com|k8s\.aws)/[\w.-]*\w`).FindAllString(manual, -1) {
+	for _, key := range regexp.MustCompile(`[a-z.]*(topograph\.run|nvidia\.com|k8s\.aws|oraclecloud\.com)/[\w.-]*\w`).FindAllString(manual, -1) {
 		assert.True(t, slices.Contains(known, key) || isDefaultKey(strings.Replace(key, "tier-N", "tier-0", 1)), "the manual names %s", key)
 	}
 	assert.Contains(t, manual, "\n## Limits\n")

@@ -69,7 +69,7 @@ func Build(sources []*Source, options Options) (*Topology, error) {
 		return nil, err
 	}
 	if len(b.Levels) == 0 && !slices.ContainsFunc(b.Hosts, func(h Host) bool { return len(h.Fabric) > 0 }) {
-		return nil, fmt.Errorf("%s: no host has a switch or an accelerator domain; for node labels, name the keys with --read-tiers and --read-levels", sourceNames(sources))
+		return nil, fmt.Errorf("%s: no host has a switch or an accelerator domain; for node labels, name the keys with --read-tiers and --read-levels%s", sourceNames(sources), suggestKeys(sources))
 	}
 	ids := 0
 	for _, h := range b.Hosts {

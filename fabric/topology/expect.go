@@ -8,6 +8,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/topology/internal/ibscan"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
 )
 
@@ -47,7 +48,10 @@ func (t *Topology) Expect(plan *Source) ([]fabric.Finding, error) {
 			absent[leaf] = append(absent[leaf], want.Name)
 		} else if lines := append(c.compareFabric(got, want), compareLevels(got, want, t.Levels)...); len(lines) > 0 {
 			misplaced[want.Name] = true
-			findings = append(findings, finding(fabric.HostMisplaced, fabric.Error, want.Name, "%s", ibscan.List("It differs from the inventory:", lines)))
+			findings = append(findings, aboutHosts(fabric.HostMisplaced, fabric.Error, []string{want.Name}, "%s", ibscan.List("It differs from the inventory:", lines))...)
+			for _, port := range c.strayPorts(want) {
+				findings[len(findings)-1].Devices = append(findings[len(findings)-1].Devices, fabric.Device{Host: want.Name, Name: port.Adapter()})
+			}
 		}
 	}
 	for _, leaf := range slices.SortedFunc(maps.Keys(absent), hostlist.Compare) {
@@ -144,10 +148,8 @@ func (c *comparison) compareFabric(got, want *Host) (lines []string) {
 		return []string{"it has no switch, but belongs on " + want.Fabric[0]}
 	}
 	leaf := c.groups[want.Fabric[0]]
-	for _, port := range c.ports[got.Name] {
-		if !slices.Contains(leaf, port.Group) {
-			lines = append(lines, fmt.Sprintf("%s is on %s, but belongs %s", port.Adapter(), port, c.home(want.Fabric[0])))
-		}
+	for _, port := range c.strayPorts(want) {
+		lines = append(lines, fmt.Sprintf("%s is on %s, but belongs %s", port.Adapter(), port, c.home(want.Fabric[0])))
 	}
 	if c.ports[got.Name] == nil && !slices.Contains(leaf, got.Fabric[0]) {
 		lines = append(lines, fmt.Sprintf("it is on %s, but belongs on %s", got.Fabric[0], want.Fabric[0]))
@@ -162,6 +164,13 @@ func (c *comparison) compareFabric(got, want *Host) (lines []string) {
 		}
 	}
 	return nil
+}
+
+// strayPorts returns the host's links that are not on its planned leaf.
+func (c *comparison) strayPorts(want *Host) []ibscan.Port {
+	return group.Where(c.ports[want.Name], func(port ibscan.Port) bool {
+		return len(want.Fabric) > 0 && !slices.Contains(c.groups[want.Fabric[0]], port.Group)
+	})
 }
 
 // home words where a cable belongs, with the scan's name for the leaf if that differs.

@@ -3,6 +3,7 @@ package topology
 import (
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -24,7 +25,8 @@ type ibsimTruth struct {
 		Name string
 		Tier int
 	}
-	Narrow [][]string
+	// Narrow and Cut hold cables, the lower switch first.
+	Narrow, Cut [][]string
 }
 
 func readRecording(t *testing.T, path string) string {
@@ -62,11 +64,27 @@ func TestIBSimRecordings(t *testing.T) {
 			truth.checkPaths(t, topology, designedAbove(scan, truth))
 
 			narrow := 0
+			missing, cut := map[string]int{}, map[string]int{}
 			for _, f := range topology.Findings {
+				if f.Code == fabric.UplinkMissing {
+					var has, usual int
+					_, err := fmt.Sscanf(f.Message, "%d of the usual %d", &has, &usual)
+					require.NoError(t, err)
+					missing[f.Subject] = usual - has
+					continue
+				}
 				require.Equal(t, fabric.CableNarrow, f.Code, f.Message)
 				narrow += strings.Count(f.Message, ": 1x")
 			}
 			assert.Equal(t, len(truth.Narrow), narrow)
+			for _, cable := range truth.Cut {
+				name := truth.Switches[cable[0]].Name
+				if !strings.Contains(scan, `"`+name+`"`) {
+					name = cable[0]
+				}
+				cut[name]++
+			}
+			assert.Equal(t, cut, missing)
 		})
 	}
 }

@@ -14,7 +14,11 @@ import (
 var providerTiers = [][]string{
 	{"topology.k8s.aws/network-node-layer-4", "topology.k8s.aws/network-node-layer-3", "topology.k8s.aws/network-node-layer-2", "topology.k8s.aws/network-node-layer-1"},
 	{"cloud.google.com/gce-topology-subblock", "cloud.google.com/gce-topology-block"},
+	{"oci.oraclecloud.com/rdma.local_block_id", "oci.oraclecloud.com/rdma.network_block_id", "oci.oraclecloud.com/rdma.hpc_island_id"},
 }
+
+// okeNoValue is what OKE writes where the instance's metadata has no place.
+const okeNoValue = "no-imds-data"
 
 // addNodes adds the hosts of all node lists, and returns them as an inventory.
 func (b *builder) addNodes(sources []*Source) (*inventory.Inventory, error) {
@@ -130,6 +134,33 @@ func (b *builder) keysToRead(nodes []labelledNode) (keys Keys, ordered bool) {
 		keys.Levels = []LevelKey{{Domain, cliqueKey}}
 	}
 	return keys, false
+}
+
+// suggestKeys lists some labels that put the nodes in groups, as switches and domains do.
+func suggestKeys(sources []*Source) string {
+	const most = 12
+	values, nodes := map[string]map[string]bool{}, 0
+	for _, s := range sources {
+		for _, node := range s.nodes {
+			nodes++
+			for key, value := range node.labels {
+				if values[key] == nil {
+					values[key] = map[string]bool{}
+				}
+				values[key][value] = true
+			}
+		}
+	}
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(key string) bool { return len(values[key]) < 2 || len(values[key]) == nodes })
+	if len(keys) == 0 {
+		return ""
+	}
+	slices.SortStableFunc(keys, func(a, b string) int { return len(values[b]) - len(values[a]) })
+	text := "\nThese labels put the nodes in groups:"
+	for _, key := range keys[:min(len(keys), most)] {
+		text += fmt.Sprintf("\n  %s (%d values)", key, len(values[key]))
+	}
+	return text
 }
 
 // scopeSwitches tells apart switches that share an ID under different parents,

@@ -25,23 +25,29 @@ func twoRacks() *scangen.Fabric {
 var twoRacksPaths = map[string]string{"leaf1-0 spine1": "gpu[00001-00004]", "leaf2-0 spine1": "gpu[00005-00008]"}
 
 func TestEveryFormOfAScanReadsTheSame(t *testing.T) {
-	records, ports := twoRacks().Records(), twoRacks().PortLines()
+	records, ports, links := twoRacks().Records(), twoRacks().PortLines(), twoRacks().LinkInfo(false)
 	noise := "[root@head ~]# ibnetdiscover -s\nDR path slid 0; dlid 0; 0,1 -> new Switch {0002c90200493108} portnum 0 lid 0-0 \"\"\n"
 	for name, text := range map[string]string{
-		"records":          records,
-		"ports":            ports,
-		"spaces":           strings.ReplaceAll(strings.ReplaceAll(records, "\t", "  "), "\n\n", "\n \n"),
-		"no blank lines":   strings.TrimSpace(strings.ReplaceAll(records, "\n\n", "\n")),
-		"full":             strings.ReplaceAll(records, "NDR\n", "NDR s=1 w=2 v=4\n"),
-		"grouped":          "Chassis 1 (guid 0x8f1)\nHostname: x\n# Line Nodes\nNon-Chassis Nodes\n" + strings.ReplaceAll(records, "[2]", "[2][ext 14]"),
-		"progress":         noise + records,
-		"progress, ports":  noise + ports,
-		"Windows":          "\ufeff" + strings.ReplaceAll(records, "\n", "\r\n"),
-		"managed switches": regexp.MustCompile(`"(leaf\S+|spine\d)"`).ReplaceAllString(records, `"MF0;$1:MQM9701/U1"`),
-		"padded":           regexp.MustCompile(`'(leaf\S+|spine\d)'`).ReplaceAllString(ports, `' $1 '`),
-		"HCA-N":            strings.ReplaceAll(records, "mlx5_", "HCA-"),
-		"bare hosts":       regexp.MustCompile(` mlx5_\d`).ReplaceAllString(records, ""),
-		"unknown speed":    strings.Replace(records, "4xNDR", "4x???", 5),
+		"records":                       records,
+		"ports":                         ports,
+		"iblinkinfo":                    "# iblinkinfo\n" + links,
+		"iblinkinfo --line":             twoRacks().LinkInfo(true),
+		"iblinkinfo, Windows":           strings.ReplaceAll(links, "\n", "\r\n"),
+		"iblinkinfo, old headers":       strings.ReplaceAll(links, "Switch: ", "Switch "),
+		"iblinkinfo, no subnet manager": regexp.MustCompile(`\d+( +\d+\[)`).ReplaceAllString(links, "0$1"),
+		"both tools":                    links + records + links,
+		"spaces":                        strings.ReplaceAll(strings.ReplaceAll(records, "\t", "  "), "\n\n", "\n \n"),
+		"no blank lines":                strings.TrimSpace(strings.ReplaceAll(records, "\n\n", "\n")),
+		"full":                          strings.ReplaceAll(records, "NDR\n", "NDR s=1 w=2 v=4\n"),
+		"grouped":                       "Chassis 1 (guid 0x8f1)\nHostname: x\n# Line Nodes\nNon-Chassis Nodes\n" + strings.ReplaceAll(records, "[2]", "[2][ext 14]"),
+		"progress":                      noise + records,
+		"progress, ports":               noise + ports,
+		"Windows":                       "\ufeff" + strings.ReplaceAll(records, "\n", "\r\n"),
+		"managed switches":              regexp.MustCompile(`"(leaf\S+|spine\d)"`).ReplaceAllString(records, `"MF0;$1:MQM9701/U1"`),
+		"padded":                        regexp.MustCompile(`'(leaf\S+|spine\d)'`).ReplaceAllString(ports, `' $1 '`),
+		"HCA-N":                         strings.ReplaceAll(records, "mlx5_", "HCA-"),
+		"bare hosts":                    regexp.MustCompile(` mlx5_\d`).ReplaceAllString(records, ""),
+		"unknown speed":                 strings.Replace(records, "4xNDR", "4x???", 5),
 	} {
 		topology := build(t, Options{}, text)
 		assert.Equal(t, twoRacksPaths, paths(topology), name)
@@ -158,6 +164,10 @@ func TestWhatAScanReveals(t *testing.T) {
 			func(f *scangen.Fabric) { f.Find("leaf1-2").SetRate(2, "1xNDR") },
 			[]string{"cable-narrow leaf1-2"}, "port 2 to spine2 port 3: 1x NDR, not 4x NDR",
 		},
+		"missing uplink": {
+			func(f *scangen.Fabric) { f.Find("leaf1-2").Unplug(2) },
+			[]string{"uplink-missing leaf1-2"}, "lost 50% of its bandwidth to the tier above: 400 of 800 Gb/s.\n  0 cables to spine2, not 1",
+		},
 		"slow host link": {
 			func(f *scangen.Fabric) { f.Find("gpu00002 mlx5_1").SetRate(1, "4xFDR10") },
 			[]string{"cable-slow leaf1-1"}, "port 4 to gpu00002 mlx5_1: 4x FDR10, not 4x NDR",
@@ -205,7 +215,7 @@ func TestWhatAScanReveals(t *testing.T) {
 	} {
 		f := twoRacks()
 		test.damage(f)
-		for _, scan := range []string{f.Records(), f.PortLines()} {
+		for _, scan := range []string{f.Records(), f.PortLines(), f.LinkInfo(false), f.LinkInfo(true)} {
 			topology := build(t, Options{}, scan)
 			assert.Equal(t, twoRacksPaths, paths(topology), name)
 			require.Equal(t, test.headings, headings(topology.Findings), name)
@@ -246,7 +256,7 @@ func TestNamesFromAPatternOrAMap(t *testing.T) {
 	leaf := f.Switch("Quantum Mellanox Technologies")
 	f.Adapter("rack 7: n1.example.org mlx5_0", leaf)
 	f.Adapter("MT4129 ConnectX7   Mellanox Technologies", leaf)
-	names, err := ReadNameMap("map", strings.NewReader("# ours\n0x0002c90300000010 \"top\"\n0x0002c90300000031 \"n2.example.org mlx5_0\"\n"))
+	names, err := ReadNameMap("map", strings.NewReader("# ours\n0x0002c90300000010 \"top\"\n0x0002c90300000031 \"n2.example.org mlx5_0\"\n0x0002c90300000010 \"later\"\n"))
 	require.NoError(t, err)
 	options := Options{HostPattern: regexp.MustCompile(`(\w+)\.example`), Names: names}
 	assert.Equal(t, map[string]string{"top": "n[1-2]"}, paths(build(t, options, f.Records())))
@@ -270,6 +280,28 @@ func TestACutScanIsNeverTakenAsWhole(t *testing.T) {
 			require.Len(t, topology.Hosts, 4, "cut at %d", length)
 			require.Equal(t, []string{"scan-partial in1"}, headings(topology.Findings), "cut at %d", length)
 		}
+	}
+}
+
+func TestACutLinkListIsNeverTakenAsWhole(t *testing.T) {
+	f := scangen.Shape{Spines: 1, Groups: 2, Rails: 1, Hosts: 2}.Build()
+	f.Find("leaf2-0").Description = "MF0;leaf2:MQM9700/U1"
+	for _, oneLine := range []bool{false, true} {
+		links := f.LinkInfo(oneLine)
+		for length := range strings.LastIndexByte(links, '"') {
+			if topology, err := tryBuild(Options{}, links[:length]); err == nil {
+				require.Contains(t, headings(topology.Findings), "scan-partial in1", "cut at %d", length)
+			}
+		}
+	}
+}
+
+func TestALinkListOfSwitchesOnly(t *testing.T) {
+	for _, oneLine := range []bool{false, true} {
+		scan := regexp.MustCompile(`(?m)^(CA: .*\n.*|0x\w+ " *gpu.*)\n`).ReplaceAllString(twoRacks().LinkInfo(oneLine), "")
+		topology := build(t, Options{}, scan)
+		assert.Equal(t, twoRacksPaths, paths(topology))
+		assert.Equal(t, []string{"scan-partial in1"}, headings(topology.Findings))
 	}
 }
 
@@ -302,6 +334,7 @@ func TestBadScans(t *testing.T) {
 		"in1:3: the line is longer":         "Switch 1 \"S-1\"\n\n" + strings.Repeat("x", 1<<17),
 		"line is damaged":                   strings.Replace(records, "[1]", "[300]", 1),
 		"more than 128 adapters are named":  crowded.Records(),
+		"run iblinkinfo --line":             regexp.MustCompile(`\d+( +\d+\[)|leaf\d-\d`).ReplaceAllString(twoRacks().LinkInfo(false), "0$1"),
 		"on leaf1-0 port 3":                 strings.ReplaceAll(records, "\"gpu0000", "\"localhost "),
 	} {
 		_, err := tryBuild(Options{}, text)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -186,6 +187,7 @@ func (s *Source) addNode(object kube.Object) error {
 	if err := hostlist.CheckName(object.Metadata.Name); err != nil {
 		return fmt.Errorf("%s: %w", place, err)
 	}
+	maps.DeleteFunc(object.Metadata.Labels, func(_, value string) bool { return value == okeNoValue })
 	s.nodes = append(s.nodes, labelledNode{object.Metadata.Name, object.Metadata.Labels, place})
 	return nil
 }

@@ -106,6 +106,7 @@ func TestBadInventories(t *testing.T) {
 		"at most 1250000 entries":                                     "groups: [" + strings.Repeat("a,", 1_250_000) + "]\n",
 		"in1:2: the inventory has more than 250000 hosts":             "host,domain\nr[1-251]n[1-1000],d\n",
 		"25001 hosts with 1500060 tiers and levels":                   "groups:\n- hosts: n[1-25001]\n  fabric: [" + hostlistOf("s[1-60]") + "]\n",
+		`in1:2: hostlist "gpu01 to gpu04"`:                            "host,domain\ngpu01 to gpu04,d\n",
 		"a second YAML document":                                      cleanYAML + "---\n" + cleanYAML,
 		"aliases make the file more than 8 times as large":            laughs,
 		`in1:2: slot "0" is not a whole number`:                       "host,domain,slot\na,d,0\n",
@@ -172,6 +173,12 @@ func TestNodeLabels(t *testing.T) {
 	assert.Equal(t, map[string]string{"near mid top": "a"}, paths(topology))
 	assert.Equal(t, map[string]string{Domain: "u.1"}, topology.Hosts[0].Accelerator)
 
+	const oke = "oci.oraclecloud.com/rdma."
+	topology = build(t, Options{}, nodeDump("a "+oke+"hpc_island_id=top "+oke+"network_block_id=mid "+oke+"local_block_id=near", "b "+oke+"local_block_id=no-imds-data"))
+	assert.Equal(t, map[string]string{"near mid top": "a", "": "b"}, paths(topology))
+	_, unknown := tryBuild(Options{}, nodeDump("a os=x name=a rack=1", "b os=x name=b rack=1", "c os=x name=c rack=2"))
+	assert.ErrorContains(t, unknown, "in groups:\n  rack (2 values)")
+
 	options := Options{Labels: Keys{Tiers: []string{"sub", "block", "zone"}}}
 	topology = build(t, options, nodeDump("a sub=1 block=1 zone=z", "b sub=1 block=2 zone=z", "c sub=2 block=2"))
 	assert.Equal(t, map[string]string{"z.1.1 z.1 z": "a", "z.2.1 z.2 z": "b", "2.2 2": "c"}, paths(topology))
@@ -231,7 +238,15 @@ func TestSVG(t *testing.T) {
 
 	f := twoRacks()
 	f.Find("leaf2-1").SetRate(1, "1xNDR")
-	assert.Contains(t, svgTexts(t, build(t, Options{}, f.Records())), "4 · cable-narrow")
+	f.Find("leaf1-3").Unplug(2)
+	f.Find("gpu00002 mlx5_1").MoveTo(f.Find("leaf2-1"))
+	// A tooltip holds all that its card or box says.
+	assert.Subset(t, svgTexts(t, build(t, Options{}, f.Records())), []string{
+		"spine[1-2]: 2 switches · 8 hosts\n[2] uplink-missing: spine2\n[3] cable-narrow: spine1 port 6",
+		"leaf1-[0-3]: 4 switches · 4 hosts\ngpu[00001-00004]\n[2] uplink-missing: leaf1-3\n[1] wrong-leaf: gpu00002",
+		"leaf2-[0-3]: 4 switches · 4 hosts\ngpu[00005-00008]\n[1] wrong-leaf: gpu00002 mlx5_1 on leaf2-1 port 7\n[3] cable-narrow: leaf2-1 port 1",
+		"[3] cable-narrow: leaf2-1 port 1", "port 1 to spine1 port 6: 1x NDR, not 4x NDR.",
+	})
 
 	table := "host,tier-0,tier-1,tier-2\n"
 	for leaf := range 1000 {
@@ -244,7 +259,7 @@ func TestSVG(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	small := scangen.Shape{Spines: 1, Groups: 2, Rails: 2, Hosts: 1}.Build()
-	for _, seed := range []string{cleanTable, cleanYAML, cleanModel, small.Records(), small.PortLines(), nodeDump("a nvidia.com/gpu.clique=u.1"), "0x10 \"a\"\n"} {
+	for _, seed := range []string{cleanTable, cleanYAML, cleanModel, small.Records(), small.PortLines(), small.LinkInfo(false), small.LinkInfo(true), nodeDump("a nvidia.com/gpu.clique=u.1"), "0x10 \"a\"\n"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -127,5 +127,7 @@ func aboutHosts(code fabric.Code, severity fabric.Severity, names []string, form
 	if len(names) == 0 {
 		return nil
 	}
-	return []fabric.Finding{finding(code, severity, hostlist.Compress(names), format, args...)}
+	f := finding(code, severity, hostlist.Compress(names), format, args...)
+	f.Hosts = slices.Compact(slices.SortedFunc(slices.Values(names), hostlist.Compare))
+	return []fabric.Finding{f}
 }

@@ -175,6 +175,45 @@ func (f *Fabric) PortLines() string {
 	return text.String()
 }
 
+// LinkInfo returns what iblinkinfo prints, with --line or without.
+func (f *Fabric) LinkInfo(oneLine bool) string {
+	signals := strings.NewReplacer("xNDR", "X 106.25 Gbps", "xHDR", "X 53.125 Gbps", "xFDR10", "X 10.0 Gbps (FDR10)")
+	portGUID := func(n *Node) string {
+		if n.isSwitch {
+			return fmt.Sprintf("0x%016x ", n.guid)
+		}
+		return fmt.Sprintf("0x%016x ", n.guid+1)
+	}
+	var text strings.Builder
+	for _, n := range f.Nodes {
+		lead := "      "
+		switch {
+		case !n.cabled():
+			continue
+		case oneLine:
+			lead = fmt.Sprintf("%s\"%30s\" ", portGUID(n), n.Description)
+		case n.isSwitch:
+			fmt.Fprintf(&text, "Switch: %s%s:\n", portGUID(n), n.Description)
+		default:
+			fmt.Fprintf(&text, "CA: %s:\n", n.Description)
+			lead += portGUID(n)
+		}
+		for i, p := range n.ports {
+			fmt.Fprintf(&text, "%s%6d %4d[  ] ==( ", lead, n.lid(), i+1)
+			if p.peer == nil {
+				text.WriteString("               Down/ Polling)==>             [  ] \"\" ( )\n")
+				continue
+			}
+			fmt.Fprintf(&text, "%s Active/  LinkUp)==>  ", signals.Replace(p.rate))
+			if oneLine {
+				text.WriteString(portGUID(p.peer))
+			}
+			fmt.Fprintf(&text, "%6d %4d[  ] \"%s\" ( )\n", p.peer.lid(), p.peerPort, p.peer.Description)
+		}
+	}
+	return text.String()
+}
+
 // A Shape describes a rail-optimised fat tree. With no cores it has one pod.
 type Shape struct {
 	Cores, Pods int

@@ -106,3 +106,29 @@ func (c *cursor) port() (port uint8, guid GUID) {
 	}
 	return port, guid
 }
+
+func (c *cursor) hexGUID() GUID {
+	if c.space(); !c.skip("0X") {
+		c.expect("0x")
+	}
+	return c.guid()
+}
+
+// optionalGUID returns 0 if no GUID comes next.
+func (c *cursor) optionalGUID() GUID {
+	if c.space(); strings.HasPrefix(c.text, "0x") || strings.HasPrefix(c.text, "0X") {
+		return c.hexGUID()
+	}
+	return 0
+}
+
+// quoted reads up to the last quote, since a description may hold some.
+func (c *cursor) quoted() (text string, found bool) {
+	c.space()
+	last := strings.LastIndexByte(c.text, '"')
+	if last < 1 || c.text[0] != '"' {
+		return "", false
+	}
+	text, c.text = c.text[1:last], c.text[last+1:]
+	return text, true
+}

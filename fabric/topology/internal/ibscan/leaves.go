@@ -86,18 +86,20 @@ func (r *reduction) settle(h *Host, usual, sets unionFind[switchID]) switchID {
 		for _, p := range h.Ports {
 			if usual.find(p.leaf) != home {
 				r.warn(fabric.WrongLeaf, h.Name, fmt.Sprintf("%s is on %s, but %d of the host's %d links are in the group of %s.",
-					p.Adapter(), p, votes, len(h.Ports), r.switches[home].name))
+					p.Adapter(), p, votes, len(h.Ports), r.switches[home].name), p.end(h.Name))
 			}
 		}
 		return home
 	}
 	var message strings.Builder
+	var ends []End
 	message.WriteString("Its links are on leaves that other hosts do not share, which now count as one group:")
 	for _, p := range h.Ports {
 		sets.union(home, p.leaf)
 		fmt.Fprintf(&message, "\n  %s on %s", p.Adapter(), p)
+		ends = append(ends, p.end(h.Name))
 	}
-	r.warn(fabric.WrongLeaf, h.Name, message.String())
+	r.warn(fabric.WrongLeaf, h.Name, message.String(), ends...)
 	return home
 }
 
@@ -143,10 +145,10 @@ func (r *reduction) reportSharedLeaves(sets unionFind[switchID]) {
 			ports = r.portsBySwitch()
 		}
 		rail, _ := commonest(ports[set[0]], func(p Port) string { return p.Rail })
-		r.warn(fabric.SharedLeaf, widest.name, fmt.Sprintf("It holds %d hosts where the other leaves of its group hold about %d, and makes %d leaves one group.",
-			widest.hosts, typical, len(set)))
+		f := r.warn(fabric.SharedLeaf, widest.name, fmt.Sprintf("It holds %d hosts where the other leaves of its group hold about %d, and makes %d leaves one group.",
+			widest.hosts, typical, len(set)), End{Switch: widest.name})
 		if rail != "" {
-			r.Findings[len(r.Findings)-1].Fix = fmt.Sprintf("If %s is not a compute rail, leave it out: --adapters '^%s'.", rail, strings.ReplaceAll(rail, "'", "?"))
+			f.Fix = fmt.Sprintf("If %s is not a compute rail, leave it out: --adapters '^%s'.", rail, strings.ReplaceAll(rail, "'", "?"))
 		}
 	}
 }

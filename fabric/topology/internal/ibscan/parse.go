@@ -26,6 +26,7 @@ type nodeKey struct {
 
 type parser struct {
 	Scan
+	linkInfo
 	index map[GUID]nodeID
 	line  int32
 	// current is the node whose lines are being read, or -1.
@@ -44,11 +45,11 @@ type parser struct {
 	lastRateWord string
 }
 
-// Looks reports whether text has a line that only ibnetdiscover writes.
+// Looks reports whether text has a line that only ibnetdiscover or iblinkinfo writes.
 func Looks(text string) bool {
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
-		if strings.HasPrefix(line, "# Topology file: generated") || isPortsLine(line) {
+		if strings.HasPrefix(line, "# Topology file: generated") || isPortsLine(line) || isLinkLine(line) {
 			return true
 		}
 		if _, isHeader := cutHeader(line); isHeader {
@@ -58,9 +59,9 @@ func Looks(text string) bool {
 	return false
 }
 
-// Parse reads any form of ibnetdiscover's topology output: plain, -g, -f, -s
-// or -p. Lines that belong to none, such as prompts, are skipped. The size in
-// bytes is a hint, and may be 0.
+// Parse reads any form of ibnetdiscover's topology output (plain, -g, -f, -s
+// or -p) or of iblinkinfo's. Lines that belong to none, such as prompts, are
+// skipped. The size in bytes is a hint, and may be 0.
 func Parse(name string, input io.Reader, size int) (*Scan, error) {
 	// A node takes about 300 bytes, and a cable 250.
 	p := &parser{index: make(map[GUID]nodeID, size/300), current: -1}
@@ -84,11 +85,17 @@ func Parse(name string, input io.Reader, size int) (*Scan, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	if len(p.links) > 0 {
+		if err := p.joinLinks(name); err != nil {
+			return nil, err
+		}
+	}
 	p.files = []file{{name, nodeID(len(p.nodes))}}
 	if err := p.finish(name); err != nil {
 		return nil, err
 	}
-	return &p.Scan, nil
+	scan := p.Scan
+	return &scan, nil
 }
 
 // wholeLines splits the input after the last line end that has been read.
@@ -131,17 +138,27 @@ func (p *parser) readLine(line string, ended bool) error {
 		return nil
 	}
 	if rest, isHeader := cutHeader(line); isHeader {
+		p.dropLinks()
 		return p.readHeader(rest)
 	}
 	if isPortsLine(line) || !ended && p.portsForm && startsPortsLine(line) {
+		p.dropLinks()
 		return p.readPortsLine(line)
 	}
 	if isComplaint(line) {
 		if p.errors++; p.errors == 1 {
 			p.firstError = p.line
 		}
+		return nil
 	}
-	return nil
+	// Where a file has the output of both tools, ibnetdiscover's will do.
+	if p.records || p.portsForm {
+		return nil
+	}
+	if isLinkLine(line) {
+		return p.readLinkLine(line)
+	}
+	return p.readLinkHeader(line)
 }
 
 func isComplaint(line string) bool {
@@ -255,10 +272,11 @@ func (p *parser) finish(name string) error {
 		if p.portsForm && (len(oneEnded) > 1 || hasUnlistedSwitch) && !p.isExcerpt() {
 			return fmt.Errorf("%s:%d: %s, so the scan is cut short; %s", name, oneEnded[0].line, text, rescan)
 		}
+		p.excerpt = p.isExcerpt()
 		p.doubts = append(p.doubts, doubt{name, fmt.Sprintf("%s, the first on line %d", text, oneEnded[0].line)})
 	}
 	if p.errors > 0 {
-		p.doubts = append(p.doubts, doubt{name, fmt.Sprintf("ibnetdiscover reported errors (%d, the first on line %d)", p.errors, p.firstError)})
+		p.doubts = append(p.doubts, doubt{name, fmt.Sprintf("The tool reported errors (%d, the first on line %d)", p.errors, p.firstError)})
 	}
 	return nil
 }

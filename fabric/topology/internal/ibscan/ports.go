@@ -42,11 +42,7 @@ func (c *cursor) portsEnd() (key nodeKey, port uint8) {
 	c.number()
 	c.space()
 	port = c.portNumber()
-	c.space()
-	if !c.skip("0X") {
-		c.expect("0x")
-	}
-	key.guid = c.guid()
+	key.guid = c.hexGUID()
 	return key, port
 }
 

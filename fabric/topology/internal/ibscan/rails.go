@@ -19,15 +19,15 @@ func (r *reduction) reportUnnamed() {
 	if len(r.Unnamed) == 0 {
 		return
 	}
-	lines := make([]string, len(r.Unnamed))
+	lines, ends := make([]string, len(r.Unnamed)), make([]End, len(r.Unnamed))
 	for i, p := range r.Unnamed {
-		lines[i] = fmt.Sprintf("%s on %s", p.GUID, p)
+		lines[i], ends[i] = fmt.Sprintf("%s on %s", p.GUID, p), p.end("")
 	}
 	subject := fmt.Sprintf("%d ports", len(lines))
 	if len(lines) == 1 {
 		subject = r.Unnamed[0].GUID.String()
 	}
-	r.warn(fabric.UnnamedAdapter, subject, "No host is named in the description of:\n  "+strings.Join(lines, "\n  "))
+	r.warn(fabric.UnnamedAdapter, subject, "No host is named in the description of:\n  "+strings.Join(lines, "\n  "), ends...)
 }
 
 // firstOfRail returns the first port with the rail name of ports[i].
@@ -58,15 +58,17 @@ func (r *reduction) dropRepeatedAdapters() {
 	for _, h := range suspects {
 		var kept []Port
 		var lines []string
+		var ends []End
 		for i, p := range h.Ports {
 			if first := firstOfRail(h.Ports, i); first != i {
 				lines = append(lines, fmt.Sprintf("%s is on %s, and again (%s) on %s", p.Rail, h.Ports[first], p.GUID, p))
+				ends = append(ends, h.Ports[first].end(h.Name), p.end(h.Name))
 			} else {
 				kept = append(kept, p)
 			}
 		}
 		h.Ports = kept
-		r.warn(fabric.AdapterNamedTwice, h.Name, List("Two machines seem to have this name:", lines))
+		r.warn(fabric.AdapterNamedTwice, h.Name, List("Two machines seem to have this name:", lines), ends...)
 	}
 }
 
@@ -137,6 +139,7 @@ func (r *reduction) railsOf(g *group, hosts []*Host) []railLeaf {
 func (r *reduction) reportSwappedRails(hosts []*Host, links int, rails []railLeaf) {
 	for _, h := range hosts {
 		var lines []string
+		var ends []End
 		for _, p := range h.Ports {
 			at := slices.IndexFunc(rails, func(l railLeaf) bool { return l.leaf == p.leaf })
 			if at < 0 || rails[at].rail == p.Rail && rails[at].common || 2*len(h.Ports) <= links {
@@ -144,10 +147,11 @@ func (r *reduction) reportSwappedRails(hosts []*Host, links int, rails []railLea
 			}
 			if want := slices.IndexFunc(rails, func(l railLeaf) bool { return l.rail == p.Rail && l.common }); want >= 0 {
 				lines = append(lines, fmt.Sprintf("%s is on %s, not on %s", p.Rail, p, r.switches[rails[want].leaf].name))
+				ends = append(ends, p.end(h.Name))
 			}
 		}
 		if len(lines) > 0 {
-			r.warn(fabric.WrongLeaf, h.Name, "It is cabled otherwise than its peers:\n  "+strings.Join(lines, "\n  "))
+			r.warn(fabric.WrongLeaf, h.Name, "It is cabled otherwise than its peers:\n  "+strings.Join(lines, "\n  "), ends...)
 		}
 	}
 }
@@ -179,6 +183,6 @@ func (r *reduction) reportMissingRails(hosts []*Host, groupLinks, fleetLinks int
 		short[message] = append(short[message], h.Name)
 	}
 	for _, message := range messages {
-		r.warn(fabric.RailNotCabled, hostlist.Compress(short[message]), message)
+		r.warn(fabric.RailNotCabled, hostlist.Compress(short[message]), message).Hosts = short[message]
 	}
 }

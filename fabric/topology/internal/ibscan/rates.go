@@ -75,6 +75,7 @@ type poorLink struct {
 	at   switchID
 	port uint8
 	text string
+	ends []End
 }
 
 func judge(got, want rate) (fabric.Code, bool) {
@@ -86,7 +87,7 @@ func judge(got, want rate) (fabric.Code, bool) {
 
 func (r *reduction) poorHostLinks() (poor []poorLink) {
 	n := norms{bySwitch: make([]tally, len(r.switches))}
-	hosts := append(slices.Clip(r.Hosts), Host{Name: "unnamed", Ports: r.Unnamed})
+	hosts := append(slices.Clip(r.Hosts), Host{Ports: r.Unnamed})
 	for _, h := range hosts {
 		for i := range h.Ports {
 			n.add(h.Ports[i].leaf, h.Ports[i].rate)
@@ -97,7 +98,7 @@ func (r *reduction) poorHostLinks() (poor []poorLink) {
 		for i := range h.Ports {
 			p := &h.Ports[i]
 			if code, bad := judge(p.rate, expected[p.leaf]); bad {
-				poor = append(poor, poorLink{code, p.leaf, p.SwitchPort, fmt.Sprintf("%s %s: %s, not %s", h.Name, p.Adapter(), p.rate, expected[p.leaf])})
+				poor = append(poor, poorLink{code, p.leaf, p.SwitchPort, fmt.Sprintf("%s %s: %s, not %s", cmp.Or(h.Name, "unnamed"), p.Adapter(), p.rate, expected[p.leaf]), []End{p.end(h.Name)}})
 			}
 		}
 	}
@@ -124,7 +125,8 @@ func (r *reduction) poorTrunks() (poor []poorLink) {
 		}
 		want := rate{max(expected[a].width, expected[b].width), max(expected[a].speed, expected[b].speed)}
 		if code, bad := judge(c.rate, want); bad {
-			poor = append(poor, poorLink{code, a, near.port, fmt.Sprintf("%s port %d: %s, not %s", r.switches[b].name, far.port, c.rate, want)})
+			ends := []End{{Switch: r.switches[a].name, Port: near.port}, {Switch: r.switches[b].name, Port: far.port}}
+			poor = append(poor, poorLink{code, a, near.port, fmt.Sprintf("%s: %s, not %s", ends[1], c.rate, want), ends})
 		}
 	}
 	return poor
@@ -139,10 +141,12 @@ func (r *reduction) inspectRates() {
 	for len(poor) > 0 {
 		first := poor[0]
 		var lines []string
+		var ends []End
 		for ; len(poor) > 0 && poor[0].code == first.code && poor[0].at == first.at; poor = poor[1:] {
 			lines = append(lines, fmt.Sprintf("port %d to %s", poor[0].port, poor[0].text))
+			ends = append(ends, poor[0].ends...)
 		}
-		r.warn(first.code, r.switches[first.at].name, List(fmt.Sprintf("%d links are below the rate of their peers:", len(lines)), lines))
+		r.warn(first.code, r.switches[first.at].name, List(fmt.Sprintf("%d links are below the rate of their peers:", len(lines)), lines), ends...)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/hostlist"
@@ -32,9 +33,57 @@ type Layout struct {
 	// Groups gives, for each switch of the tree, the IDs of the groups that it
 	// is in. A switch is listed by name, by description and by GUID.
 	Groups map[string][]string
+	// Switches gives the names of each group's switches, by the group's ID.
+	Switches map[string][]string
 	// Unnamed holds the ports of unnamed adapters.
 	Unnamed  []Port
 	Findings []fabric.Finding
+
+	ends map[findingKey][]End
+}
+
+type findingKey struct {
+	code    fabric.Code
+	subject string
+}
+
+// An End is a place to look at: a switch, with its port and what is on that if they are known.
+type End struct {
+	Switch string
+	Port   uint8
+	// Host and Adapter are empty for a cable between switches.
+	Host, Adapter string
+}
+
+func (e End) String() string {
+	text := e.Switch
+	if e.Port != 0 {
+		text += fmt.Sprintf(" port %d", e.Port)
+	}
+	if e.Adapter != "" {
+		text = strings.TrimSpace(e.Host+" "+e.Adapter) + " on " + text
+	}
+	return text
+}
+
+func (p Port) end(host string) End { return End{p.Switch, p.SwitchPort, host, p.Adapter()} }
+
+// EndsOf returns the ends of the cables that a finding is about: the scan's own, or another that names adapters.
+func (l *Layout) EndsOf(f fabric.Finding) []End {
+	if ends, known := l.ends[findingKey{f.Code, f.Subject}]; known {
+		return ends
+	}
+	var ends []End
+	for _, device := range f.Devices {
+		if i, found := slices.BinarySearchFunc(l.Hosts, device.Host, func(h Host, name string) int { return hostlist.Compare(h.Name, name) }); found {
+			for _, p := range l.Hosts[i].Ports {
+				if p.Adapter() == device.Name {
+					ends = append(ends, p.end(device.Host))
+				}
+			}
+		}
+	}
+	return ends
 }
 
 // A Host is a machine with its place in the tree.
@@ -98,7 +147,7 @@ type reduction struct {
 
 // Reduce places the selected hosts in a tree, and reports what looks wrong.
 func (s *Scan) Reduce(options Options) (*Layout, error) {
-	r := &reduction{scan: s, options: options}
+	r := &reduction{scan: s, options: options, Layout: Layout{ends: map[findingKey][]End{}}}
 	r.collectSwitches()
 	if err := r.collectHosts(); err != nil {
 		return nil, err
@@ -108,6 +157,7 @@ func (s *Scan) Reduce(options Options) (*Layout, error) {
 	r.groupLeaves()
 	r.climb()
 	r.writePaths()
+	r.inspectUplinks()
 	r.inspectRates()
 	r.inspectRails()
 	r.reportUnnamed()
@@ -233,7 +283,18 @@ func (r *reduction) addPort(all *roster, index int32, own, peer end) error {
 	return nil
 }
 
-func (r *reduction) warn(code fabric.Code, subject, message string) {
+// warn adds a finding about the ends of some cables. The result is valid until the next call.
+func (r *reduction) warn(code fabric.Code, subject, message string, ends ...End) *fabric.Finding {
 	entry, _ := code.Entry()
-	r.Findings = append(r.Findings, fabric.Finding{Code: code, Severity: fabric.Warning, Subject: subject, Message: message, Fix: entry.Fix})
+	f := fabric.Finding{Code: code, Severity: fabric.Warning, Subject: subject, Message: message, Fix: entry.Fix}
+	for _, e := range ends {
+		if e.Host != "" {
+			f.Hosts, f.Devices = append(f.Hosts, e.Host), append(f.Devices, fabric.Device{Host: e.Host, Name: e.Adapter})
+		}
+	}
+	slices.SortFunc(f.Hosts, hostlist.Compare)
+	f.Hosts = slices.Compact(f.Hosts)
+	key := findingKey{code, subject}
+	r.Findings, r.ends[key] = append(r.Findings, f), append(r.ends[key], ends...)
+	return &r.Findings[len(r.Findings)-1]
 }

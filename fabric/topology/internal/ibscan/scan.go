@@ -1,4 +1,4 @@
-// Package ibscan reads the output of ibnetdiscover, and reduces its graph of
+// Package ibscan reads the output of ibnetdiscover or iblinkinfo, and reduces its graph of
 // cables to a tree of switch groups.
 package ibscan
 
@@ -70,15 +70,28 @@ type cable struct {
 // A rate is a link's width and speed. Zero is unknown.
 type rate struct{ width, speed uint8 }
 
-// speeds are in ascending order.
-var speeds = []string{"???", "SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR"}
+// A speed is that of one lane.
+type speed struct {
+	name string
+	// signal is what iblinkinfo prints, and nominal what the speed is sold as, in Gb/s.
+	signal, nominal float64
+}
 
-func (r rate) String() string { return fmt.Sprintf("%dx %s", r.width, speeds[r.speed]) }
+// speeds are in ascending order.
+var speeds = []speed{
+	{"???", 0, 0}, {"SDR", 2.5, 2.5}, {"DDR", 5, 5}, {"QDR", 10, 10}, {"FDR10", 10, 10}, {"FDR", 14.0625, 14},
+	{"EDR", 25.78125, 25}, {"HDR", 53.125, 50}, {"NDR", 106.25, 100}, {"XDR", 212.5, 200},
+}
+
+func (r rate) String() string { return fmt.Sprintf("%dx %s", r.width, speeds[r.speed].name) }
+
+// gbps is 0 if the width or the speed is unknown.
+func (r rate) gbps() int { return int(float64(r.width) * speeds[r.speed].nominal) }
 
 // parseRate reads "4x" and "NDR". A speed that is not in the table is unknown.
-func parseRate(width, speed string) rate {
+func parseRate(width, name string) rate {
 	lanes, _ := strconv.ParseUint(strings.TrimRight(width, "xX"), 10, 8) // "??" stays 0
-	return rate{uint8(lanes), uint8(max(slices.Index(speeds, strings.ToUpper(speed)), 0))}
+	return rate{uint8(lanes), uint8(max(slices.IndexFunc(speeds, func(s speed) bool { return strings.EqualFold(s.name, name) }), 0))}
 }
 
 // A Scan is the graph of one or more subnets.
@@ -88,6 +101,8 @@ type Scan struct {
 	// doubts say why a file may not show its whole subnet.
 	doubts []doubt
 	files  []file
+	// excerpt tells that lines were picked from the scan, so cables are missing from any switch.
+	excerpt bool
 }
 
 type doubt struct{ file, text string }
@@ -122,7 +137,7 @@ func Join(scans []*Scan) (*Scan, error) {
 			all.cables = append(all.cables, c)
 		}
 		all.nodes = append(all.nodes, s.nodes...)
-		all.doubts = append(all.doubts, s.doubts...)
+		all.doubts, all.excerpt = append(all.doubts, s.doubts...), all.excerpt || s.excerpt
 		all.files = append(all.files, file{name, nodeID(len(all.nodes))})
 	}
 	return all, nil

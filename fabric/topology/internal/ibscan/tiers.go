@@ -238,7 +238,7 @@ func (r *reduction) writePaths() {
 			g.name = taken.Take(g.name)
 		}
 	}
-	r.Groups = make(map[string][]string, 3*len(r.switches))
+	r.Groups, r.Switches = make(map[string][]string, 3*len(r.switches)), map[string][]string{}
 	for _, g := range r.groups {
 		var path []string
 		for up := g; up != nil && len(g.hosts) > 0; up = up.parent {
@@ -250,6 +250,7 @@ func (r *reduction) writePaths() {
 		}
 		for _, id := range g.switches {
 			s := &r.switches[id]
+			r.Switches[g.name] = append(r.Switches[g.name], s.name)
 			for _, alias := range []string{s.name, guidName(s.guid), s.guid.String()} {
 				r.Groups[alias] = append(r.Groups[alias], g.name)
 			}

@@ -12,14 +12,19 @@ import (
 	"github.com/reachwire/reachwire/internal/words"
 )
 
-// MaxCards is the most cards in a panel. Past it, the innermost groups are drawn as their parents.
-const MaxCards = 600
+const (
+	// MaxCards is the most cards in a panel. Past it, the innermost groups are drawn as their parents.
+	MaxCards = 600
+	// A box shows maxMarks marks, and the page maxNotes notes of maxNoteLines lines.
+	maxMarks, maxNotes, maxNoteLines = 6, 200, 12
+)
 
 // Sizes, in pixels.
 const (
 	pageWidth, margin     = 1280, 20
-	cardWidth, cardHeight = 188, 56
+	cardWidth, cardHeight = 292, 56
 	pad, gap, titleHeight = 8, 6, 24
+	lineHeight            = 14
 	// letterWidth is that of the 11-pixel monospace font, rounded up.
 	letterWidth = 6.7
 )
@@ -27,25 +32,36 @@ const (
 const style = `text{font:11px ui-monospace,Menlo,Consolas,monospace;fill:#1f2933}
 .heading{font:bold 17px sans-serif}.panel{font:bold 14px sans-serif}.name{font-weight:bold}.faint{fill:#52606d}
 .box{fill:#3b6ea5;fill-opacity:.07;stroke:#9fb3c8}.card{fill:#fff;stroke:#829ab1}.bar{fill:#3b6ea5}
-.flagged{fill:#fff4e0;stroke:#c2570c;stroke-width:2}.flag{fill:#a4470a;font-weight:bold}`
+.marked{stroke:#c2570c;stroke-width:2}.card.marked{fill:#fff4e0}.mark{fill:#a4470a;font-weight:bold}`
 
 // A Box is a group. One without children is drawn as a card.
 type Box struct {
-	Name string
+	// Detail goes before the size.
+	Name, Detail string
 	// Hosts is a hostlist, and Size the number of hosts in and below the box.
 	Hosts string
 	Size  int
-	// Flags name what is wrong in the group.
-	Flags    []string
+	// Marks say what is wrong in the group.
+	Marks    []string
 	Children []*Box
 
 	x, y, width, height int
 }
 
-// A Panel is one hierarchy.
+// A Panel is one hierarchy. Key says what its cards and boxes stand for.
 type Panel struct {
-	Title string
-	Boxes []*Box
+	Title, Key string
+	Boxes      []*Box
+}
+
+// A Note explains the marks that start as its title does.
+type Note struct{ Title, Text string }
+
+// A Page is the whole picture.
+type Page struct {
+	Heading string
+	Panels  []Panel
+	Notes   []Note
 }
 
 type canvas struct {
@@ -55,36 +71,86 @@ type canvas struct {
 }
 
 // Draw returns the picture. All text is escaped.
-func Draw(heading, note string, panels []Panel) []byte {
+func Draw(page Page) []byte {
 	var body canvas
-	body.text("heading", margin, margin+14, pageWidth, heading)
-	body.text("faint", margin, margin+34, pageWidth, note)
-	y, width := margin+44, pageWidth
-	for _, panel := range panels {
+	body.text("heading", margin, margin+14, pageWidth, page.Heading)
+	y, width := margin+24, pageWidth
+	for _, panel := range page.Panels {
 		root := &Box{Children: panel.Boxes}
 		for len(root.cards(nil)) > MaxCards {
 			if !root.foldCards() {
 				break
 			}
+			panel.Key = "A card stands for several groups. Its bar shows how many hosts it has."
 		}
 		body.largest = 1
 		for _, card := range root.cards(nil) {
 			body.largest = max(body.largest, card.Size)
 		}
 		body.text("panel", margin, y+24, pageWidth, panel.Title)
+		body.text("faint", margin, y+42, pageWidth, panel.Key)
 		w, h := flow(root.Children, pageWidth-2*margin)
 		for _, box := range root.Children {
-			body.box(box, margin, y+34)
+			body.box(box, margin, y+52)
 		}
-		y, width = y+34+h+gap, max(width, w+2*margin)
+		y, width = y+52+h+gap, max(width, w+2*margin)
 	}
+	y = body.notes(page.Notes, y)
 	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img">
 <title>%s</title>
 <style>%s</style>
 <rect width="100%%" height="100%%" fill="#fff"/>
 %s</svg>
-`, width, y+margin, escape(heading), style, body.Bytes())
+`, width, y+margin, escape(page.Heading), style, body.Bytes())
 }
+
+// notes lists the notes from y down, and returns where they end.
+func (c *canvas) notes(notes []Note, y int) int {
+	const room, indent = pageWidth - 2*margin, 28
+	if len(notes) > 0 {
+		y += 24
+		c.text("panel", margin, y, room, "Findings")
+	}
+	for _, note := range notes[:min(len(notes), maxNotes)] {
+		y += lineHeight + gap
+		c.text("mark", margin, y, room, note.Title)
+		for _, line := range wrap(firstOf(strings.Split(note.Text, "\n"), maxNoteLines), room-indent) {
+			y += lineHeight
+			c.text("", margin+indent, y, room, line)
+		}
+	}
+	if len(notes) > maxNotes {
+		y += lineHeight + gap
+		c.text("faint", margin, y, room, fmt.Sprintf("and %d more; reachwire topology -v lists all", len(notes)-maxNotes))
+	}
+	return y
+}
+
+// firstOf puts a count in place of the lines past the limit.
+func firstOf(lines []string, limit int) []string {
+	if len(lines) <= limit {
+		return lines
+	}
+	return append(slices.Clone(lines[:limit-1]), fmt.Sprintf("and %d more", len(lines)-limit+1))
+}
+
+// wrap breaks lines at spaces, so that they fit room.
+func wrap(lines []string, room int) (wrapped []string) {
+	most := int(float64(room) / letterWidth)
+	for _, line := range lines {
+		for len(line) > most {
+			cut := strings.LastIndexByte(line[:most+1], ' ')
+			if cut <= 0 {
+				break
+			}
+			wrapped, line = append(wrapped, line[:cut]), line[cut+1:]
+		}
+		wrapped = append(wrapped, line)
+	}
+	return wrapped
+}
+
+func (b *Box) markLines() []string { return wrap(firstOf(b.Marks, maxMarks), b.width-2*pad) }
 
 func (b *Box) cards(list []*Box) []*Box {
 	if len(b.Children) == 0 {
@@ -107,10 +173,9 @@ func (b *Box) foldCards() (folded bool) {
 			continue
 		}
 		for _, card := range box.Children {
-			box.Flags = append(box.Flags, card.Flags...)
+			box.Marks = append(box.Marks, card.Marks...)
 		}
-		slices.Sort(box.Flags)
-		box.Flags, box.Hosts = slices.Compact(box.Flags), fmt.Sprintf("%d groups from %s", len(box.Children), box.Children[0].Name)
+		box.Hosts = fmt.Sprintf("%d groups from %s", len(box.Children), box.Children[0].Name)
 		box.Children, folded = nil, true
 	}
 	return folded
@@ -125,6 +190,7 @@ func flow(boxes []*Box, limit int) (width, height int) {
 			w, h := flow(b.Children, limit-2*pad)
 			b.width, b.height = w+2*pad, h+titleHeight+pad
 		}
+		b.height += lineHeight * len(b.markLines())
 		if x > 0 && x+b.width > limit {
 			x, y = 0, height+gap
 		}
@@ -141,39 +207,34 @@ func (c *canvas) box(b *Box, left, top int) {
 	if len(b.Children) > 0 {
 		class = "box"
 	}
-	if len(b.Flags) > 0 {
-		class = "flagged"
+	if len(b.Marks) > 0 {
+		class += " marked"
 	}
-	tip := slices.DeleteFunc(append([]string{b.Name + ": " + size, b.Hosts}, b.Flags...), func(line string) bool { return line == "" })
+	if b.Detail != "" {
+		size = b.Detail + " · " + size
+	}
+	tip := slices.DeleteFunc(append([]string{b.Name + ": " + size, b.Hosts}, b.Marks...), func(line string) bool { return line == "" })
 	fmt.Fprintf(c, "<g><title>%s</title>\n<rect class=%q x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" rx=\"4\"/>\n",
 		escape(strings.Join(tip, "\n")), class, x, y, b.width, b.height)
 	room := b.width - 2*pad
 	if len(b.Children) > 0 {
-		c.text("name", x+pad, y+16, room, b.Name+" · "+size+flagText(" · ", b.Flags))
-		for _, child := range b.Children {
-			c.box(child, x+pad, y+titleHeight)
-		}
+		c.text("name", x+pad, y+16, room, shortenList(b.Name, room/2)+" · "+size)
+		y += 16
 	} else {
-		c.text("name", x+pad, y+15, room, b.Name)
+		c.text("name", x+pad, y+15, room, shortenList(b.Name, room))
 		c.text("faint", x+pad, y+29, room, shortenList(b.Hosts, room))
-		if len(b.Flags) > 0 {
-			c.text("flag", x+pad, y+43, room, fmt.Sprint(b.Size, flagText(" · ", b.Flags)))
-		} else {
-			c.text("faint", x+pad, y+43, room, size)
-		}
+		c.text("faint", x+pad, y+43, room, size)
 		fmt.Fprintf(c, "<rect class=\"bar\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"3\"/>\n", x+pad, y+48, max(room*b.Size/c.largest, 1))
+		y += 50
+	}
+	for _, line := range b.markLines() {
+		y += lineHeight
+		c.text("mark", x+pad, y, room, line)
+	}
+	for _, child := range b.Children {
+		c.box(child, x+pad, y+titleHeight-16)
 	}
 	c.WriteString("</g>\n")
-}
-
-func flagText(lead string, flags []string) string {
-	if len(flags) == 0 {
-		return ""
-	}
-	if len(flags) > 1 {
-		return fmt.Sprintf("%s%s +%d", lead, flags[0], len(flags)-1)
-	}
-	return lead + flags[0]
 }
 
 // shortenList cuts a hostlist after a comma, so that no half of a number is shown.

@@ -22,6 +22,7 @@ const (
 	ColumnIsLevel     Code = "column-is-level"
 	BlockSizesChosen  Code = "block-sizes-chosen"
 	BlocksNotStable   Code = "blocks-not-stable"
+	BlocksReduced     Code = "blocks-reduced"
 	StaleLabel        Code = "stale-label"
 	RetiredLabel      Code = "retired-label"
 )
@@ -108,7 +109,7 @@ var topologyCodes = []Entry{
 	{
 		Code:    HostLeftOut,
 		Summary: "A host of the input is not in the output.",
-		Cause:   "It was not selected, has no selected adapter on a switch, or has no Kubernetes node of its name.",
+		Cause:   "It was not selected, could not be read, has no selected adapter on a switch, has no Kubernetes node of its name, or is in a block that an older Slurm refuses.",
 		Fix:     "Nothing, if that is meant. The finding gives the reason.",
 	},
 	{
@@ -146,6 +147,12 @@ var topologyCodes = []Entry{
 		Summary: "Blocks have no slots, so they move when a rack comes or goes.",
 		Cause:   "Slurm forms larger blocks by position in the file. Without slots, racks are sorted by name and the empty blocks come last.",
 		Fix:     "Give each rack a slot in the inventory, or take it from the rack's number with --slot-from-name.",
+	},
+	{
+		Code:    BlocksReduced,
+		Summary: "The block file is simpler than the topology, so that an older Slurm starts with it.",
+		Cause:   "slurmctld before 25.05 exits at a block that is empty or below the base size. Without those, larger blocks cannot follow the domains when a rack or a host is missing.",
+		Fix:     "With Slurm 25.05 or later, add --slurm 25.05. Otherwise add the missing hosts to a source.",
 	},
 	{
 		Code:    StaleLabel,

@@ -1,8 +1,8 @@
 BENCHES += bench-topology
-CONFORMANCE += conformance-topology
+CONFORMANCE += conformance-topology conformance-blocks
 CONFORMANCE_SHORT += conformance-topology
 
-.PHONY: bench-topology conformance-topology
+.PHONY: bench-topology conformance-topology conformance-blocks
 
 bench-topology: $(BUILD)/reachwire
 	$(GO) build -o $(BUILD)/topology-bench ./conformance/topology/bench
@@ -15,3 +15,7 @@ conformance-topology: export REACHWIRE = $(abspath $(BUILD)/reachwire)
 conformance-topology: $(BUILD)/reachwire
 	$(GO) test -tags conformance -count=1 -run 'Slurm|IBSim' ./conformance/topology
 	conformance/kube/with-apiserver $(GO) test -tags conformance -count=1 -run Kubernetes ./conformance/topology
+
+conformance-blocks: export REACHWIRE = $(abspath $(BUILD)/reachwire)
+conformance-blocks: $(BUILD)/reachwire
+	$(GO) test -tags conformance -count=1 -run Blocks ./conformance/topology

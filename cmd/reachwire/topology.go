@@ -14,6 +14,8 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/topology"
+	"github.com/reachwire/reachwire/internal/errs"
+	"github.com/reachwire/reachwire/internal/kube"
 	"github.com/reachwire/reachwire/internal/ops/term"
 )
 
@@ -51,23 +53,29 @@ func newTopologyCommand(a *app) *cobra.Command {
 NVLink domains. Without --format, print a summary and what looks wrong.
 
 A SOURCE is a file, - for standard input, or "cluster" for the nodes of a live
-Kubernetes cluster. A file holds the output of ibnetdiscover or iblinkinfo (one per subnet) or
-of kubectl get nodes -o json, an inventory in YAML or CSV, or a Topograph model.
-Sources combine: the fabric from a scan, the domains from labels.
+Kubernetes cluster. A file holds the output of ibnetdiscover or iblinkinfo (one
+per subnet) or of kubectl get nodes -o json, snapshots (also as a folder), Slurm's
+topology.conf or topology.yaml, an inventory in YAML or CSV, or a Topograph model.
+Sources combine: the fabric from a scan, the domains from labels or snapshots.
 
 Exit status: 0 done, 1 --expect found an error or --apply did not finish, 2 bad
-input or usage.`,
+input or usage, 3 the cluster could not be read.`,
 		Example: `  ibnetdiscover | reachwire topology - --hosts 'gpu*' --adapters 'mlx5_[0-7]'
   reachwire topology scan.txt --format slurm-tree -o /etc/slurm/topology.conf
-  reachwire topology racks.csv --format slurm-block --block-sizes 9,144
+  reachwire topology racks.csv --format slurm-block --block-sizes 9,144 --slurm 25.05
   reachwire topology scan.txt cluster --format labels --dry-run
-  reachwire topology scan.txt --expect racks.csv`,
+  reachwire topology scan.txt --expect /etc/slurm/topology.conf`,
 		Args: wantArgs(1, -1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := run.flags.parse(command); err != nil {
 				return usageError(command, err)
 			}
-			return run.run(command.Context(), args)
+			err := run.run(command.Context(), args)
+			if _, isServers := errs.As[*kube.Error](err); isServers {
+				a.warnf("%v", err)
+				return exitUnknown
+			}
+			return err
 		},
 	}
 	run.flags.add(command)
@@ -136,6 +144,8 @@ func (r *topologyRun) readSources(ctx context.Context, args []string) ([]*topolo
 		var err error
 		if arg == topologyClusterSource {
 			sources[i], err = topology.ReadCluster(ctx, r.flags.cluster())
+		} else if info, statErr := os.Stat(arg); statErr == nil && info.IsDir() {
+			sources[i], err = topology.ReadFolder(arg)
 		} else {
 			err = r.open(arg, func(name string, input io.Reader) (err error) {
 				sources[i], err = topology.Read(name, input)
@@ -192,7 +202,9 @@ func (r *topologyRun) render(t *topology.Topology, result *topologyResult) (out 
 		}
 		return t.SlurmYAML(f.partitions)
 	case topologyNFD:
-		return t.NFD(f.keys, f.namespace)
+		var text cappedBuffer
+		out.Findings, err = t.WriteNFD(&text, f.keys, f.namespace)
+		out.Text = text.bytes
 	case topologySVG:
 		return t.SVG()
 	case topologyLabels:
@@ -235,6 +247,18 @@ func (r *topologyRun) write(t *topology.Topology, result *topologyResult) error 
 		_, err := a.stdout.Write(out.Text)
 		return err
 	})
+}
+
+// A cappedBuffer holds the text that goes into one JSON string.
+type cappedBuffer struct{ bytes []byte }
+
+func (b *cappedBuffer) Write(p []byte) (int, error) {
+	const limit = 64 << 20
+	if len(b.bytes)+len(p) > limit {
+		return 0, fmt.Errorf("--json holds at most %d MiB of objects; leave it out, or select some hosts with --hosts", limit>>20)
+	}
+	b.bytes = append(b.bytes, p...)
+	return len(p), nil
 }
 
 func (result *topologyResult) add(findings []fabric.Finding) {

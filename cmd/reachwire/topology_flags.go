@@ -40,6 +40,7 @@ var topologyFlagFormats = []struct {
 	formats []topologyFormat
 }{
 	{[]string{"block-sizes", "spares"}, []topologyFormat{topologySlurmBlock, topologySlurmYAML}},
+	{[]string{"slurm"}, []topologyFormat{topologySlurmTree, topologySlurmBlock, topologySlurmYAML}},
 	{[]string{"partition"}, []topologyFormat{topologySlurmYAML}},
 	{[]string{"tier-keys", "level-keys", "apply", "dry-run", "prune"}, []topologyFormat{topologyLabels, topologyNFD}},
 	{[]string{"retire-keys"}, []topologyFormat{topologyLabels}},
@@ -59,7 +60,7 @@ type topologyFlags struct {
 	kube                       *kube.Options
 
 	// These are texts for parse to turn into the above.
-	hostPattern, blockSizes               string
+	hostPattern, blockSizes, slurm        string
 	partitionTexts, readLevels, levelKeys []string
 }
 
@@ -71,6 +72,9 @@ func (f *topologyFlags) add(command *cobra.Command) {
 	f.output.kind = func() filekind.Kind {
 		if asJSON, _ := flags.GetBool("json"); asJSON || f.format == topologyJSON {
 			return filekind.TopologyJSON
+		}
+		if strings.HasPrefix(string(f.format), "slurm-") {
+			return filekind.SlurmTopology
 		}
 		return filekind.SchedulerFile
 	}
@@ -86,6 +90,7 @@ func (f *topologyFlags) add(command *cobra.Command) {
 	flags.StringSliceVar(&f.options.Levels, "levels", nil, "accelerator `LEVELS` to keep, innermost first")
 	flags.StringSliceVar(&f.options.SlotFromName, "slot-from-name", nil, "`LEVELS` whose IDs end in their slot number")
 
+	flags.StringVar(&f.slurm, "slurm", "", "Slurm's `VERSION`; 25.05 allows empty and short blocks (default: any from 24.05)")
 	flags.StringVar(&f.blockSizes, "block-sizes", "", "block `SIZES` in hosts (default: inferred)")
 	flags.IntVar(&f.blocks.Spares, "spares", 0, "let a base block have `N` hosts above its size")
 	flags.StringArrayVar(&f.partitionTexts, "partition", nil, "`SPEC` of a topology in topology.yaml: NAME:tree|block|flat[:HOSTS[:SIZES]]")
@@ -127,6 +132,11 @@ func (f *topologyFlags) parse(command *cobra.Command) (err error) {
 	}
 	if f.keys.Levels, err = parseTopologyLevelKeys("--level-keys", f.levelKeys); err != nil {
 		return err
+	}
+	if f.slurm != "" {
+		if f.blocks.Slurm, err = topology.ParseSlurmVersion(f.slurm); err != nil {
+			return fmt.Errorf("--slurm: %w", err)
+		}
 	}
 	if f.blocks.Sizes, err = parseTopologySizes(f.blockSizes); err != nil {
 		return err

@@ -269,7 +269,7 @@ spec: {labels: {vendor: x}}
 func (c cluster) nfd() {
 	missing := c.apply(inventory, "nfd")
 	c.Log(missing.stderr)
-	assert.Equal(c, 2, missing.status)
+	assert.Equal(c, 3, missing.status)
 
 	crds := cmp.Or(os.Getenv("NFD_CRDS"), inRepository(c.T, "conformance/topology/nfd-crds.yaml"))
 	c.kubectl("create", "-f", crds)

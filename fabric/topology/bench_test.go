@@ -22,7 +22,7 @@ func BenchmarkModelToBlocks(b *testing.B) {
 	b.SetBytes(int64(len(model)))
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := build(b, Options{}, model).SlurmBlock(BlockOptions{Sizes: []int{9, 144}}); err != nil {
+		if _, err := build(b, Options{}, model).SlurmBlock(BlockOptions{Sizes: []int{9, 144}, Slurm: slurmGaps}); err != nil {
 			b.Fatal(err)
 		}
 	}

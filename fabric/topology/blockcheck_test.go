@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"bytes"
 	"fmt"
 	"math/bits"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/testkit/proptest"
 )
 
@@ -78,6 +80,15 @@ func readBlockFile(t require.TestingT, text string) blockFile {
 		}
 	}
 	return file
+}
+
+// requireFullBlocks fails on what slurmctld 24.05 and 24.11 exit at.
+func (f blockFile) requireFullBlocks(t require.TestingT) {
+	hosts := make([]int, len(f.lines))
+	for _, position := range f.position {
+		hosts[position]++
+	}
+	require.GreaterOrEqual(t, slices.Min(hosts), f.sizes[0], f.lines)
 }
 
 // requireGrouping demands that at this size, two hosts share a block exactly if they share an ID.
@@ -267,5 +278,55 @@ func TestPartlyLabelledHostsNeverShareABlockWithStrangers(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+func TestByDefaultBlocksAreFullAndNeverMixDomains(t *testing.T) {
+	proptest.Check(t, func(t *rapid.T) {
+		c := drawCluster(t)
+		topology := build(t, Options{}, c.inventory(c.racks, rapid.Bool().Draw(t, "with slots")))
+		out, err := topology.SlurmBlock(BlockOptions{Sizes: rapid.SampledFrom([][]int{nil, c.sizes}).Draw(t, "sizes")})
+		require.NoError(t, err)
+		file := readBlockFile(t, string(out.Text))
+		file.requireFullBlocks(t)
+
+		domains := c.idsAt(slices.Index(c.levels, Domain))
+		for _, f := range out.Findings {
+			for _, host := range f.Hosts {
+				require.NotContains(t, file.position, host)
+				delete(domains, host)
+			}
+		}
+		require.Len(t, file.position, len(domains), "each host is in the file or in a finding")
+		require.True(t, slices.ContainsFunc(file.sizes, func(size int) bool {
+			var failed failure
+			file.requireGrouping(&failed, size, domains)
+			return !bool(failed)
+		}), "no size holds exactly the domains:\n%s", out.Text)
+	})
+}
+
+// A failure notes that a check failed, and lets the test go on.
+type failure bool
+
+func (f *failure) Errorf(string, ...any) { *f = true }
+func (*failure) FailNow()                {}
+
+func TestBlocksReadBackTheSame(t *testing.T) {
+	proptest.Check(t, func(t *rapid.T) {
+		c := drawCluster(t)
+		topology := build(t, Options{}, c.inventory(c.racks, rapid.Bool().Draw(t, "with slots")))
+		options := BlockOptions{Slurm: rapid.SampledFrom([]SlurmVersion{0, slurmBlocks, slurmGaps}).Draw(t, "Slurm")}
+		out, err := topology.SlurmBlock(options)
+		require.NoError(t, err)
+		again, err := build(t, Options{}, string(out.Text)).SlurmBlock(options)
+		require.NoError(t, err)
+		require.Equal(t, Output{Text: out.Text}, again)
+
+		plan, err := Read("plan", bytes.NewReader(out.Text))
+		require.NoError(t, err)
+		findings, err := topology.Expect(plan)
+		require.NoError(t, err)
+		require.False(t, fabric.HasError(findings), "%v\n%s", findings, out.Text)
 	})
 }

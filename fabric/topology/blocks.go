@@ -10,6 +10,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/topology/internal/ident"
 	"github.com/reachwire/reachwire/fabric/topology/internal/inventory"
+	"github.com/reachwire/reachwire/internal/group"
 )
 
 const (
@@ -25,6 +26,8 @@ type BlockOptions struct {
 	Sizes []int
 	// Spares is by how many hosts a base block may exceed the base size.
 	Spares int
+	// Slurm is the oldest release that must load the file.
+	Slurm SlurmVersion
 }
 
 type block struct {
@@ -47,7 +50,46 @@ type blockLayout struct {
 	unstable bool
 }
 
-func layOutBlocks(levels []string, hosts []Host, options BlockOptions) (*blockLayout, error) {
+// blockFiles returns the block topologies.
+func blockFiles(all []*inventory.SlurmTopology) []*inventory.SlurmTopology {
+	return group.Where(all, func(t *inventory.SlurmTopology) bool { return len(t.Blocks) > 0 })
+}
+
+// blockFile returns the blocks that a source has for the topology of that name, if the options ask for no others.
+func (t *Topology) blockFile(name string, options BlockOptions) *inventory.SlurmTopology {
+	files := blockFiles(t.slurm)
+	if len(files) > 1 {
+		files = group.Where(files, func(file *inventory.SlurmTopology) bool { return file.Name == name })
+	}
+	if len(files) != 1 || len(options.Sizes) > 0 || options.Spares > 0 {
+		return nil
+	}
+	return files[0]
+}
+
+// copyBlocks takes the layout from a file of Slurm's, less the hosts that are not wanted.
+func (l *blockLayout) copyBlocks(file *inventory.SlurmTopology, hosts []Host) (err error) {
+	wanted := make(map[string]bool, len(hosts))
+	for _, h := range hosts {
+		wanted[h.Name] = true
+	}
+	sizes := file.Sizes
+	for _, b := range file.Blocks {
+		// Slurm's own default is the first block's size, doubled four times.
+		if base := len(b.Hosts); len(sizes) == 0 && base > 0 {
+			sizes = []int{base, 2 * base, 4 * base, 8 * base, 16 * base}
+		}
+		l.blocks = append(l.blocks, block{l.names.Take(b.Name), group.Distinct(group.Where(b.Hosts, func(name string) bool { return wanted[name] }))})
+	}
+	if !slices.ContainsFunc(l.blocks, func(b block) bool { return len(b.hosts) > 0 }) {
+		return errNoDomains
+	}
+	l.sizes, err = checkSizes(BlockOptions{Sizes: sizes})
+	return err
+}
+
+// layOutBlocks returns the blocks that the newest Slurm takes: those of file, unless that is nil.
+func layOutBlocks(levels []string, hosts []Host, options BlockOptions, file *inventory.SlurmTopology) (*blockLayout, error) {
 	given, err := checkSizes(options)
 	if err != nil {
 		return nil, err
@@ -61,6 +103,9 @@ func layOutBlocks(levels []string, hosts []Host, options BlockOptions) (*blockLa
 	}
 	if l.root, err = newDomainTree(l.levels, hosts); err != nil {
 		return nil, err
+	}
+	if file != nil {
+		return l, l.copyBlocks(file, hosts)
 	}
 	if err := l.chooseSizes(given, options.Spares); err != nil {
 		return nil, err

@@ -69,6 +69,9 @@ func Build(sources []*Source, options Options) (*Topology, error) {
 		return nil, err
 	}
 	if len(b.Levels) == 0 && !slices.ContainsFunc(b.Hosts, func(h Host) bool { return len(h.Fabric) > 0 }) {
+		if slices.ContainsFunc(sources, func(s *Source) bool { return len(s.machines) > 0 }) {
+			return nil, fmt.Errorf("%s: no snapshot shows a multi-node NVLink domain; they must be taken where nvidia-smi runs, and switches come from a scan", sourceNames(sources))
+		}
 		return nil, fmt.Errorf("%s: no host has a switch or an accelerator domain; for node labels, name the keys with --read-tiers and --read-levels%s", sourceNames(sources), suggestKeys(sources))
 	}
 	ids := 0
@@ -89,7 +92,7 @@ func gather(sources []*Source, options Options) (b *builder, err error) {
 	if len(sources) == 0 || slices.Contains(sources, nil) {
 		return nil, errors.New("a source is missing")
 	}
-	b = &builder{Topology: Topology{options: options}}
+	b = &builder{Topology: Topology{options: options, oneSource: len(sources) == 1}}
 	if b.selection, err = newSelector(options.Hosts); err != nil {
 		return nil, fmt.Errorf("--hosts: %w", err)
 	}
@@ -145,12 +148,13 @@ func (b *builder) addScans(sources []*Source) error {
 	return nil
 }
 
-// addLists adds the inventories, then the nodes.
+// addLists adds the inventories, the snapshots, then the nodes.
 func (b *builder) addLists(sources []*Source) error {
 	var lists []*inventory.Inventory
 	total := len(b.Hosts)
 	for _, s := range sources {
-		total += len(s.nodes)
+		total += len(s.nodes) + len(s.machines)
+		b.Findings = append(b.Findings, s.findings...)
 		if s.inventory != nil {
 			lists = append(lists, s.inventory)
 			for _, g := range s.inventory.Groups {
@@ -170,15 +174,37 @@ func (b *builder) addLists(sources []*Source) error {
 			}
 		}
 	}
+	fromSnapshots, err := b.addSnapshots(sources)
+	if err != nil {
+		return err
+	}
 	fromLabels, err := b.addNodes(sources)
 	if err != nil {
 		return err
 	}
-	if b.Levels, err = orderLevels(append(lists, fromLabels), b.options.Levels); err != nil {
+	b.keepSlurmFile(lists, append(slices.Clip(lists), fromSnapshots, fromLabels))
+	if b.Levels, err = orderLevels(append(lists, fromSnapshots, fromLabels), b.options.Levels); err != nil {
 		return err
 	}
 	b.reportGuessedLevels(lists)
 	return b.overrideDomains(sources)
+}
+
+// keepSlurmFile remembers a file of Slurm's that alone gives the levels, so that its blocks keep their names and positions.
+func (b *builder) keepSlurmFile(files, all []*inventory.Inventory) {
+	for _, file := range files {
+		for _, t := range file.Slurm {
+			if !slices.Contains([]Plugin{Tree, Block, Flat}, Plugin(t.Plugin)) {
+				b.Findings = append(b.Findings, finding(fabric.HostLeftOut, fabric.Warning, "topology "+t.Name, "%s has it as a %s, and only trees and blocks are read.", file.Name, t.Plugin))
+			}
+		}
+		otherLevels := slices.ContainsFunc(all, func(other *inventory.Inventory) bool {
+			return other != file && slices.ContainsFunc(other.Groups, func(g inventory.Group) bool { return len(g.Accelerator) > 0 })
+		})
+		if len(file.Slurm) > 0 && !otherLevels && len(b.options.Levels) == 0 && b.options.DomainSource == "" && (b.slurm == nil || len(blockFiles(b.slurm)) == 0) {
+			b.slurm = file.Slurm
+		}
+	}
 }
 
 func (b *builder) addGroup(source *inventory.Inventory, g inventory.Group, place origin) error {

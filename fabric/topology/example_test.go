@@ -20,7 +20,7 @@ gpu[19-27],rack-3,nvl-a,3
 	if err != nil {
 		log.Fatal(err)
 	}
-	conf, err := cluster.SlurmBlock(topology.BlockOptions{Sizes: []int{9, 36}})
+	conf, err := cluster.SlurmBlock(topology.BlockOptions{Sizes: []int{9, 36}, Slurm: 2505})
 	if err != nil {
 		log.Fatal(err)
 	}

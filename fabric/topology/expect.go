@@ -20,7 +20,13 @@ type comparison struct {
 	ports map[string][]ibscan.Port
 	// groups gives the actual group IDs that a switch's name stands for.
 	groups map[string][]string
+	// blocks gives a host of the actual group that a planned block stands for. It is nil unless the plan is Slurm's.
+	blocks map[plannedBlock]*Host
+	// levelOf gives the actual level that each level of such a plan stands for.
+	levelOf map[string]int
 }
+
+type plannedBlock struct{ level, name string }
 
 // Expect returns the topology's findings, with errors added for the hosts that
 // are absent or are not where the plan has them. A planned switch is known by
@@ -37,6 +43,9 @@ func (t *Topology) Expect(plan *Source) ([]fabric.Finding, error) {
 	}
 	c := newComparison(t, hosts)
 	c.matchLeaves(planned)
+	if plan.inventory != nil && len(plan.inventory.Slurm) > 0 {
+		c.matchBlocks(planned)
+	}
 	var findings []fabric.Finding
 	expected, misplaced, absent := map[string]bool{}, map[string]bool{}, map[string][]string{}
 	for i := range planned {
@@ -46,7 +55,7 @@ func (t *Topology) Expect(plan *Source) ([]fabric.Finding, error) {
 		if got == nil || t.scan != nil && c.ports[want.Name] == nil && len(want.Fabric) > 0 {
 			leaf := strings.Join(want.Fabric[:min(1, len(want.Fabric))], "")
 			absent[leaf] = append(absent[leaf], want.Name)
-		} else if lines := append(c.compareFabric(got, want), compareLevels(got, want, t.Levels)...); len(lines) > 0 {
+		} else if lines := append(c.compareFabric(got, want), c.compareLevels(got, want)...); len(lines) > 0 {
 			misplaced[want.Name] = true
 			findings = append(findings, aboutHosts(fabric.HostMisplaced, fabric.Error, []string{want.Name}, "%s", ibscan.List("It differs from the inventory:", lines))...)
 			for _, port := range c.strayPorts(want) {
@@ -112,30 +121,66 @@ func newComparison(t *Topology, hosts []Host) *comparison {
 	return c
 }
 
-// matchLeaves pairs each planned leaf whose name is unknown with an actual one,
-// those with the most hosts in common first.
+// matchByHosts pairs planned names with actual ones that are free, those with the most hosts in common first.
+// It is given both names of each host, and calls match with the first host of each pair.
+func matchByHosts(names [][2]string, taken [2]map[string]bool, match func(host int)) {
+	indexes := make([]int, len(names))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	pairs := group.By(indexes, func(i int) [2]string { return names[i] })
+	slices.SortStableFunc(pairs, func(a, b []int) int { return len(b) - len(a) })
+	for _, hosts := range pairs {
+		if pair := names[hosts[0]]; pair[0] != "" && pair[1] != "" && !taken[0][pair[0]] && !taken[1][pair[1]] {
+			taken[0][pair[0]], taken[1][pair[1]] = true, true
+			match(hosts[0])
+		}
+	}
+}
+
+// matchLeaves pairs each planned leaf whose name is unknown with an actual one.
 func (c *comparison) matchLeaves(planned []Host) {
-	type pair struct{ planned, actual string }
-	var pairs []pair
-	common, claimed := map[pair]int{}, map[string]bool{}
-	for _, want := range planned {
+	names, taken := make([][2]string, len(planned)), [2]map[string]bool{{}, {}}
+	for i, want := range planned {
 		if len(want.Fabric) == 0 {
 			continue
 		}
 		for _, id := range c.groups[want.Fabric[0]] {
-			claimed[id] = true
+			taken[0][want.Fabric[0]], taken[1][id] = true, true
 		}
 		if got := c.hosts[want.Name]; got != nil && len(got.Fabric) > 0 {
-			p := pair{want.Fabric[0], got.Fabric[0]}
-			if common[p]++; common[p] == 1 {
-				pairs = append(pairs, p)
-			}
+			names[i] = [2]string{want.Fabric[0], got.Fabric[0]}
 		}
 	}
-	slices.SortStableFunc(pairs, func(a, b pair) int { return common[b] - common[a] })
-	for _, p := range pairs {
-		if c.groups[p.planned] == nil && !claimed[p.actual] {
-			c.groups[p.planned], claimed[p.actual] = []string{p.actual}, true
+	matchByHosts(names, taken, func(i int) { c.groups[names[i][0]] = []string{names[i][1]} })
+}
+
+// matchBlocks pairs the blocks of a file of Slurm's with actual groups, since their names are the
+// file's own. Nor does the file say which level a block is: that is the one that fits most hosts.
+func (c *comparison) matchBlocks(planned []Host) {
+	c.blocks, c.levelOf = map[plannedBlock]*Host{}, map[string]int{}
+	for _, level := range []string{SubDomain, Domain} {
+		most := 0
+		for actual := range c.actual.Levels {
+			names, matched, fits := make([][2]string, len(planned)), map[[2]string]*Host{}, 0
+			for i, want := range planned {
+				if got := c.hosts[want.Name]; got != nil && got.Accelerator[c.actual.Levels[actual]] != "" {
+					names[i] = [2]string{want.Accelerator[level], scopedID(got, c.actual.Levels[actual:])}
+				}
+			}
+			matchByHosts(names, [2]map[string]bool{{}, {}}, func(i int) { matched[names[i]] = c.hosts[planned[i].Name] })
+			for _, pair := range names {
+				if matched[pair] != nil {
+					fits++
+				}
+			}
+			if fits > most {
+				most, c.levelOf[level] = fits, actual
+				maps.DeleteFunc(c.blocks, func(b plannedBlock, _ *Host) bool { return b.level == level })
+				for pair, member := range matched {
+					c.blocks[plannedBlock{level, pair[0]}] = member
+				}
+			}
 		}
 	}
 }
@@ -181,8 +226,27 @@ func (c *comparison) home(leaf string) string {
 	return "with " + leaf
 }
 
-func compareLevels(got, want *Host, levels []string) (lines []string) {
-	for _, level := range levels {
+func (c *comparison) compareBlocks(got, want *Host) []string {
+	for _, planned := range []string{SubDomain, Domain} {
+		name, levels := want.Accelerator[planned], c.actual.Levels[c.levelOf[planned]:]
+		if name == "" || len(levels) == 0 {
+			continue
+		}
+		switch member := c.blocks[plannedBlock{planned, name}]; {
+		case member == nil:
+			return []string{fmt.Sprintf("its %s is %q, which is not that of a block %s", levels[0], got.Accelerator[levels[0]], name)}
+		case scopedID(member, levels) != scopedID(got, levels):
+			return []string{fmt.Sprintf("its %s is %q, but it is in block %s with %s of %q", levels[0], got.Accelerator[levels[0]], name, member.Name, member.Accelerator[levels[0]])}
+		}
+	}
+	return nil
+}
+
+func (c *comparison) compareLevels(got, want *Host) (lines []string) {
+	if c.blocks != nil {
+		return c.compareBlocks(got, want)
+	}
+	for _, level := range c.actual.Levels {
 		if planned, actual := want.Accelerator[level], got.Accelerator[level]; planned != "" && planned != actual {
 			lines = append(lines, fmt.Sprintf("its %s is %q, but should be %q", level, actual, planned))
 		}

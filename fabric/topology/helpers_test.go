@@ -66,7 +66,7 @@ func treeText(t require.TestingT, topology *Topology) string {
 }
 
 func blockText(t require.TestingT, topology *Topology, sizes ...int) string {
-	out, err := topology.SlurmBlock(BlockOptions{Sizes: sizes})
+	out, err := topology.SlurmBlock(BlockOptions{Sizes: sizes, Slurm: slurmGaps})
 	require.NoError(t, err)
 	return string(out.Text)
 }

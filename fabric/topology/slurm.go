@@ -3,12 +3,15 @@ package topology
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/topology/internal/ident"
+	"github.com/reachwire/reachwire/fabric/topology/internal/inventory"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
 )
 
@@ -57,7 +60,9 @@ func treeLines(hosts []Host) ([]treeLine, error) {
 		}
 	}
 	var lines []treeLine
-	for queue := slices.Clone(f.roots); len(queue) > 0; queue = queue[1:] {
+	// The order is that of the written names, so that the file reads back the same.
+	byName := func(a, b *Group) int { return hostlist.Compare(names[a], names[b]) }
+	for queue := slices.SortedFunc(slices.Values(f.roots), byName); len(queue) > 0; queue = queue[1:] {
 		g := queue[0]
 		if len(g.Children) == 0 {
 			lines = append(lines, treeLine{name: names[g], nodes: hostlist.Compress(g.Hosts)})
@@ -68,6 +73,7 @@ func treeLines(hosts []Host) ([]treeLine, error) {
 			leaf := &Group{Hosts: g.Hosts}
 			names[leaf], children = taken.Take(names[g]+"-hosts"), append(slices.Clip(children), leaf)
 		}
+		slices.SortFunc(children, byName)
 		childNames := make([]string, len(children))
 		for i, child := range children {
 			childNames[i] = names[child]
@@ -75,21 +81,27 @@ func treeLines(hosts []Host) ([]treeLine, error) {
 		lines, queue = append(lines, treeLine{name: names[g], switches: hostlist.Compress(childNames)}), append(queue, children...)
 	}
 	if len(f.unplaced) > 0 {
-		lines = append(lines, treeLine{name: taken.Take("unplaced"), nodes: hostlist.Compress(f.unplaced)})
+		lines = append(lines, treeLine{name: taken.Take(inventory.Unplaced), nodes: hostlist.Compress(f.unplaced)})
 	}
 	return lines, nil
 }
 
-// SlurmBlock returns topology.conf for the block plugin.
+// SlurmBlock returns topology.conf for the block plugin. What options.Slurm
+// would refuse is left out, and named in a finding.
 func (t *Topology) SlurmBlock(options BlockOptions) (Output, error) {
 	hosts, err := t.checked()
 	if err != nil {
 		return Output{}, err
 	}
-	layout, err := layOutBlocks(t.Levels, hosts, options)
+	if options.Slurm != 0 && options.Slurm < slurmBlocks {
+		return Output{}, fmt.Errorf("blocks need Slurm %s, and %s has only trees", slurmBlocks, options.Slurm)
+	}
+	file := t.blockFile("", options)
+	layout, err := layOutBlocks(t.Levels, hosts, options, file)
 	if err != nil {
 		return Output{}, err
 	}
+	layout.fitSlurm(options.Slurm, len(options.Sizes) > 0 || file != nil)
 	var text []byte
 	for _, b := range layout.blocks {
 		text = append(append(text, "BlockName="...), b.name...)
@@ -97,6 +109,10 @@ func (t *Topology) SlurmBlock(options BlockOptions) (Output, error) {
 			text = append(append(text, " Nodes="...), hostlist.Compress(b.hosts)...)
 		}
 		text = append(text, '\n')
+	}
+	if options.Slurm != 0 && options.Slurm < slurmSizes {
+		powers := group.Map(layout.sizes, func(size int) int { return bits.TrailingZeros(uint(size / layout.sizes[0])) })
+		return Output{fmt.Appendf(text, "BlockLevels=%s\n", joinSizes(powers, ",")), layout.findings}, nil
 	}
 	return Output{fmt.Appendf(text, "BlockSizes=%s\n", joinSizes(layout.sizes, ",")), layout.findings}, nil
 }
@@ -129,12 +145,24 @@ type Partition struct {
 }
 
 // DefaultPartitions returns a tree and a block topology, as far as the hosts allow.
+// If the only source is a topology.yaml, it returns that file's.
 func (t *Topology) DefaultPartitions(blocks BlockOptions) (partitions []Partition) {
 	if t == nil {
 		return nil
 	}
+	if t.oneSource && len(t.slurm) > 0 && t.slurm[0].Name != "" {
+		for _, file := range t.slurm {
+			hosts := group.Where(file.Hosts, func(name string) bool { return t.selection.has(name) })
+			if p := (Partition{Name: file.Name, Plugin: Plugin(file.Plugin), Blocks: blocks}); p.Plugin == Flat {
+				partitions = append(partitions, p)
+			} else if p.Hosts = []string{hostlist.Compress(hosts)}; len(hosts) > 0 {
+				partitions = append(partitions, p)
+			}
+		}
+		return partitions
+	}
 	if slices.ContainsFunc(t.Hosts, func(h Host) bool { return len(h.Fabric) > 0 }) {
-		partitions = append(partitions, Partition{Name: string(Tree), Plugin: Tree})
+		partitions = append(partitions, Partition{Name: string(Tree), Plugin: Tree, Blocks: blocks})
 	}
 	if len(t.Levels) > 0 || len(blocks.Sizes) > 0 {
 		partitions = append(partitions, Partition{Name: string(Block), Plugin: Block, Blocks: blocks})
@@ -156,6 +184,9 @@ func (t *Topology) SlurmYAML(partitions []Partition) (Output, error) {
 	for i, p := range partitions {
 		if !ident.Valid(p.Name) || slices.ContainsFunc(partitions[:i], func(other Partition) bool { return other.Name == p.Name }) {
 			return Output{}, fmt.Errorf("topology %q: each needs a name of its own, of letters, digits, '-', '_' and '.'", p.Name)
+		}
+		if p.Blocks.Slurm != 0 && p.Blocks.Slurm < slurmGaps {
+			return Output{}, fmt.Errorf("topology.yaml needs Slurm %s, and %s reads only topology.conf", slurmGaps, p.Blocks.Slurm)
 		}
 		// Slurm wants the name first, so this is not left to an encoder.
 		out.Text = fmt.Appendf(out.Text, "- topology: %q\n  cluster_default: %t\n", p.Name, i == 0)
@@ -194,7 +225,7 @@ func (t *Topology) appendPartition(out *Output, p Partition, hosts []Host, writt
 	case Tree:
 		return out.appendTree(hosts)
 	case Block:
-		return out.appendBlocks(t.Levels, hosts, p)
+		return out.appendBlocks(t, hosts, p)
 	}
 	return fmt.Errorf("the kind is %q, but must be tree, block or flat", p.Plugin)
 }
@@ -212,8 +243,8 @@ func (out *Output) appendTree(hosts []Host) error {
 	return err
 }
 
-func (out *Output) appendBlocks(levels []string, hosts []Host, p Partition) error {
-	layout, err := layOutBlocks(levels, hosts, p.Blocks)
+func (out *Output) appendBlocks(t *Topology, hosts []Host, p Partition) error {
+	layout, err := layOutBlocks(t.Levels, hosts, p.Blocks, t.blockFile(p.Name, p.Blocks))
 	if err != nil {
 		return err
 	}

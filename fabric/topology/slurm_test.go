@@ -33,7 +33,7 @@ func TestNVL576(t *testing.T) {
 	assert.Equal(t, "BlockName=nvl-a_b03", file.lines[2])
 
 	withoutSlots := strings.Replace(string(table), ",slot", ",notes", 1)
-	out, err := build(t, Options{}, withoutSlots).SlurmBlock(BlockOptions{Sizes: []int{9, 144}})
+	out, err := build(t, Options{}, withoutSlots).SlurmBlock(BlockOptions{Sizes: []int{9, 144}, Slurm: slurmGaps})
 	require.NoError(t, err)
 	assert.Equal(t, []int{15, 16, 32}, emptyBlocks(readBlockFile(t, string(out.Text))))
 	assert.Equal(t, []string{"blocks-not-stable sub-domain"}, headings(out.Findings))
@@ -50,7 +50,7 @@ func TestOnlyDomainsGiveOneBlockEach(t *testing.T) {
 	assert.Equal(t, blocks+"BlockSizes=18,36,72\n", blockText(t, topology, 18, 72, 36))
 	assert.Equal(t, "BlockName=d1 Nodes=a[1-2],b[1-2]\nBlockName=d2 Nodes=c1\nBlockSizes=4\n", blockText(t, build(t, Options{Levels: []string{"Domain"}}, threeRacks)))
 
-	out, err := topology.SlurmBlock(BlockOptions{Sizes: []int{16}, Spares: 2})
+	out, err := topology.SlurmBlock(BlockOptions{Sizes: []int{16}, Spares: 2, Slurm: slurmGaps})
 	require.NoError(t, err)
 	assert.Equal(t, blocks+"BlockSizes=16\n", string(out.Text))
 }
@@ -99,12 +99,34 @@ BlockSizes=2,4
 	assert.Contains(t, blockText(t, topology), "BlockName=d1_b03 Nodes=x[1-2]\nBlockName=d1_b04 Nodes=x3\n")
 }
 
+func TestWhatAnOlderSlurmGets(t *testing.T) {
+	const oneShort = "host,domain\na[1-4],d1\nb[1-4],d2\nc[1-3],d3\n"
+	for name, test := range map[string]struct {
+		table    string
+		options  BlockOptions
+		file     string
+		findings []string
+	}{
+		"a lower base keeps every host":     {oneShort, BlockOptions{}, "BlockName=d1 Nodes=a[1-4]\nBlockName=d2 Nodes=b[1-4]\nBlockName=d3 Nodes=c[1-3]\nBlockSizes=3\n", []string{"blocks-reduced BlockSizes=3"}},
+		"a given base stays":                {oneShort, BlockOptions{Sizes: []int{4}}, "BlockName=d1 Nodes=a[1-4]\nBlockName=d2 Nodes=b[1-4]\nBlockSizes=4\n", []string{"host-left-out c[1-3]"}},
+		"a lone host does not set the base": {"host,domain\na[1-4],d1\nb1,d2\n", BlockOptions{}, "BlockName=d1 Nodes=a[1-4]\nBlockSizes=4\n", []string{"host-left-out b1"}},
+		"padding at the end goes":           {strings.Replace(threeRacks, "c1", "c[1-2]", 1), BlockOptions{Sizes: []int{2, 4}}, "BlockName=d1_b01 Nodes=a[1-2]\nBlockName=d1_b02 Nodes=b[1-2]\nBlockName=d2_b01 Nodes=c[1-2]\nBlockSizes=2,4\n", []string{"blocks-not-stable sub-domain"}},
+		"a gap makes each domain a block":   {"host,sub-domain,domain\na[1-2],r1,d1\nb[1-2],r2,d1\nc[1-2],r3,d1\nd[1-2],r1,d2\ne[1-2],r2,d2\n", BlockOptions{}, "BlockName=d1 Nodes=a[1-2],b[1-2],c[1-2]\nBlockName=d2 Nodes=d[1-2],e[1-2]\nBlockSizes=4\n", []string{"blocks-reduced BlockSizes=4"}},
+		"23.11 wants equal blocks":          {oneShort, BlockOptions{Slurm: 2311}, "BlockName=d1 Nodes=a[1-3]\nBlockName=d2 Nodes=b[1-3]\nBlockName=d3 Nodes=c[1-3]\nBlockLevels=0\n", []string{"blocks-reduced BlockSizes=3", "host-left-out a4,b4"}},
+	} {
+		out, err := build(t, Options{}, test.table).SlurmBlock(test.options)
+		require.NoError(t, err)
+		assert.Equal(t, test.file, string(out.Text), name)
+		assert.Equal(t, test.findings, headings(out.Findings), name)
+	}
+}
+
 func TestTreeObeysSlurmsRules(t *testing.T) {
 	topology := build(t, Options{}, "host,tier-0,tier-1,domain\na,leaf 1,top,\nb,leaf#1,top,\nc,top-hosts,top,\nd,top,,\ne,,,d1\n")
 	assert.Equal(t, []string{"no-fabric-position e", "no-domain a,b,c,d"}, headings(topology.Findings))
 	assert.Regexp(t, `^SwitchName=top Switches=[\w,-]+
-SwitchName=leaf-1-\w{12} Nodes=a
 SwitchName=leaf-1-\w{12} Nodes=b
+SwitchName=leaf-1-\w{12} Nodes=a
 SwitchName=top-hosts Nodes=c
 SwitchName=top-hosts-\w{12} Nodes=d
 SwitchName=unplaced Nodes=e
@@ -182,7 +204,7 @@ func TestTrap9MiddleBoundariesHold(t *testing.T) {
 }
 
 func TestTrap10RacksStayApartWithoutSizes(t *testing.T) {
-	out, err := build(t, Options{}, threeRacks).SlurmBlock(BlockOptions{})
+	out, err := build(t, Options{}, threeRacks).SlurmBlock(BlockOptions{Slurm: slurmGaps})
 	require.NoError(t, err)
 	assert.Equal(t, "BlockName=d1_b01 Nodes=a[1-2]\nBlockName=d1_b02 Nodes=b[1-2]\nBlockName=d2_b01 Nodes=c1\nBlockName=d2_b02\nBlockSizes=2,4\n", string(out.Text))
 	assert.Contains(t, messageOf(t, out.Findings, fabric.BlockSizesChosen), "2 for sub-domain, 4 for domain")

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/topology/internal/ibscan"
 	"github.com/reachwire/reachwire/fabric/topology/internal/inventory"
 	"github.com/reachwire/reachwire/internal/hostlist"
@@ -29,12 +30,15 @@ const (
 	headBytes = 16 << 10
 )
 
-// A Source is one parsed input: a scan, a list of nodes, or an inventory.
+// A Source is one parsed input: a scan, a list of nodes, an inventory, or snapshots.
 type Source struct {
 	name      string
 	scan      *ibscan.Scan
 	inventory *inventory.Inventory
 	nodes     []labelledNode
+	machines  []snapshotHost
+	// findings name what could not be used.
+	findings []fabric.Finding
 }
 
 type labelledNode struct {
@@ -43,17 +47,22 @@ type labelledNode struct {
 	origin origin
 }
 
-// Read parses ibnetdiscover's output, "kubectl get nodes" as JSON or YAML, an
-// inventory in YAML or CSV, or a Topograph model, and tells them apart by
-// content. Errors start with name.
+// Read parses the output of ibnetdiscover or iblinkinfo, "kubectl get nodes" as
+// JSON or YAML, an inventory in YAML or CSV, a Topograph model, Slurm's
+// topology.conf or topology.yaml, or snapshots. It tells them apart by content.
+// Errors start with name.
 func Read(name string, input io.Reader) (*Source, error) {
 	decoded, size, err := decode(name, input)
 	if err != nil {
 		return nil, err
 	}
 	s := &Source{name: name}
-	// Scans are the large inputs, and need not be held whole.
-	if head, _ := decoded.Peek(headBytes); bytes.Count(head, []byte("\n")) > 1 && detect(string(head)) == scanForm {
+	// Snapshots and scans are the large inputs, and need not be held whole.
+	head, _ := decoded.Peek(headBytes)
+	if snapshotStart.Match(head) {
+		return readSnapshots(name, decoded)
+	}
+	if bytes.Count(head, []byte("\n")) > 1 && detect(string(head)) == scanForm {
 		if s.scan, err = ibscan.Parse(name, decoded, size); err != nil {
 			return nil, err
 		}
@@ -74,9 +83,11 @@ func Read(name string, input io.Reader) (*Source, error) {
 	case form == nodesForm:
 		err = kube.Read(whole, name, s.addNode)
 	case form == unknownForm:
-		err = fmt.Errorf("%s: this is not ibnetdiscover's output, \"kubectl get nodes -o json\", a YAML inventory with groups:, or a CSV one with a host column", name)
+		err = fmt.Errorf("%s: this is not ibnetdiscover's output, iblinkinfo's, \"kubectl get nodes -o json\", snapshots, a topology of Slurm's, a YAML inventory with groups:, or a CSV one with a host column", name)
 	case start.N == 0:
 		err = fmt.Errorf("%s: an inventory may have at most %d MiB", name, inventory.MaxBytes>>20)
+	case form == slurmForm:
+		s.inventory, err = inventory.ParseSlurmConf(name, text)
 	case form == yamlForm:
 		s.inventory, err = inventory.ParseYAML(name, text)
 	default:
@@ -89,7 +100,7 @@ func Read(name string, input io.Reader) (*Source, error) {
 }
 
 func (s *Source) unlessEmpty() (*Source, error) {
-	if s.scan == nil && len(s.nodes) == 0 && (s.inventory == nil || len(s.inventory.Groups) == 0) {
+	if s.scan == nil && len(s.nodes)+len(s.machines) == 0 && (s.inventory == nil || len(s.inventory.Groups) == 0) {
 		return nil, fmt.Errorf("%s: it lists no hosts", s.name)
 	}
 	return s, nil
@@ -150,6 +161,7 @@ const (
 	nodesForm
 	yamlForm
 	csvForm
+	slurmForm
 )
 
 // detect goes by the first line that belongs to one form only.
@@ -157,6 +169,9 @@ func detect(text string) form {
 	for line := range strings.Lines(text) {
 		if ibscan.Looks(line) {
 			return scanForm
+		}
+		if inventory.LooksSlurmConf(line) {
+			return slurmForm
 		}
 		line = strings.TrimSpace(line)
 		if strings.HasPrefix(line, "{") {
@@ -169,7 +184,7 @@ func detect(text string) form {
 		case !isKey:
 		case key == "apiVersion" || key == "kind" || key == "items":
 			return nodesForm
-		case slices.Contains([]string{"groups", "levels", "blocks", "switches"}, strings.ToLower(strings.TrimSpace(key))):
+		case slices.Contains([]string{"groups", "levels", "blocks", "switches", "- topology", "topology"}, strings.ToLower(strings.TrimSpace(key))):
 			return yamlForm
 		}
 	}

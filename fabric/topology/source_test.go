@@ -259,7 +259,7 @@ func TestSVG(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	small := scangen.Shape{Spines: 1, Groups: 2, Rails: 2, Hosts: 1}.Build()
-	for _, seed := range []string{cleanTable, cleanYAML, cleanModel, small.Records(), small.PortLines(), small.LinkInfo(false), small.LinkInfo(true), nodeDump("a nvidia.com/gpu.clique=u.1"), "0x10 \"a\"\n"} {
+	for _, seed := range []string{cleanTable, cleanYAML, cleanModel, small.Records(), small.PortLines(), small.LinkInfo(false), cleanConf, cleanSlurmYAML, small.LinkInfo(true), nodeDump("a nvidia.com/gpu.clique=u.1"), "0x10 \"a\"\n"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -272,7 +272,7 @@ func FuzzRead(f *testing.F) {
 			require.Regexp(t, `^(SwitchName=[\w.-]{1,64} (Nodes|Switches)=[\w.,\[\]-]+\n)+$`, string(out.Text))
 		}
 		if out, err := topology.SlurmBlock(BlockOptions{}); err == nil && len(out.Text) < 1<<14 {
-			readBlockFile(t, string(out.Text))
+			readBlockFile(t, string(out.Text)).requireFullBlocks(t)
 		}
 		_, _ = topology.NFD(Keys{}, "")
 		svgTexts(t, topology)

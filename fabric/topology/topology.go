@@ -1,6 +1,6 @@
 // Package topology says which hosts are close, in the terms of Slurm and
-// Kubernetes. [Read] takes a fabric scan, node labels or an inventory, [Build]
-// combines them, and the methods of [Topology] write the result.
+// Kubernetes. [Read] takes a fabric scan, node labels, snapshots or an inventory,
+// [Build] combines them, and the methods of [Topology] write the result.
 //
 // A host has two hierarchies, and neither is ever filled from the other: its
 // fabric tiers, and its accelerator levels such as the NVLink domain.
@@ -70,6 +70,9 @@ type Topology struct {
 	options Options
 	// sourceLevels are the levels that the sources give, also those that Options.DomainSource drops.
 	sourceLevels []string
+	// slurm holds the topologies of the file of Slurm's whose blocks are kept.
+	slurm     []*inventory.SlurmTopology
+	oneSource bool
 	// scan is nil unless a scan was a source.
 	scan      *ibscan.Layout
 	selection *selector
@@ -86,7 +89,7 @@ type Output struct {
 var (
 	errNoHosts   = errors.New("the topology has no hosts")
 	errNoFabric  = errors.New("no host has a fabric position; add a scan, an inventory with tiers, or --read-tiers for node labels")
-	errNoDomains = errors.New("no host has an accelerator domain; add an inventory or node labels with domains (a scan shows none)")
+	errNoDomains = errors.New("no host has an accelerator domain; add snapshots, an inventory or node labels with domains (a scan shows none)")
 )
 
 // checked returns the hosts in natural order, or why they cannot be written.

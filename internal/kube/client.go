@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/reachwire/reachwire/internal/errs"
 )
 
 // A Resource is a collection of objects. Namespace is empty for a cluster-scoped one.
@@ -29,13 +31,22 @@ const maxPages = 100_000
 // List calls each for every object that matches the label selector, which may be
 // empty. It holds one object at a time. An error from each ends the list and is
 // returned as it is; any other is an [*Error]. After an error, discard the objects seen so far.
+//
+// If the server has forgotten the list between two pages, it is asked for again in one
+// piece, which cannot expire. No object is handed on twice.
 func (c *Client) List(ctx context.Context, resource Resource, selector string, each func(Object) error) error {
 	query := url.Values{"limit": {strconv.Itoa(c.pageSize)}}
 	if selector != "" {
 		query.Set("labelSelector", selector)
 	}
 	var stopped error
+	seen, again := map[[2]string]bool{}, false
 	out := &collector{each: func(object Object) error {
+		name := [2]string{object.Metadata.Namespace, object.Metadata.Name}
+		if again && seen[name] {
+			return nil
+		}
+		seen[name] = true
 		stopped = each(object)
 		return stopped
 	}}
@@ -54,9 +65,15 @@ func (c *Client) List(ctx context.Context, resource Resource, selector string, e
 			}
 			return nil
 		})
+		failure, _ := errs.As[*Error](err)
 		switch {
 		case stopped != nil:
 			return stopped
+		case failure != nil && failure.Status == http.StatusGone && !again:
+			again = true
+			query.Del("continue")
+			query.Del("limit")
+			continue
 		case err != nil || out.list.Metadata.Continue == "":
 			return err
 		}

@@ -63,6 +63,30 @@ func TestListFollowsPagesAndRetryAfter(t *testing.T) {
 	assert.Same(t, stop, client.List(t.Context(), Nodes, "", func(Object) error { return stop }))
 }
 
+func TestListWaitsOutABusyServerAndStartsAgainWhenItExpires(t *testing.T) {
+	var got []string
+	busy := 10
+	client, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch query := r.URL.Query(); {
+		case busy > 0:
+			busy--
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(http.StatusTooManyRequests)
+		case query.Has("continue"):
+			w.WriteHeader(http.StatusGone)
+		case query.Has("limit"):
+			fmt.Fprint(w, page("a", "next"))
+		default:
+			fmt.Fprint(w, `{"kind":"NodeList","apiVersion":"v1","items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}]}`)
+		}
+	})
+	require.NoError(t, client.List(t.Context(), Nodes, "", func(object Object) error {
+		got = append(got, object.Metadata.Name)
+		return nil
+	}))
+	assert.Equal(t, []string{"a", "b"}, got)
+}
+
 func TestFailuresHaveReasons(t *testing.T) {
 	for _, c := range []struct {
 		status int
@@ -73,6 +97,7 @@ func TestFailuresHaveReasons(t *testing.T) {
 		{404, "404 page not found", MissingResource, "does not have this resource"},
 		{401, "", Unauthorized, "401"},
 		{403, `{"message":"no"}`, Forbidden, "cluster-wide list on widgets.example.com"},
+		{410, "", Refused, "status 410"},
 		{429, "", Refused, "status 429"},
 		{500, "etcd is down", Refused, "etcd is down"},
 		{200, "<html>", Transport, "bad JSON"},

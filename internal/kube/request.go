@@ -20,8 +20,8 @@ import (
 	"github.com/reachwire/reachwire/internal/errs"
 )
 
-// maxAttempts is how often a request is sent while the server answers with Retry-After.
-const maxAttempts = 4
+// maxAttempts is how often a request is sent while the server answers with Retry-After. client-go also tries ten more times.
+const maxAttempts = 11
 
 type request struct {
 	verb, method string

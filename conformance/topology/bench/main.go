@@ -42,7 +42,7 @@ type workload struct {
 
 var workloads = []workload{
 	{"scan", "scan of 4,096 hosts x 8 rails", scan, []string{"--format", "slurm-tree"}, 128, 500 * time.Millisecond},
-	{"model", "block model of 18,432 hosts", model, []string{"--format", "slurm-block", "--block-sizes", "9,144"}, 2048, 400 * time.Millisecond},
+	{"model", "block model of 18,432 hosts", model, []string{"--format", "slurm-block", "--block-sizes", "9,144", "--slurm", "25.05"}, 2048, 400 * time.Millisecond},
 }
 
 func scan(times int) string {

@@ -34,19 +34,20 @@ const (
 
 // The kinds that it reads.
 const (
-	Archive      Kind = "an archive or compressed data"
-	Snapshot     Kind = "a snapshot"
-	Fleet        Kind = "the snapshots of a fleet"
-	ToolsOutput  Kind = "the output of a host's tools"
-	JobLog       Kind = "a job's log"
-	State        Kind = "a health state"
-	Manifest     Kind = "a health manifest"
-	TopologyJSON Kind = "a topology in JSON"
-	Topology     Kind = "an inventory or a scan of a fabric"
-	NameMap      Kind = "a name map"
-	Kubernetes   Kind = "Kubernetes objects or settings"
-	Shapes       Kind = "machine shapes"
-	Hex          Kind = "an address or a key in hex"
+	Archive       Kind = "an archive or compressed data"
+	Snapshot      Kind = "a snapshot"
+	Fleet         Kind = "the snapshots of a fleet"
+	ToolsOutput   Kind = "the output of a host's tools"
+	JobLog        Kind = "a job's log"
+	State         Kind = "a health state"
+	Manifest      Kind = "a health manifest"
+	TopologyJSON  Kind = "a topology in JSON"
+	Topology      Kind = "an inventory or a scan of a fabric"
+	SlurmTopology Kind = "a topology of Slurm's"
+	NameMap       Kind = "a name map"
+	Kubernetes    Kind = "Kubernetes objects or settings"
+	Shapes        Kind = "machine shapes"
+	Hex           Kind = "an address or a key in hex"
 )
 
 // IsInput reports whether some command reads files of this kind.
@@ -77,7 +78,8 @@ var tests = []struct {
 	{Page, matches(`(?i)^\s*<(!doctype html|html|svg)\b`)},
 	{HealthTable, matches(`^host,status,ports,link,`)},
 	{Samples, matches(`^\{"time":"[^"]*","host":`)},
-	{SchedulerFile, matches(`^(#.*\n|---\n|\n)*(- topology:|apiVersion: nfd\.k8s-sigs\.io/|(Switch|Block)Name=)`)},
+	{SchedulerFile, matches(`^(#.*\n|---\n|\n)*apiVersion: nfd\.k8s-sigs\.io/`)},
+	{SlurmTopology, matches(`(?i)^(#.*\n|---\n|\s*\n)*(- topology:|(Switch|Block)Name=|BlockSizes=)`)},
 	{TopologyJSON, matches(`^\{\s*"summary": "[^"]*",\s*"levels":`)},
 	{State, isState},
 	{Fleet, matches(`(?s)"reachwire"\s*:\s*\d.*"reachwire"\s*:\s*\d`)},

@@ -1,5 +1,5 @@
 // Package inventory reads the files in which people list hosts with their
-// switches and accelerator domains: YAML, CSV and Topograph's models.
+// switches and accelerator domains: YAML, CSV, Topograph's models and Slurm's files.
 package inventory
 
 import (
@@ -50,6 +50,8 @@ type Inventory struct {
 	Groups  []Group
 	// Guessed holds the levels that are only columns with no other meaning.
 	Guessed []string
+	// Slurm holds the topologies, if the file is one of Slurm's.
+	Slurm []*SlurmTopology
 
 	hosts int
 }

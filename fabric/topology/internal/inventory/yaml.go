@@ -29,7 +29,7 @@ type yamlReader struct {
 	budget int
 }
 
-// ParseYAML reads our inventory, our JSON report, or a model of Topograph's.
+// ParseYAML reads our inventory, our JSON report, a model of Topograph's, or Slurm's topology.yaml.
 func ParseYAML(name, text string) (*Inventory, error) {
 	if countEntries(text) > MaxEntries {
 		return nil, fmt.Errorf("%s: an inventory in YAML or JSON may have at most %d entries; put hosts of one place in one group, or use CSV", name, MaxEntries)
@@ -38,6 +38,10 @@ func ParseYAML(name, text string) (*Inventory, error) {
 	root, err := r.decode(text)
 	if err != nil {
 		return nil, err
+	}
+	if root != nil && root.Kind == yaml.SequenceNode {
+		r.readSlurm(root)
+		return r.Inventory, r.err
 	}
 	sections := map[string]*yaml.Node{}
 	r.fields(root, func(key, value *yaml.Node) { sections[fold(key.Value)] = value })

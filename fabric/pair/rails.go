@@ -121,6 +121,20 @@ func (e *explanation) explainUncertainRoles() {
 	}
 }
 
+// assumedRoles names the ports that were taken for the compute ports, where only rates speak for that.
+func (j *judgement) assumedRoles(p *stack.Process) []cause.Cause {
+	active := group.Where(p.Host.Ports, func(port *ports.Port) bool { return port.Active && j.purpose(p, port).Basis <= ports.Inferred })
+	switch {
+	case len(p.Host.Ports) < 2 || j.require == Any:
+	case slices.ContainsFunc(active, func(port *ports.Port) bool { return !port.Facts.Rate.IsKnown() }):
+		return []cause.Cause{cause.Assume("ibstat", "no port is too slow to be a compute port").In(p.Place())}
+	case slices.ContainsFunc(active, func(port *ports.Port) bool { return j.purpose(p, port).Role != ports.Compute }):
+		return []cause.Cause{cause.New(fabric.Assumption, "the compute ports are %s", words.List(ports.Names(j.computePorts(p)))).In(p.Place()).
+			Fixf("If they are not, name them with --ports.")}
+	}
+	return nil
+}
+
 func placesOf(p *stack.Process, some []*ports.Port) []cause.Place {
 	return group.Map(some, func(port *ports.Port) cause.Place { return cause.Place{Host: p.Name(), Name: port.Name} })
 }

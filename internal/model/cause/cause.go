@@ -59,7 +59,7 @@ type Cause struct {
 	Fix Text
 }
 
-// A Value is one fact of a place.
+// A Value is one fact of a place. Value must be comparable.
 type Value struct {
 	Place
 	Fact  string

@@ -30,7 +30,7 @@ func (l *List) Add(severity fabric.Severity, c Cause) {
 }
 
 func (c *Cause) widen(other Cause) {
-	c.At = group.Distinct(slices.Concat(c.At, other.At))
+	c.At, c.Values = group.Distinct(slices.Concat(c.At, other.At)), group.Distinct(slices.Concat(c.Values, other.Values))
 	if c.Culprit != other.Culprit {
 		c.Culprit = ""
 	}

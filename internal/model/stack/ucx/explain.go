@@ -88,6 +88,10 @@ func (m *model) Explain(list *cause.List, peer *stack.Process, j stack.Judged) c
 		own.explainSettings(list)
 		own.explainAssumptions(list)
 	}
+	if other.worker != nil {
+		m.assumeOfMachines(list, other)
+		other.assumeOfMachines(list, m)
+	}
 	if other.isOnePort() && j.GDA && j.Verdict == reach.Reachable {
 		list.Add(fabric.Info, cause.Assume("", "it has rc_gda on that port, which a device address does not show").In(peer.Place()))
 	}
@@ -151,7 +155,32 @@ func (m *model) explainAssumptions(list *cause.List) {
 	assume(installed.Modules.IsUnknown() && !listed, "ucx_info -d", "UCX was built with the usual modules")
 	assume(slices.ContainsFunc(m.Ifaces, func(i *stack.Iface) bool { return i.Port != nil && lacksCapabilities(i.Port.Adapter) }),
 		"ucx_info -d", "the adapters have their model's usual capabilities")
-	assume(len(m.worker.Assumptions) > 0, "", "links and distances are the usual ones (reachwire lanes says which)")
+	if len(m.worker.Assumptions) > 0 {
+		c := cause.Assume("", "links and distances are the usual ones (reachwire lanes says which)").In(m.Place())
+		for _, assumed := range m.worker.Assumptions {
+			c = c.Differing("assumed", assumed.What)
+		}
+		list.Add(fabric.Info, c)
+	}
+}
+
+// assumeOfMachines names what the transports that use no network take for granted.
+func (m *model) assumeOfMachines(list *cause.List, other *model) {
+	assume := func(holds bool, command, text string) {
+		if holds {
+			list.Add(fabric.Info, cause.Assume(command, "%s", text).In(m.Place()))
+		}
+	}
+	h, peer := m.Host, other.Host
+	assume(!h.BootID.IsKnown(), "cat /proc/sys/kernel/random/boot_id", "the two are different machines, with boot ids of their own")
+	if h.BootID.IsKnown() && h.BootID == peer.BootID {
+		assume(h.HidesPorts() || slices.ContainsFunc(h.Devices, func(d host.Device) bool { return d.NodeGUID.IsUnknown() }),
+			"ibv_devinfo", "the two have one boot id because they are one machine, and not clones")
+		assume(h.Process.IPCNS.IsUnknown() || h.Process.PIDNS.IsUnknown() || h.Process.NetNS.IsUnknown(), "ls -l /proc/self/ns", "the process is in the machine's own namespaces")
+	}
+	inDomain := slices.ContainsFunc(peer.GPUs, func(gpu host.GPU) bool { return gpu.NVLinkDomain.IsKnown() })
+	hidden := h.GPUs.IsUnknown() || slices.ContainsFunc(h.GPUs, func(gpu host.GPU) bool { return gpu.NVLinkDomain.IsUnknown() })
+	assume(inDomain && hidden, "nvidia-smi -q", "its GPUs are in no multi-node NVLink domain, or in the peer's")
 }
 
 func lacksCapabilities(adapter *host.Device) bool {

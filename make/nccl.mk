@@ -1,7 +1,7 @@
-CONFORMANCE += conformance-nccl
-CONFORMANCE_SHORT += conformance-nccl-short
+CONFORMANCE += conformance-nccl conformance-nccl-fixes
+CONFORMANCE_SHORT += conformance-nccl-short conformance-nccl-fixes-short
 
-.PHONY: conformance-nccl conformance-nccl-short
+.PHONY: conformance-nccl conformance-nccl-short conformance-nccl-fixes conformance-nccl-fixes-short
 
 # SEED=... repeats a run.
 conformance-nccl:
@@ -10,3 +10,11 @@ conformance-nccl:
 conformance-nccl-short: export SEED ?= 5
 conformance-nccl-short:
 	conformance/nccllab/fresh 4
+
+NCCL_LAB_TEST = $(GO) test -tags conformance -count=1 -timeout 60m -v ./conformance/nccllab
+
+conformance-nccl-fixes:
+	$(NCCL_LAB_TEST)
+
+conformance-nccl-fixes-short:
+	$(NCCL_LAB_TEST) -short

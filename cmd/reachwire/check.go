@@ -20,10 +20,10 @@ func newCheckCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check A B",
 		Short: "Tell whether two hosts can reach each other, and what to change",
-		Long: `Tell whether a UCX job between two hosts will work. The answer is "reachable" if
-UCX connects in both directions, no known fact stops a lane that it would
-choose, and the data travels as --require asks. By default that is over RDMA, if
-either host has an RDMA device and UCX_TLS allows it.
+		Long: `Tell whether a UCX or NCCL job between two hosts will work. The answer is
+"reachable" if that stack connects in both directions, no known fact stops a
+lane that it would choose, and the data travels as --require asks. By default
+that is over RDMA, if either host has an RDMA device and the settings allow it.
 
 ` + hostHelp + `
 B may also be what a running peer published: worker:HEX or device:HEX, with
@@ -32,17 +32,14 @@ B may also be what a running peer published: worker:HEX or device:HEX, with
 Exit status: 0 reachable, 1 unreachable, 2 bad input, 3 unknown.`,
 		Example: `  reachwire check local gpu02.json
   reachwire check a.txt b.txt -e UCX_NET_DEVICES=mlx5_0:1 --ucx 1.20.1
+  reachwire check --stack nccl a.txt b.txt -e NCCL_IB_GID_INDEX=3
   reachwire check --wire-only a.txt b.txt      # can the ports carry RDMA at all?`,
 		Args: wantArgs(2, 2),
 	}
 	ucx, question := addPairFlags(command), addQuestionFlags(command)
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		setup, options, err := question.read(ucx)
+		setups, options, err := question.readPair(ucx)
 		if err != nil {
-			return usageError(command, err)
-		}
-		setups := [2]pair.Setup{setup, setup}
-		if setups[0].Process, setups[1].Process, err = ucx.pairOptions(); err != nil {
 			return usageError(command, err)
 		}
 		report, err := a.check(args[0], args[1], setups, options)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/hexarg"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -34,12 +35,15 @@ type lanesRun struct {
 func newLanesCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "lanes A B",
-		Short: "Show the lanes that UCX on A would choose to reach B",
+		Short: "Show the lanes that UCX or NCCL on A would choose to reach B",
 		Long: `Show the lanes that UCX on host A would choose to reach host B: transport, local
 and remote device, path and roles, and the bandwidth that large messages get.
 -v tells for each role what won, what came next, and why the rest was dropped.
 
-This is UCX's choice alone. Whether the lanes carry data is what check tells.
+With --stack nccl: A's ports, GIDs and P_Keys, each GPU's adapter, the ports of
+B that each is connected with, and the bootstrap interface.
+
+This is the stack's choice alone. Whether it carries data is what check tells.
 
 ` + hostHelp + `
 B may also be worker:HEX or worker:@FILE, the address of a running peer.
@@ -51,13 +55,19 @@ rest on facts that are missing.`,
   reachwire lanes --features am,device --gpu-a 0 --gpu-b 3 gpu01.json gpu02.json`,
 		Args: wantArgs(2, 2),
 	}
-	flags := addPairFlags(command)
+	flags, stack := addPairFlags(command), addStackFlags(command, "ucx (default) or nccl")
 	failover := command.Flags().Bool("failover", false, "like --peer-errors, in UCX's failover mode")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		optionsA, optionsB, err := flags.pairOptions()
-		if err != nil {
+		setups, _, err := stack.readPair(flags)
+		switch {
+		case err != nil:
 			return usageError(command, err)
+		case setups[0].Stack == pair.Verbs:
+			return usageError(command, errors.New("a verbs program chooses its own ports; 'reachwire check --stack verbs' lists those that work"))
+		case setups[0].Stack == pair.NCCL:
+			return a.runNCCLLanes(args[0], args[1], setups)
 		}
+		optionsA, optionsB := setups[0].Process, setups[1].Process
 		request := wireup.Request{Trace: a.verbose}
 		if *failover {
 			request.ErrorMode = wireup.ErrorsFailover

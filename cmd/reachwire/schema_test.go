@@ -32,7 +32,7 @@ var outputs = map[string]any{
 	"snapshot": snapshot{}, "decode": decodeResult{}, "check": pair.Report{}, "lanes": lanesResult{},
 	"explain": joblog.Report{}, "explain-code": fabric.Entry{}, "diff": diff.Result{}, "health": healthResult{},
 	"monitor": telemetry.Line{}, "topology": topologyResult{}, "gke": gke.Report{}, "version": versionResult{},
-	"matrix": fleet.Report{}, "corrupt": corruptResult{},
+	"matrix": fleet.Report{}, "corrupt": corruptResult{}, "lanes-nccl": ncclLanes{},
 }
 
 func TestGeneratedSchemas(t *testing.T) {
@@ -65,6 +65,7 @@ func TestSchemasFitRealOutput(t *testing.T) {
 		"reachwire check examples/check/gpu01.json examples/check/gpu03.json", "reachwire check -v examples/check/gpu01.json device:002a00",
 		"reachwire check --wire-only examples/check/roce01.json examples/check/roce02.json",
 		"reachwire lanes -v -e UCX_TLS=rc examples/check/gpu01.json examples/check/gpu03.json",
+		"reachwire lanes --stack nccl examples/check/roce01.json examples/check/roce02.json",
 		"reachwire monitor --count 1", "reachwire matrix examples/check", "reachwire corrupt 002a00",
 		"reachwire corrupt 002a00 --random 0 --only lid --exec true",
 	}
@@ -80,6 +81,9 @@ func TestSchemasFitRealOutput(t *testing.T) {
 		name := words[1]
 		if _, isCode := fabric.Code(words[len(words)-1]).Entry(); name == "explain" && isCode {
 			name = "explain-code"
+		}
+		if name == "lanes" && strings.Contains(line, "--stack nccl") {
+			name = "lanes-nccl"
 		}
 		delete(unseen, name)
 		t.Run(name, func(t *testing.T) {

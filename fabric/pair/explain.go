@@ -67,8 +67,8 @@ func (j *judgement) explain() *explanation {
 	}
 	e.explainAssumptions()
 	e.headline = j.a.Explain(&e.List, j.b, stack.Judged{Question: j.question(), Verdict: j.verdict, Choice: j.best.Choice, RDMAFails: j.rdmaFails()})
-	for _, c := range j.ignored {
-		e.Add(fabric.Warning, c)
+	for _, entry := range j.ignored {
+		e.Add(entry.Severity, entry.Cause)
 	}
 	switch {
 	case j.verdict == reach.Unreachable && e.Errors() == nil:

@@ -28,7 +28,7 @@ const worthwhile = 1.05
 // each of those with and without a choice of ports. Then it undoes what it can.
 func (j *judgement) searchFix() *fix {
 	working := j.verdict == reach.Reachable
-	if j.verdict == reach.Unknown || (working && (len(j.idlePorts(j.a))+len(j.idlePorts(j.b)) == 0 || j.rails() == 0)) {
+	if (j.verdict == reach.Unknown && !j.best.Avoidable) || (working && (len(j.idlePorts(j.a))+len(j.idlePorts(j.b)) == 0 || j.rails() == 0)) {
 		return nil
 	}
 	var best *fix
@@ -147,13 +147,15 @@ func (e *explanation) offer(f *fix) {
 	e.fix = f
 	i := slices.IndexFunc(e.Entries, func(entry cause.Entry) bool { return entry.Severity == fabric.Error })
 	if i < 0 {
-		i = slices.IndexFunc(e.Entries, func(entry cause.Entry) bool { return entry.Code == fabric.IdleRail })
+		i = slices.IndexFunc(e.Entries, func(entry cause.Entry) bool {
+			return entry.Code == fabric.IdleRail || (entry.Code == fabric.MissingFacts && entry.Between)
+		})
 	}
 	if i < 0 {
 		return
 	}
 	text := cause.Textf("With these settings the simulation connects over %s:%s", f.describeLanes(), e.exports(f.change))
-	if forNCCL := e.exports(f.forNCCL()); forNCCL != "" {
+	if forNCCL := e.exports(f.forNCCL()); forNCCL != "" && e.stack != NCCL {
 		text = cause.Textf("%v\nFor NCCL (not simulated):%s", text, forNCCL)
 	}
 	if slices.Contains(bypassed, e.Entries[i].Code) {

@@ -14,7 +14,7 @@ import (
 type judgement struct {
 	stack   Stack
 	a, b    *stack.Process
-	ignored []cause.Cause
+	ignored []cause.Entry
 	options Options
 	// require is never Default.
 	require Requirement

@@ -37,7 +37,7 @@ type Report struct {
 	Findings []fabric.Finding `json:"findings"`
 
 	// FixEnv holds settings under which the simulation works, or has more
-	// bandwidth. NCCLEnv names the same ports for NCCL, and is not simulated.
+	// bandwidth. NCCLEnv names the same ports for NCCL, and is simulated only if that is the stack.
 	FixEnv  *Settings `json:"fix_env,omitempty"`
 	NCCLEnv *Settings `json:"nccl_env,omitempty"`
 	// Confirm holds commands that try the wire itself, switches included.
@@ -103,6 +103,9 @@ func (e *explanation) report() *Report {
 		r.FixEnv, r.NCCLEnv = settingsOf(e.fix.change), settingsOf(e.fix.forNCCL())
 	} else if e.stack == Verbs && e.verdict == reach.Reachable {
 		r.NCCLEnv = settingsOf(e.forNCCL())
+	}
+	if e.stack == NCCL {
+		r.NCCLEnv = r.FixEnv
 	}
 	if e.verdict == reach.Reachable {
 		r.Confirm = e.confirmation()

@@ -11,8 +11,10 @@ import (
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/cause"
+	ncclmodel "github.com/reachwire/reachwire/internal/model/nccl"
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/stack"
+	"github.com/reachwire/reachwire/internal/model/stack/nccl"
 	"github.com/reachwire/reachwire/internal/model/stack/ucx"
 	"github.com/reachwire/reachwire/internal/model/stack/verbs"
 	"github.com/reachwire/reachwire/internal/words"
@@ -25,6 +27,8 @@ type Stack string
 // The stacks.
 const (
 	UCX Stack = "ucx"
+	// NCCL is its own InfiniBand transport, in a job with a rank on every visible GPU.
+	NCCL Stack = "nccl"
 	// Verbs is a program that chooses its ports, GIDs and P_Keys as well as can be, so that only the wire is judged.
 	Verbs Stack = "verbs"
 )
@@ -34,9 +38,19 @@ type stackEntry struct {
 	name   Stack
 	open   stack.Opener
 	prefix string
+	// env returns the settings in the environment of a host's process that bear on the stack's choices.
+	env func(*host.Host) []string
 }
 
-var stacks = []stackEntry{{UCX, ucx.Open, "UCX_"}, {Verbs, verbs.Open, ""}}
+var stacks = []stackEntry{
+	{UCX, ucx.Open, "UCX_", func(h *host.Host) []string {
+		return group.Where(slices.Sorted(maps.Keys(h.UCX.Env)), wireup.BearsOnWireup)
+	}},
+	{NCCL, nccl.Open, "NCCL_", func(h *host.Host) []string {
+		return group.Where(slices.Sorted(maps.Keys(h.NCCL.Env)), ncclmodel.BearsOn)
+	}},
+	{Verbs, verbs.Open, "", func(*host.Host) []string { return nil }},
+}
 
 func entryOf(name Stack) (stackEntry, error) {
 	i := slices.IndexFunc(stacks, func(s stackEntry) bool { return strings.EqualFold(string(s.name), string(name)) })
@@ -58,6 +72,8 @@ type Setup struct {
 	Stack Stack
 	// Ports names the compute ports, as in mlx5_[0,3-6]:1,ibp*. If it is empty they are inferred.
 	Ports string
+	// NCCLVersion overrides the host's own, as in 2.27.3.
+	NCCLVersion string
 	// Process holds the settings, in Env, and what else describes the job's process.
 	Process wireup.Options
 }
@@ -66,8 +82,8 @@ type Setup struct {
 type Side struct {
 	stack   Stack
 	process *stack.Process
-	// ignored has a cause for each setting that belongs to another stack.
-	ignored []cause.Cause
+	// ignored names the settings that belong to other stacks.
+	ignored []cause.Entry
 }
 
 // Open opens a host as a stack would. Findings call it name. The error is about an
@@ -83,16 +99,27 @@ func Open(name string, h *host.Host, setup Setup) (*Side, error) {
 			return nil, err
 		}
 	}
+	if setup.NCCLVersion != "" {
+		running := *h
+		running.NCCL.Version, h = host.Known(setup.NCCLVersion), &running
+	}
 	s, options := &Side{stack: entry.name}, setup.Process
 	options.Env = maps.Clone(options.Env)
-	for _, setting := range slices.Sorted(maps.Keys(options.Env)) {
-		for _, other := range stacks {
-			if other.name != entry.name && other.prefix != "" && strings.HasPrefix(setting, other.prefix) {
-				delete(options.Env, setting)
-				s.ignored = append(s.ignored, cause.New(fabric.SettingIgnored, "%s has no part in this answer, which is about %s", setting, entry.name).
-					In(cause.Host(name)).Fixf("To judge it, ask with --stack %s.", other.name))
+	for _, other := range stacks {
+		if other.name == entry.name || other.prefix == "" {
+			continue
+		}
+		ignore := func(severity fabric.Severity, settings []string) {
+			if settings != nil {
+				c := cause.New(fabric.SettingIgnored, "this answer is about %s, and does not use %s", entry.name, words.List(settings))
+				s.ignored = append(s.ignored, cause.Entry{Severity: severity, Cause: c.In(cause.Host(name)).Fixf("To judge that, ask with --stack %s.", other.name)})
 			}
 		}
+		given := group.Where(slices.Sorted(maps.Keys(options.Env)), func(setting string) bool { return strings.HasPrefix(setting, other.prefix) })
+		maps.DeleteFunc(options.Env, func(setting, _ string) bool { return slices.Contains(given, setting) })
+		ignore(fabric.Warning, given)
+		// A host may well have settings for both stacks.
+		ignore(fabric.Info, group.Where(other.env(h), func(setting string) bool { return !slices.Contains(given, setting) }))
 	}
 	if s.process, err = entry.open(ports.ReadWith(name, h, compute), options); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
@@ -36,7 +37,9 @@ func (e *explanation) rows() []Row {
 	for i := range e.paths {
 		paths[e.paths[i].Path] = &e.paths[i]
 	}
-	for _, l := range e.best.lanes {
+	// A port may have several lanes, and one that is stopped matters most.
+	stopped := group.Where(e.best.lanes, func(l lane) bool { return l.wire.Answer == reach.Unreachable })
+	for _, l := range append(stopped, e.best.lanes...) {
 		if l.Local.Process == e.a && !l.Handshake && !onA[l.Local.Name] {
 			row := e.rowOf(paths, l.Path)
 			row.Transport = l.Local.Transport.String()

@@ -54,11 +54,25 @@ class Machine(Sandbox):
                 (card / "subsystem").symlink_to("/sys/bus/pci")
                 (card / "class").write_text("0x060000\n")
                 (card / "numa_node").write_text((function / "numa_node").read_text())
+        for path, text in self.card_guids(super().facts()["sysfs"]).items():
+            (sysfs / path).write_text(text)
         # The kernel has a type for every slot of a GID table, and fails only the reading of an empty one.
         for gid in sysfs.glob("class/infiniband/*/ports/*/gids/*"):
             types = gid.parent.parent / "gid_attrs/types"
             types.mkdir(parents=True, exist_ok=True)
             (types / gid.name).touch()
+
+    @staticmethod
+    def card_guids(tree: Json) -> dict[str, str]:
+        """The functions of a card have one system image GUID, by which early releases merge its ports."""
+        first: dict[str, str] = {}
+        return {path: first.setdefault(path.split("/infiniband/")[0][:-1], text)
+                for path, text in tree.items() if path.endswith("/sys_image_guid")}
+
+    def facts(self) -> Json:
+        facts = super().facts()
+        facts["sysfs"].update(self.card_guids(facts["sysfs"]))
+        return facts
 
     def start(self, release: str, env: Env, *arguments: object) -> subprocess.Popen:
         self.fakes["LD_LIBRARY_PATH"] = str(ucx_build.release() / "lib")

@@ -16,6 +16,8 @@ type Interface struct {
 	Address netip.Addr
 	// Assumed says that the facts leave out interfaces or addresses that NCCL could take first.
 	Assumed bool
+	// Named says that NCCL_SOCKET_IFNAME names just this one.
+	Named bool
 }
 
 // IsMissing reports whether NCCL is known to find no interface, and so does not start.
@@ -52,8 +54,8 @@ func (n *Node) findInterface() Interface {
 				addresses := family(netdev)
 				assumed = assumed || addresses.IsUnknown()
 				if j := slices.IndexFunc(addresses, func(p netip.Prefix) bool { return p.Addr() != netip.IPv6Loopback() }); j >= 0 {
-					only := len(filter.entries) == 1 && !filter.excludes && filter.entries[0].name == netdev.Name
-					return Interface{netdev.Name, addresses[j].Addr(), assumed && !only}
+					named := filter.set && len(filters) == 1 && len(filter.entries) == 1 && filter.entries[0].name == netdev.Name
+					return Interface{Name: netdev.Name, Address: addresses[j].Addr(), Assumed: assumed && !named, Named: named}
 				}
 			}
 		}

@@ -98,8 +98,8 @@ func (n *Node) sendsOn(gpu *GPU, device *Device) bool {
 	return n.settings.sendPXN == 2 && n.relayFor(gpu, device) != nil
 }
 
-// Preferred returns the devices that are some GPU's own. Where the facts show no topology, they are the fastest.
-func (n *Node) Preferred() []*Device {
+// preferred returns the devices that are some GPU's own. Where the facts show no topology, they are the fastest.
+func (n *Node) preferred() []*Device {
 	if len(n.GPUs) == 0 && len(n.Devices) > 0 {
 		return best(n.Devices, func(d *Device) path { return path{bandwidth: d.speed} })
 	}
@@ -113,7 +113,7 @@ func (n *Node) Preferred() []*Device {
 // searched returns the devices that rings and trees may use. The search goes further afield than another GPU's adapter
 // only if it must, and gives up on channels of less than half the speed that it has found.
 func (n *Node) searched() []*Device {
-	preferred, reach, slowest := n.Preferred(), ThroughGPU, math.Inf(1)
+	preferred, reach, slowest := n.preferred(), ThroughGPU, math.Inf(1)
 	for _, device := range preferred {
 		for _, gpu := range n.GPUs {
 			reach, slowest = max(reach, gpu.sending[device].distance), min(slowest, gpu.sending[device].bandwidth)
@@ -136,7 +136,7 @@ func (n *Node) isLike(other *Node) bool {
 
 // relaysEverywhere reports whether each GPU can end a ring on the device that it came in by, without crossing a CPU.
 func (n *Node) relaysEverywhere() bool {
-	return !slices.ContainsFunc(n.Preferred(), func(d *Device) bool {
+	return !slices.ContainsFunc(n.preferred(), func(d *Device) bool {
 		return slices.ContainsFunc(n.GPUs, func(gpu *GPU) bool { return gpu.sending[d].distance > ThroughGPU })
 	})
 }
@@ -144,13 +144,13 @@ func (n *Node) relaysEverywhere() bool {
 func (c *connections) addSearched() {
 	a, b := c.a, c.b
 	alike, theirs, crossNIC := a.isLike(b), b.searched(), a.settings.crossNIC
-	ownPreferred, theirPreferred := a.Preferred(), b.Preferred()
+	ownpreferred, theirpreferred := a.preferred(), b.preferred()
 	keepsRails := alike && (crossNIC == 0 || (crossNIC != 1 && a.relaysEverywhere()))
 	for _, own := range a.searched() {
 		for _, other := range theirs {
 			sameRail := alike && slices.Index(a.Devices, own) == slices.Index(b.Devices, other)
 			switch {
-			case c.crosses() && slices.Contains(ownPreferred, own) && slices.Contains(theirPreferred, other):
+			case c.crosses() && slices.Contains(ownpreferred, own) && slices.Contains(theirpreferred, other):
 				c.add(own, other, Crossing)
 			case sameRail || !keepsRails:
 				c.add(own, other, Searched)
@@ -164,15 +164,15 @@ func (c *connections) crosses() bool { return c.a.settings.crossNIC == 1 || c.b.
 // addRails takes the hosts for the usual GPU server: a GPU beside each of the fastest devices, and NVLink between them.
 // The devices then pair off in order, unless the settings say otherwise.
 func (c *connections) addRails() {
-	own, theirs := c.a.Preferred(), c.b.Preferred()
+	own, theirs := c.a.preferred(), c.b.preferred()
 	across := Use(0)
-	for _, s := range []*settings{&c.a.settings, &c.b.settings} {
+	for _, n := range []*Node{c.a, c.b} {
 		switch {
-		case s.crossNIC == 1, s.crossNIC != 0 && (s.pxnDisabled || s.noNVLink || s.sendPXN == 0):
+		case n.CrossesRailsBy() != "":
 			across = Crossing
 		case len(own) != len(theirs):
 			across = max(across, Searched)
-		case s.crossNIC != 0:
+		case n.settings.crossNIC != 0:
 			across = max(across, Unlikely)
 		}
 	}

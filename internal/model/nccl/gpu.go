@@ -56,7 +56,7 @@ const maxGPUs = 32
 // placeGPUs gives each GPU its adapters, if the facts show how far each is from each device.
 func (n *Node) placeGPUs() {
 	var gpus []*GPU
-	for _, facts := range visibleGPUs(n.Host.Host) {
+	for _, facts := range n.visibleGPUs() {
 		gpu := &GPU{GPU: facts, place: placeOf(&facts.PCI), sending: map[*Device]path{}, receiving: map[*Device]path{}}
 		for _, device := range n.Devices {
 			direct, known := n.pathOverPCI(gpu, device)
@@ -88,11 +88,11 @@ func (n *Node) placeGPUs() {
 }
 
 // visibleGPUs reads CUDA_VISIBLE_DEVICES up to its first entry that names no GPU.
-func visibleGPUs(h *host.Host) (visible []*host.GPU) {
-	for i := range h.GPUs {
-		visible = append(visible, &h.GPUs[i])
+func (n *Node) visibleGPUs() (visible []*host.GPU) {
+	for i := range n.Host.GPUs {
+		visible = append(visible, &n.Host.GPUs[i])
 	}
-	list, set := h.CUDA.Env["CUDA_VISIBLE_DEVICES"]
+	list, set := n.Env[visibleDevices]
 	if !set {
 		return visible
 	}

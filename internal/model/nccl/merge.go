@@ -101,3 +101,8 @@ func joined(parts []*Device) *Device {
 	}
 	return whole
 }
+
+// DeviceOf returns the device that has one of the node's NICs.
+func (n *Node) DeviceOf(nic *NIC) *Device {
+	return n.Devices[slices.IndexFunc(n.Devices, func(d *Device) bool { return slices.Contains(d.NICs, nic) })]
+}

@@ -51,7 +51,7 @@ func Open(h *ports.Host, version Version, env Env) *Node {
 	case len(n.NICs) > 0:
 		n.Network, n.Devices = IB, n.merge()
 		n.placeGPUs()
-	case n.settings.net != "ib":
+	case !n.RequiresIB():
 		n.Network = Socket
 	}
 	return n
@@ -59,3 +59,31 @@ func Open(h *ports.Host, version Version, env Env) *Node {
 
 // DisablesIB reports whether the settings turn the InfiniBand transport off.
 func (n *Node) DisablesIB() bool { return n.settings.ibDisabled || n.settings.net == "socket" }
+
+// RequiresIB reports whether the settings forbid the fall-back to sockets.
+func (n *Node) RequiresIB() bool { return n.settings.net == "ib" }
+
+// PinsGID reports whether the settings have a say in the choice of RoCE GIDs.
+func (n *Node) PinsGID() bool {
+	s := &n.settings
+	return (s.gidIndex >= 0 && n.Env[GIDIndex] != "") || s.wantsIPv6 || s.addresses.IsValid() || s.roceVersion != 2
+}
+
+// CrossesRailsBy returns the variable that has NCCL connect one rail to another where it otherwise would not, or "".
+func (n *Node) CrossesRailsBy() string {
+	switch s := &n.settings; {
+	case s.crossNIC == 0:
+		return ""
+	case s.crossNIC == 1:
+		return CrossNIC
+	case s.pxnDisabled:
+		return PXNDisable
+	case s.sendPXN == 0:
+		return sendPXNLevel
+	case s.noNVLink && n.Env[p2pLevel] != "":
+		return p2pLevel
+	case s.noNVLink:
+		return p2pDisable
+	}
+	return ""
+}

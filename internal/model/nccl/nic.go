@@ -33,14 +33,6 @@ func (n *Node) Selects(port *ports.Port) bool {
 	return n.settings.adapters.takes(port.Adapter.Name, port.Facts.Number)
 }
 
-// Names reports whether NCCL_IB_HCA lists a port's adapter by its whole name.
-func (n *Node) Names(port *ports.Port) bool {
-	f := n.settings.adapters
-	return !f.excludes && slices.ContainsFunc(f.entries, func(e filterEntry) bool {
-		return e.name == port.Adapter.Name && f.matches(e, e.name, port.Facts.Number)
-	})
-}
-
 // Unmatched returns the entries of NCCL_IB_HCA that ask for a port that the host does not have.
 func (n *Node) Unmatched() (entries []string) {
 	f := n.settings.adapters
@@ -65,7 +57,7 @@ func CanUse(port *ports.Port) bool {
 func (n *Node) findNICs() (nics []*NIC) {
 	for _, port := range n.Host.Ports {
 		if CanUse(port) && n.Selects(port) && len(nics) < maxPorts {
-			nics = append(nics, n.NICOn(port))
+			nics = append(nics, n.nicOn(port))
 		}
 	}
 	if n.settings.byPCIOrder && !slices.ContainsFunc(nics, func(nic *NIC) bool { return nic.Adapter.PCI.Address.IsUnknown() }) {
@@ -77,8 +69,8 @@ func (n *Node) findNICs() (nics []*NIC) {
 	return nics
 }
 
-// NICOn returns what NCCL would choose on a port, if it took it.
-func (n *Node) NICOn(port *ports.Port) *NIC {
+// nicOn returns what NCCL chooses on a port.
+func (n *Node) nicOn(port *ports.Port) *NIC {
 	nic := &NIC{Port: port, version: n.Version}
 	switch flid := port.GIDAt(n.settings.flidGIDIndex); {
 	case port.LinkLayer == ibaddr.Ethernet && n.settings.gidIndex >= 0:

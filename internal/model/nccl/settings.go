@@ -28,9 +28,14 @@ const (
 	CrossNIC     = "NCCL_CROSS_NIC"
 	PXNDisable   = "NCCL_PXN_DISABLE"
 	GDRLevel     = "NCCL_NET_GDR_LEVEL"
+
+	sendPXNLevel   = "NCCL_P2P_PXN_LEVEL"
+	p2pLevel       = "NCCL_P2P_LEVEL"
+	p2pDisable     = "NCCL_P2P_DISABLE"
+	visibleDevices = "CUDA_VISIBLE_DEVICES"
 )
 
-// Env holds NCCL_* variables.
+// Env holds NCCL_* variables, and CUDA_VISIBLE_DEVICES.
 type Env map[string]string
 
 // settings holds the variables that bear on what NCCL connects, as it reads them.
@@ -65,12 +70,12 @@ type settings struct {
 	dmaBuf      bool
 }
 
-// modelled names the variables that [Env.read] reads.
+// modelled names the variables that the model reads.
 var modelled = []string{
 	HCA, GIDIndex, RoCEVersion, AddrFamily, AddrRange, PKeyIndex, PKeyValue, IBDisable, MergeNICs, Net, SocketIfname,
 	SocketFamily, CrossNIC, PXNDisable, GDRLevel, "NCCL_DMABUF_ENABLE", "NCCL_IB_DEVICE_PCI_ORDER", "NCCL_IB_MERGE_VFS",
 	"NCCL_IB_QPS_PER_CONNECTION", "NCCL_IB_ROUTABLE_FLID_GID_INDEX", "NCCL_NET_GDR_C2C", "NCCL_NET_MERGE_LEVEL",
-	"NCCL_P2P_DISABLE", "NCCL_P2P_LEVEL", "NCCL_P2P_PXN_LEVEL",
+	p2pDisable, p2pLevel, sendPXNLevel, visibleDevices,
 }
 
 // BearsOn reports whether a variable can change what NCCL connects, whether or not the model follows it.
@@ -119,8 +124,8 @@ func (e Env) read(version Version) settings {
 		merges: version >= mergesPorts && e.number(MergeNICs, 1) != 0, mergesVFs: e.number("NCCL_IB_MERGE_VFS", 1) != 0,
 		mergeLevel: sameCard, queuePairs: min(max(e.number("NCCL_IB_QPS_PER_CONNECTION", 1), 1), 128),
 
-		crossNIC: e.number(CrossNIC, 2), pxnDisabled: e.number(PXNDisable, 0) == 1, sendPXN: e.number("NCCL_P2P_PXN_LEVEL", 2),
-		noNVLink: e.number("NCCL_P2P_DISABLE", 0) == 1 || e.level("NCCL_P2P_LEVEL", SomeBridges) == nowhere,
+		crossNIC: e.number(CrossNIC, 2), pxnDisabled: e.number(PXNDisable, 0) == 1, sendPXN: e.number(sendPXNLevel, 2),
+		noNVLink: e.number(p2pDisable, 0) == 1 || e.level(p2pLevel, SomeBridges) == nowhere,
 		dmaBuf:   e.number("NCCL_DMABUF_ENABLE", 1) != 0,
 	}
 	// A name of one letter is taken for none.

@@ -188,6 +188,8 @@ type Choice struct {
 
 	// Undecided says that a hopeful reading could give another choice, and MayConnect that facts which no reading supplies could.
 	Undecided, MayConnect bool
+	// Avoidable says that Meets is unknown only for a path that settings could keep it off.
+	Avoidable bool
 	// LacksHandshake says that it fails only for want of a way to set the lanes up.
 	LacksHandshake bool
 	// Obstacle is what stops it before it looks at any path, and Account its own words for not connecting.

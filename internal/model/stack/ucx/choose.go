@@ -8,12 +8,12 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/errs"
 	"github.com/reachwire/reachwire/internal/model/cause"
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
-	"github.com/reachwire/reachwire/internal/errs"
 )
 
 func (m *model) Meet(peer *stack.Process, q stack.Question) (own, theirs *stack.Process) {

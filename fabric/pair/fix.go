@@ -23,6 +23,9 @@ type fix struct {
 // worthwhile is the least gain in bandwidth for which a setting is changed.
 const worthwhile = 1.05
 
+// mostOpened bounds the devices that one search opens, so that hosts with thousands are still answered at once.
+const mostOpened = 1 << 15
+
 // searchFix looks for the smallest change of settings that gives the most working
 // bandwidth. It tries each proposal with and without the user's own settings, and
 // each of those with and without a choice of ports. Then it undoes what it can.
@@ -32,7 +35,11 @@ func (j *judgement) searchFix() *fix {
 		return nil
 	}
 	var best *fix
+	tries := mostOpened / (len(j.a.Host.Ports) + len(j.a.Host.Netdevs) + len(j.b.Host.Ports) + len(j.b.Host.Netdevs) + 1)
 	consider := func(c stack.Change) *judgement {
+		if tries--; tries < 0 || (best != nil && best.isFlawless()) {
+			return nil
+		}
 		tried := j.under(c)
 		if len(c[0])+len(c[1]) > 0 && j.accepts(tried) && (best == nil || tried.beats(best.judgement)) {
 			best = &fix{c, tried}
@@ -100,6 +107,14 @@ func (j *judgement) keepsToRails(tried *judgement) bool {
 		}
 	}
 	return true
+}
+
+// isFlawless reports whether every active compute port has a lane, so that no other settings can do better.
+func (j *judgement) isFlawless() bool {
+	return j.blemishes() == 0 && !slices.ContainsFunc(j.sides(), func(p *stack.Process) bool {
+		used := j.portsInUse(p)
+		return j.rails() == 0 || slices.ContainsFunc(j.computePorts(p), func(port *ports.Port) bool { return port.Active && !used[port] })
+	})
 }
 
 func (j *judgement) beats(other *judgement) bool {

@@ -180,5 +180,5 @@ var (
 	cleanupFailed   = newKind(fabric.MissingFacts, doubt, "{program} could not release a resource. That most often follows another error.", readEarlier).as(aftermath)
 	statusOnly      = newKind(fabric.MissingFacts, fatal, "A connection of {program} failed. The log has only its status, and not the cause.", logMore+"\n"+compareHosts).needing(anyTopic).as(echo)
 	unexplained     = newKind(fabric.UnexplainedError, doubt, "{program} reports errors that reachwire does not know.", "Read the line quoted. "+logMore).as(unknown)
-	failureReturned = newKind(fabric.UnexplainedError, doubt, "{program} returned an error to its caller. The log does not show the cause.", readEarlier+" "+logMore).needing(noPort | noGPUDirect).as(status)
+	failureReturned = newKind(fabric.UnexplainedError, doubt, "{program} returned an error to its caller. The log does not show the cause.", readEarlier+" "+logMore).needing(noGPUDirect).as(status)
 )

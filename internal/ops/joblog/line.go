@@ -19,7 +19,9 @@ type line struct {
 	// program printed it. mark is set if it did so as an error.
 	program *program
 	mark    *mark
-	failure failureWord
+	// failure is the surest word of failure on it, and firstFailure the place of the first.
+	failure      failureWord
+	firstFailure int
 }
 
 func (m *line) splitAt(at, length int) {
@@ -151,7 +153,21 @@ func (m *line) routine() bool {
 	}
 	at := findByRareByte(m.head, 0, "UCX ", 2)
 	level := strings.TrimPrefix(m.head[min(at+len("UCX "), len(m.head)):], " ")
-	return strings.HasPrefix(level, "DEBUG") || strings.HasPrefix(level, "TRACE")
+	switch firstWord(level) {
+	case "DEBUG", "TRACE", "REQ", "DATA", "ASYNC", "FUNC", "POLL":
+		return true
+	}
+	return false
+}
+
+// isBare reports whether the phrase is among the first words of a line that has no header of its own.
+func (m *line) isBare() bool {
+	const mostWords = 7
+	_, head := textline.CutPrefixes(m.head)
+	if label, rest, ok := textline.CutLabel(head); ok && label.Rank != "" {
+		head = rest
+	}
+	return m.mark == nil && !m.isQuiet() && len(strings.Fields(head)) <= mostWords && !strings.Contains(head, "] ")
 }
 
 // field returns the value after key, which ends at a space, a comma or a bracket.

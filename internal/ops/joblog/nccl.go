@@ -149,7 +149,7 @@ func (l *Log) readNetwork(m *line) bool {
 func (l *Log) readChannel(m *line) bool {
 	k := otherChannel
 	switch {
-	case strings.HasPrefix(m.tail, "Socket"):
+	case strings.HasPrefix(m.tail, "Socket"), strings.HasPrefix(m.tail, "FastSocket"):
 		k = ncclSockets
 	case strings.Contains(m.tail, "GDRDMA"):
 		k = directChannel

@@ -50,5 +50,5 @@ var (
 
 // readNIXLStatus reads the code that a caller of NIXL prints. NIXL's own lines say more than their code.
 func (l *Log) readNIXLStatus(m *line) bool {
-	return m.mark == nil && l.add(m, event{kind: failureReturned})
+	return m.mark == nil && !m.isQuiet() && l.add(m, event{kind: failureReturned})
 }

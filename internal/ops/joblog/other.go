@@ -1,6 +1,7 @@
 package joblog
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
@@ -52,32 +53,35 @@ func (m *line) reportsNumber() bool {
 	digits := leadingDigits(value)
 	rest := value[len(digits):]
 	isFraction := len(rest) > 1 && (rest[0] == '.' && leadingDigits(rest[1:]) != "" && strings.Count(firstWord(rest), ".") == 1 || rest[0] == '%')
-	return digits != "" && (isFraction || digits == "0" && firstWord(rest) == "") || strings.HasSuffix(m.head, " 0")
+	return digits != "" && (isFraction || digits == "0" && firstWord(rest) == "") || m.countsNone()
 }
 
-// isQuiet reports whether a line was printed at a level below errors.
+// countsNone tells the "0 failed" of a summary from "rank 0 failed".
+func (m *line) countsNone() bool {
+	before, ok := strings.CutSuffix(m.head, " 0")
+	return ok && before != "" && !nameBytes[before[len(before)-1]] && (m.tail == "" || strings.IndexByte(",.;)", m.tail[0]) >= 0)
+}
+
+// isQuiet reports whether the head of a line has a level below errors.
 func (m *line) isQuiet() bool {
-	const header = 200
-	text := m.whole()
-	text = text[:min(len(text), header)]
-	for i := 0; i < len(text); i++ {
-		word := leadingName(text[i:])
+	for i := 0; i < len(m.head); i++ {
+		word := leadingName(m.head[i:])
+		isValue := i > 0 && (m.head[i-1] == '=' || m.head[i-1] == '/') && !strings.HasSuffix(m.head[:i], "level=")
 		i += len(word)
-		switch word {
-		case "ERROR", "FATAL", "CRITICAL", "error":
+		switch level := glogLevel(word); {
+		case word == "" || isValue:
+		case level != 0:
+			return level == 'I' || level == 'W'
+		case strings.HasSuffix(word, "Error") || word == "ERROR" || word == "FATAL" || word == "CRITICAL" || word == "error":
 			return false
-		case "INFO", "DEBUG", "TRACE", "DIAG", "WARN", "WARNING", "Warning", "warning", "warn", "info", "debug", "W", "I":
+		case strings.HasSuffix(word, "Warning") || slices.Contains(quietLevels, word):
 			return true
 		}
-		if level := glogLevel(word); level != 0 {
-			return level == 'I' || level == 'W'
-		}
-		if strings.HasSuffix(word, "Warning") || strings.HasSuffix(word, "Error") {
-			return strings.HasSuffix(word, "Warning")
-		}
 	}
-	return false
+	return m.routine()
 }
+
+var quietLevels = []string{"INFO", "DEBUG", "TRACE", "DIAG", "WARN", "WARNING", "warning", "warn", "info", "debug", "W", "I"}
 
 // glogLevel returns the letter of glog's "E0603" or "E20250603", or 0.
 func glogLevel(word string) byte {

@@ -10,7 +10,7 @@ import (
 
 // perftest is ib_write_bw and its like. Its errors have no header, so those that name no call of verbs are all in lines.
 var perftest = &program{
-	name: "perftest",
+	name: "perftest", isBare: true,
 	stack: &stack{
 		devices: "-d", gidIndex: "-x", sockets: "the server's address",
 		rails: "-d to name the same rail on both sides", debug: "The other side's output", model: pair.Verbs,
@@ -29,9 +29,9 @@ var perftest = &program{
 		on(means(cannotOpen), "Couldn't get context for the device"),
 		on(means(cannotQuery), "Couldn't query device", "when trying to query", "Failed to query device capabilities", "Couldn't get SRQ number", "data direct sysfs path"),
 		on(means(familiesDiffer), "Incompatibility issue with GID types"),
-		on(means(noServer), "Couldn't connect to "),
+		on((*Log).readNoServer, "Couldn't connect to "),
 		on(means(cannotListen), "Couldn't listen to port", "Failed to bind socket", "accept() failed", "server accept: "),
-		on(means(badPeerName), "resolving basic address and port", "source address.", "family for source IP", "ai_family: "),
+		on(means(badPeerName), "resolving basic address and port", "Invalid source address.", "IPv6 source address.", "set source address.", "family for source IP", "ai_family: "),
 		on(means(cmFailed), "times ADDR_ERROR", "nexpected CM event", "bad event waiting for connect", "Unable to connect (retries", "Set TOS option failed", "Ack timeout option failed"),
 		on(means(otherSideStopped), "Couldn't read remote address", "Couldn't send local address", " socket/rdma_cm", "Failed to exchange ", "client write: ",
 			"Failed to sync b", "close connection between server"),
@@ -41,7 +41,7 @@ var perftest = &program{
 		on(means(notStarted), "Couldn't create IB resources", "Unable to create RDMA_CM resources", "Unable to create rdma resources", "resources needed by comm struct", "Failed to init memory"),
 		on(createQueue.failed, "create a receiver CQ", "Couldn't create rdma ", "XRC resources", "XRC domain", "XRC SRQ", "Couldn't allocate TD", "Couldn't allocate PAD"),
 		on(register.failed, "create null MR", "allocate DMAH", "create DMAH"),
-		on(means(outOfMemory), "allocate work buf", "allocate hugepage", "Couldn't allocate context", "attach shared memory region", "allocate host buffer"),
+		on(means(outOfMemory), "memory for source address", "allocate work buf", "allocate hugepage", "Couldn't allocate context", "attach shared memory region", "allocate host buffer"),
 		on(means(gpuCallFailed), "init GPU context", "initialize ROCm device", "error from cuDevice", "No such device ID"),
 		on(means(unsupported), "supported with this EFA device", "SRD connection ", " in SRD cannot be greater", " in UD cannot be greater", "Packet Pacing isn't", "support On-Demand Paging",
 			"ODP is not available", "No data direct support", "not support DMA-BUF", "DMABUF requested but", "offload is not supported by", "Incompatible OOO settings", "Data validation requested but"),
@@ -60,6 +60,12 @@ var (
 	otherSideStopped = newKind(fabric.MissingFacts, halt, "The other side of the test stopped, or was started with other options.", "Read its output, and give both sides the same version and options.").as(aftermath)
 	belowLimit       = newKind(fabric.LinkSlow, harm, "The test's result is below the limit that it was given.", "Run reachwire health on both hosts.")
 )
+
+// readNoServer reads "Couldn't connect to 10.0.0.2:18515".
+func (l *Log) readNoServer(m *line) bool {
+	server := withoutPort(firstWord(m.tail))
+	return server != "" && l.add(m, event{kind: noServer, peer: peerIn(server + "<0>")})
+}
 
 // readResults reads the heading of the table of results, and the first row under it.
 func (l *Log) readResults(m *line) bool {

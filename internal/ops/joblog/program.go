@@ -14,6 +14,8 @@ type program struct {
 	stack *stack
 	// marks tell the lines that it prints as errors.
 	marks []mark
+	// isBare says that it prints no header at all, so that a line which has one is another program's.
+	isBare bool
 	// lines are looked for everywhere, so their phrases are distinctive, and at least shortestPhrase long.
 	// The first on a line counts.
 	lines []message
@@ -23,7 +25,7 @@ type program struct {
 }
 
 var programs = []*program{
-	ucx, nccl, ofiPlugin, pytorch, nixl, nixlOverLibfabric, nvshmem, mooncake, openMPIOverUCX, openMPI, libfabric, rdmaCore, perftest, kernel, anyProgram,
+	ucx, nccl, ofiPlugin, pytorch, nixl, nixlOverLibfabric, nvshmem, mooncake, openMPIOverUCX, openMPI, libfabric, rdmaCore, rping, perftest, kernel, anyProgram,
 }
 
 // A message is the one record of a thing that a program says: how to spot it, and what follows from it.

@@ -72,6 +72,18 @@ var programMessages = []example{
 	{"torch.OutOfMemoryError: no room\n" + ncclWarn + "socketProgress: Connection closed by remote peer n2<4411>\n", "unknown missing-facts unexplained-error? @n2"},
 	{ncclWarn + "Net : Connect to 10.0.0.2<4411> failed : Connection refused\nRuntimeError: NCCL error in: x.cpp:12, unhandled system error\nsrun: error: n1: task 0\n", "unreachable missing-facts @10.0.0.2"},
 
+	{ncclUp + "rank 0 failed to reach its peer; set NCCL_DEBUG=INFO for more\n", "unknown unexplained-error?"},
+	{ncclUp + "/usr/lib/debug/flux.so: transfer failed\n", "unknown unexplained-error?"},
+
+	// A warning is no cause unless it fits the failure, and common words are not perftest's.
+	{ncclInfo("n1", "NET/IB : No device found.") + "ncclSystemError: System call failed.\n", "unknown device-not-found? unexplained-error?"},
+	{ncclWarn + "NET/IB : mlx5_2:1 Got async event : port error\n" + ncclWarn + "Got completion from peer n2<1> with status=12 hca mlx5_5\n", "unreachable missing-facts port-down? @n2"},
+	{"libibverbs: Warning: couldn't load driver 'libmana-rdmav34.so'\n" + rc("Destination is unreachable"), "unreachable missing-facts verbs-library-missing?"},
+	{"libibverbs: Warning: couldn't load driver 'libmlx5-rdmav34.so'\n" + refused("self/memory - no am bcopy"), "unreachable verbs-library-missing transport-not-available"},
+	{"curl: (7) Failed to reach example.org port 443 after 0 ms: Couldn't connect to server\n", "unknown unexplained-error?"},
+	{ncclUp + "[10:00:01 INFO] Failed to bind socket, trying the next port\n", "reachable"},
+	{" Couldn't connect to 10.0.0.2:18515\nUnable to open file descriptor for socket connection\n", "unreachable missing-facts @10.0.0.2"},
+
 	// What healthy jobs print.
 	{ncclInfo("n1", "NET/Plugin: Could not find: libnccl-net.so.", "TUNER/Plugin: Failed to find ncclTunerPlugin_v2, using internal tuner instead.",
 		"Call to ibv_modify_qp failed with 110 Connection timed out, retrying 1/34 after 100 msec of sleep") + ncclUp, "reachable"},

@@ -46,9 +46,12 @@ func (l *Log) readSign(m *line, s *sign) bool {
 		if m.mark == nil {
 			m.program = s.program
 		}
-		return s.read(l, m)
+		return (!s.program.isBare || m.isBare()) && s.read(l, m)
 	case s.mark == nil:
 		if s.failure > m.failure && !m.reportsNumber() {
+			if m.failure == noFailure {
+				m.firstFailure = m.end - len(m.text)
+			}
 			m.failure = s.failure
 		}
 	case s.mark.holds == nil || s.mark.holds(m):
@@ -71,8 +74,13 @@ type match struct {
 
 // readError reads a line that no distinctive phrase explains, if it reports a failure.
 func (l *Log) readError(m *line) {
-	if m.mark == nil && (m.failure == noFailure || m.isQuiet()) {
-		return
+	if m.mark == nil {
+		if m.failure == noFailure {
+			return
+		}
+		if m.splitAt(m.firstFailure, 0); m.isQuiet() {
+			return
+		}
 	}
 	unknown := unexplained
 	switch {

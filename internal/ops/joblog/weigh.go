@@ -106,11 +106,32 @@ func (j *judgement) promote(all []weighed) {
 			continue
 		}
 		for k := range all {
-			if failure := &all[k]; failure.kind.needs&w.kind.explains != 0 && failure.stack().bearsOn(w.stack()) {
+			if failure := &all[k]; j.canExplain(*w, *failure) && !slices.ContainsFunc(all, failure.isCoveredBy) {
 				w.severity, failure.explained = fabric.Error, true
 			}
 		}
 	}
+}
+
+func (j *judgement) canExplain(warning, failure weighed) bool {
+	if failure.kind.needs&warning.kind.explains == 0 || !failure.stack().bearsOn(warning.stack()) {
+		return false
+	}
+	if warning.kind != portEvent && warning.kind != gidChanged {
+		return true
+	}
+	// An event on one rail does not explain errors on another.
+	had, failed := j.adapters(warning.cause), j.adapters(failure.cause)
+	return len(had) == 0 || len(failed) == 0 || slices.ContainsFunc(had, func(name string) bool { return slices.Contains(failed, name) })
+}
+
+// adapters returns the devices of a cause without their ports.
+func (j *judgement) adapters(c *cause) []string {
+	names := j.devices.pick(c.devices)
+	for i := range names {
+		names[i], _ = cutByte(names[i], ':')
+	}
+	return names
 }
 
 func (j *judgement) decide(all []weighed) reach.Answer {

@@ -84,13 +84,17 @@ func (l *Log) read(r io.Reader, tidied int) (err error) {
 		// A copy would double the time. Whatever outlives the chunk is cloned.
 		l.chunk = unsafe.String(&buffer[0], end)
 		total += end
+		// In a file that has line feeds, a lone CR redraws a progress bar and is not counted as a line.
+		if err != nil && total == end && !strings.Contains(l.chunk, "\n") {
+			l.chunk = strings.ReplaceAll(l.chunk, "\r", "\n")
+		}
 		if total <= tidied {
 			l.chunk = tidy(l.chunk)
 		}
 		l.search(signs())
 		l.detachTimeouts()
 		lines := strings.Count(l.chunk, "\n")
-		if err != nil && end > 0 && buffer[end-1] != '\n' {
+		if err != nil && end > 0 && !strings.HasSuffix(l.chunk, "\n") {
 			lines++
 		}
 		l.fileLines, l.lines = l.fileLines+lines, l.lines+lines

@@ -73,6 +73,7 @@ var programMessages = []example{
 	{ncclWarn + "Net : Connect to 10.0.0.2<4411> failed : Connection refused\nRuntimeError: NCCL error in: x.cpp:12, unhandled system error\nsrun: error: n1: task 0\n", "unreachable missing-facts @10.0.0.2"},
 
 	{ncclUp + "rank 0 failed to reach its peer; set NCCL_DEBUG=INFO for more\n", "unknown unexplained-error?"},
+	{ncclUp + "INFO 40%|####| 4/10\rfluxlib: could not reach peer 3\n", "unknown unexplained-error?"},
 	{ncclUp + "/usr/lib/debug/flux.so: transfer failed\n", "unknown unexplained-error?"},
 
 	// A warning is no cause unless it fits the failure, and common words are not perftest's.

@@ -147,6 +147,9 @@ func lineStart(text string, floor, at int) int {
 // output was glued on. floor is the end of the message before.
 func bounds(text string, floor, at int) (start, end int) {
 	start, end = lineStart(text, floor, at), min(len(text), at+longestMessage)
+	if strings.IndexByte(text[start:at], '\r') >= 0 {
+		start += strings.LastIndexByte(text[start:at], '\r') + 1
+	}
 	for _, stop := range [...]byte{'\n', '\r', 0x1b} {
 		if i := strings.IndexByte(text[at:end], stop); i >= 0 {
 			end = at + i

@@ -17,6 +17,8 @@ type failure struct {
 	lines []string
 	// role is the one role that matters, or nil for all.
 	role *wireup.Role
+	// objections are the wire's.
+	objections []string
 }
 
 // The size of one part of a failure's text. An eight-rail trace has hundreds of lines.
@@ -47,6 +49,9 @@ func (f failure) describe(r *Result) string {
 	text += "\ngot:" + block(got)
 	if len(unknown) > 0 {
 		return text + "\nwhich rests on a missing fact:" + block(reasons(unknown))
+	}
+	if f.objections != nil {
+		return text + "\nthe wire says:" + block(f.objections)
 	}
 	if dropped := f.dropped(steps); len(dropped) > 0 {
 		text += "\ndropped (Trace has every step):" + block(reasons(dropped))

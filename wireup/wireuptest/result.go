@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/internal/errs"
+	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/wireup"
 )
 
@@ -30,6 +31,7 @@ type Result struct {
 
 	// invalid says that Err is a mistake in the scenario.
 	invalid bool
+	lanes   []stack.Lane
 }
 
 // String returns a line for each lane and one for the auxiliary transport, or else why there are none.
@@ -117,6 +119,9 @@ func (r *Result) assert(t T, holds bool, f failure) {
 func (r *Result) history() ([]wireup.Candidate, []wireup.Step) {
 	if refusal, ok := errs.As[*wireup.UnreachableError](r.Err); ok {
 		return refusal.Unknown, refusal.Trace
+	}
+	if fatal, ok := errs.As[*wireup.FatalError](r.Err); ok {
+		return fatal.Endpoint.Unknown, fatal.Endpoint.Trace
 	}
 	if r.Err != nil {
 		return nil, nil

@@ -16,6 +16,9 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/host/capture"
+	"github.com/reachwire/reachwire/internal/model/ports"
+	"github.com/reachwire/reachwire/internal/model/stack"
+	"github.com/reachwire/reachwire/internal/model/stack/ucx"
 	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -128,23 +131,32 @@ func (s *Scenario) Lanes() *Result {
 	}
 	request := s.Request
 	request.Trace = true
-	endpoint, err := a.Connect(b, request)
-	return &Result{Endpoint: endpoint, Err: err}
+	own, _ := ucx.WorkerOf(a)
+	theirs, _ := ucx.WorkerOf(b)
+	endpoint, err := own.Connect(theirs, request)
+	if err != nil {
+		return &Result{Err: err}
+	}
+	return &Result{Endpoint: endpoint, lanes: ucx.LanesOf(a, b, endpoint)}
 }
 
-// open returns no worker if the description is at fault, and not UCX.
-func (s *Side) open(name string) (*wireup.Worker, error) {
+// open returns no process if the description is at fault, and not UCX.
+func (s *Side) open(name string) (*stack.Process, error) {
 	if s.err != nil {
 		return nil, fmt.Errorf("side %s: %w", name, s.err)
 	}
-	worker, err := wireup.Open(s.Host.Clone(), s.Options)
+	process, err := ucx.Open(ports.Read(name, s.Host.Clone()), s.Options)
 	if err != nil {
-		return worker, fmt.Errorf("side %s: %w", name, err)
+		return nil, fmt.Errorf("side %s: %w", name, err)
+	}
+	worker, err := ucx.WorkerOf(process)
+	if err != nil {
+		return process, fmt.Errorf("side %s: %w", name, err)
 	}
 	for _, setting := range worker.Ignored {
 		if _, own := s.Options.Env[setting.Name]; own {
 			return nil, fmt.Errorf("side %s: %s %s", name, setting.Name, setting.Why)
 		}
 	}
-	return worker, nil
+	return process, nil
 }

@@ -74,6 +74,43 @@ func TestAssertionsWorkInsideAProperty(t *testing.T) {
 	})
 }
 
+func TestOutcomes(t *testing.T) {
+	routed := func() *wireuptest.Scenario {
+		return wireuptest.New(wireuptest.Cluster{Network: wireuptest.RoutedRoCE, Rails: 2})
+	}
+	outcomes := func(s *wireuptest.Scenario) (failures [3]string) {
+		r, spies := s.Lanes(), [3]spy{{TB: t}, {TB: t}, {TB: t}}
+		r.WantRDMA(&spies[0])
+		r.WantRails(&spies[1], 2)
+		r.WantCarried(&spies[2])
+		return [3]string{spies[0].failures, spies[1].failures, spies[2].failures}
+	}
+	assert.Equal(t, [3]string{}, outcomes(routed()))
+
+	oneDown := routed()
+	oneDown.B.PortDown("mlx5_0:1")
+	failures := outcomes(oneDown)
+	assert.Contains(t, failures[1], "want 2 rails, got 1")
+	assert.Empty(t, failures[0]+failures[2])
+
+	failures = outcomes(routed().Env("UCX_TLS=tcp"))
+	assert.Contains(t, failures[0], "want the data on RDMA")
+	assert.Empty(t, failures[2])
+
+	// UCX on A cannot see that B has no way back.
+	oneWay := routed()
+	oneWay.B.DeleteRoute("10.1.0.0/16", "rail1").DeleteRoute("10.0.0.0/8", "rail1")
+	failures = outcomes(oneWay)
+	assert.Contains(t, failures[2], "one-way-route: B mlx5_1:1")
+	assert.Empty(t, failures[0]+failures[1])
+
+	apart := oneRail().Env("UCX_TLS=rc")
+	apart.B.PKeys("mlx5_0:1", 0x8012)
+	for _, failure := range outcomes(apart) {
+		assert.Contains(t, failure, "different partitions")
+	}
+}
+
 func TestMistakesFailEvenWhereNoConnectionIsWanted(t *testing.T) {
 	for want, mistake := range map[string]func(*wireuptest.Scenario){
 		"no port mlx5_9:1 among [mlx5_0:1]": func(s *wireuptest.Scenario) { s.A.PortDown("mlx5_9:1") },

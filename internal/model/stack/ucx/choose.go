@@ -107,25 +107,7 @@ func (m *model) chooseTowards(c *stack.Choice, other *model, q stack.Question, h
 		return
 	}
 	c.Undecided = c.Undecided || len(endpoint.Unknown) > 0
-	pathOf := func(p wireup.Pair) stack.Path {
-		if other.worker == nil {
-			return stack.Path{Local: m.ifaces[p.Local.Index], Remote: other.ifaces[p.Entry]}
-		}
-		return stack.Path{Local: m.ifaces[p.Local.Index], Remote: other.ifaces[peer.Resources[p.Entry].Index]}
-	}
-	first := len(c.Lanes)
-	for _, l := range endpoint.Lanes {
-		data := slices.ContainsFunc(dataRoles, l.Roles.Has) || l.Roles.Has(wireup.RoleDevice)
-		c.Lanes = append(c.Lanes, stack.Lane{Path: pathOf(l.Pair), Data: data, Striped: l.Roles.Has(wireup.RoleRMABW)})
-	}
-	for _, role := range dataRoles {
-		if ranked := endpoint.Ranked(role); len(ranked) > 0 {
-			c.Lanes[first+ranked[0]].Lead = true
-		}
-	}
-	if endpoint.Auxiliary != nil {
-		c.Lanes = append(c.Lanes, stack.Lane{Path: pathOf(*endpoint.Auxiliary), Handshake: true})
-	}
+	c.Lanes = append(c.Lanes, LanesOf(m.Process, other.Process, endpoint)...)
 	total := endpoint.Rendezvous().AllLanes
 	if total == 0 && len(endpoint.Lanes) > 0 {
 		total = endpoint.Lanes[0].Bandwidth

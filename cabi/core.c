@@ -16,6 +16,7 @@ static int is_alive(void)
 
 const struct reachwire_core reachwire_core = {
     .is_alive = is_alive,
+    .has_collected = goHasCollected,
     .parse_address = goParseAddress,
     .pack_address = goPackAddress,
     .worker_entries = goWorkerEntries,
@@ -30,7 +31,6 @@ const struct reachwire_core reachwire_core = {
     .select_lanes = goSelectLanes,
     .export_facts = goExport,
     .match = goMatch,
-    .match_worker = goMatchWorker,
     .check_wire = goCheckWire,
     .corrupt = goCorrupt,
 };

@@ -10,12 +10,12 @@ typedef const uint8_t const_byte;
 typedef const reachwire_peer_t const_peer;
 typedef const reachwire_verdict_t const_verdict;
 
-typedef int match_t(reachwire_view_t, const_byte *, size_t, reachwire_opinion_t *, reachwire_rail_t *, size_t, char *, size_t);
-
 /* The front has checked the pointers, and has given each struct the size that this build knows. */
 struct reachwire_core {
     /* Plain C: 0 if the runtime was started by a process from which this one was forked. */
     int (*is_alive)(void);
+    /* 1 if garbage has been collected since it was last asked. */
+    int (*has_collected)(void);
     int (*parse_address)(const_byte *, size_t, reachwire_address_t *, char *, size_t);
     int (*pack_address)(reachwire_address_t *, uint8_t *, size_t, size_t *);
     int (*worker_entries)(const_byte *, size_t, reachwire_entry_t *, size_t, size_t *, char *, size_t);
@@ -30,7 +30,7 @@ struct reachwire_core {
     int (*verdict_text)(const_verdict *, char *, size_t, size_t *);
     int (*select_lanes)(reachwire_view_t, const_byte *, size_t, uint32_t, reachwire_endpoint_t *, char *, size_t);
     int (*export_facts)(reachwire_view_t, uint8_t *, size_t, size_t *);
-    match_t *match, *match_worker;
+    int (*match)(reachwire_view_t, int is_worker, const_byte *, size_t, reachwire_opinion_t *, reachwire_rail_t *, size_t, char *, size_t);
     int (*check_wire)(reachwire_view_t, uint32_t, const_char *, const_peer *, const_peer *, reachwire_opinion_t *, char *, size_t);
     int (*corrupt)(reachwire_damage_t *, uint32_t, reachwire_variant_t *, uint8_t *, size_t, size_t *, char *, size_t);
 };

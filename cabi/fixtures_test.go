@@ -17,6 +17,7 @@ import (
 func writeFixtures(folder string) error {
 	ib := hostgen.Cluster{Network: hostgen.InfiniBand, Rails: 2, GPUs: 2}
 	roce := hostgen.Cluster{Network: hostgen.RoutedRoCE, Rails: 2}
+	dgx := hostgen.Cluster{Shape: hostgen.DGXH100}
 	twoPartitions, noRoutes := ib.Host(0), roce.Host(0)
 	for i := range twoPartitions.Devices {
 		port := &twoPartitions.Devices[i].Ports[0]
@@ -28,7 +29,7 @@ func writeFixtures(folder string) error {
 	write := func(name string, data []byte, err error) {
 		failures = errors.Join(failures, err, os.WriteFile(filepath.Join(folder, name), data, 0o600))
 	}
-	for name, h := range map[string]*host.Host{"ib": ib.Host(0), "roce": roce.Host(0), "ib-two-partitions": twoPartitions, "roce-no-routes": noRoutes, "roce-peer": roce.Host(1)} {
+	for name, h := range map[string]*host.Host{"ib": ib.Host(0), "roce": roce.Host(0), "ib-two-partitions": twoPartitions, "roce-no-routes": noRoutes, "roce-peer": roce.Host(1), "dgx": dgx.Host(0), "dgx-peer": dgx.Host(1)} {
 		var snapshot bytes.Buffer
 		err := host.Encode(&snapshot, h)
 		write(name+".json", snapshot.Bytes(), err)

@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
+	"weak"
 
 	"github.com/reachwire/reachwire/cabi/internal/view"
 	"github.com/reachwire/reachwire/internal/errs"
@@ -26,6 +28,19 @@ func init() {
 	// A guest must not start a thread for each core of a large node, nor keep 4 MiB of garbage.
 	runtime.GOMAXPROCS(2)
 	debug.SetGCPercent(20)
+}
+
+// unused points weakly to an object that the next collection frees.
+var unused atomic.Pointer[weak.Pointer[[64]byte]]
+
+//export goHasCollected
+func goHasCollected() C.int {
+	if last := unused.Load(); last != nil && last.Value() != nil {
+		return 0
+	}
+	next := weak.Make(new([64]byte))
+	unused.Store(&next)
+	return 1
 }
 
 // A failure is an error that has its own status.

@@ -29,22 +29,16 @@ func goExport(handle C.reachwire_view_t, out *C.uint8_t, capacity C.size_t, leng
 }
 
 //export goMatch
-func goMatch(handle C.reachwire_view_t, peer *C.const_byte, length C.size_t, out *C.reachwire_opinion_t,
+func goMatch(handle C.reachwire_view_t, isWorker C.int, peer *C.const_byte, length C.size_t, out *C.reachwire_opinion_t,
 	rails *C.reachwire_rail_t, capacity C.size_t, message *C.char, size C.size_t,
 ) (status C.int) {
 	defer enter().leave(&status)
 	return giveOpinion(handle, out, unsafe.Slice(rails, capacity), textAt(message, size), func(facts *view.Facts) (view.Opinion, error) {
-		return facts.Match(borrow(unsafe.Pointer(peer), length, maxWorkerBytes))
-	})
-}
-
-//export goMatchWorker
-func goMatchWorker(handle C.reachwire_view_t, peer *C.const_byte, length C.size_t, out *C.reachwire_opinion_t,
-	rails *C.reachwire_rail_t, capacity C.size_t, message *C.char, size C.size_t,
-) (status C.int) {
-	defer enter().leave(&status)
-	return giveOpinion(handle, out, unsafe.Slice(rails, capacity), textAt(message, size), func(facts *view.Facts) (view.Opinion, error) {
-		return facts.MatchWorker(borrow(unsafe.Pointer(peer), length, maxWorkerBytes))
+		packed := borrow(unsafe.Pointer(peer), length, maxWorkerBytes)
+		if isWorker != 0 {
+			return facts.MatchWorker(packed)
+		}
+		return facts.Match(packed)
 	})
 }
 

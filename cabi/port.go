@@ -17,6 +17,11 @@ import (
 
 const notShown = -1
 
+var portRoles = map[ports.Role]C.uint8_t{
+	ports.Compute: C.REACHWIRE_PORT_COMPUTE, ports.Storage: C.REACHWIRE_PORT_STORAGE, ports.Management: C.REACHWIRE_PORT_MANAGEMENT,
+	ports.Internal: C.REACHWIRE_PORT_INTERNAL, ports.Unused: C.REACHWIRE_PORT_UNUSED,
+}
+
 // portOf describes an RDMA end, which may be known by its address alone.
 func portOf(end wire.End) C.reachwire_port_t {
 	out := C.reachwire_port_t{
@@ -38,5 +43,12 @@ func portOf(end wire.End) C.reachwire_port_t {
 		out.pkey_index = C.int32_t(port.PKeyIndex(end.PKey))
 	}
 	out.megabits, out.numa_node = C.uint32_t(math.Round(1000*port.Facts.Rate.Or(0))), C.int32_t(port.Adapter.PCI.NUMANode.Or(notShown))
+	out.role = portRoles[end.Host.Purpose(port).Role]
+	for _, gpu := range end.Host.GPUsNear(port) {
+		if address, shown := gpu.PCI.Address.Get(); shown && int(out.gpu_count) < len(out.gpus) {
+			writeText(out.gpus[out.gpu_count][:], address)
+			out.gpu_count++
+		}
+	}
 	return out
 }

@@ -308,7 +308,7 @@ typedef struct reachwire_port {
     uint32_t megabits;    /* a second */
     int32_t numa_node;
     uint32_t gpu_count;
-    char gpus[REACHWIRE_MAX_NEAR_GPUS][16]; /* the PCI addresses of the nearest, as cudaDeviceGetByPCIBusId takes them */
+    char gpus[REACHWIRE_MAX_NEAR_GPUS][16]; /* PCI addresses of those on its PCI switch, or else on its NUMA node */
 } reachwire_port_t;
 
 /* One transport on one local device. */
@@ -482,8 +482,8 @@ int reachwire_export(reachwire_view_t view, void *facts, size_t capacity, size_t
 /*
  * Answers as `reachwire check` does, or for REACHWIRE_STACK_VERBS as `check --wire-only`, about the peer that
  * exported `facts`. Bytes after their end are ignored. `message` gets the findings with their fixes.
- * `rails` gets the best `capacity` rails, best first; no port is in two. For verbs, the peer gets the same
- * rails in the same order. For UCX they are the ports of its lanes, so a yes over tcp or shared memory has none.
+ * `rails` gets the best `capacity` rails, best first. For verbs no port is in two, and the peer gets the
+ * same rails in the same order. For UCX they are the ports of its lanes, so a yes over tcp or shared memory has none.
  */
 int reachwire_match(reachwire_view_t view, const void *facts, size_t length, reachwire_opinion_t *opinion,
                     reachwire_rail_t *rails, size_t capacity, char *message, size_t message_size);

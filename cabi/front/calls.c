@@ -17,11 +17,21 @@
 #define MAX_STRUCT_SIZE 16384
 
 /* Calls the core once it has started, or gives the status that says why it cannot. */
-#define CORE(message, message_size, function, ...)                                      \
+#define QUICK_CORE(message, message_size, function, ...)                                \
     __extension__({                                                                     \
         int started = front_core ? REACHWIRE_OK : front_start(message, message_size);   \
         started ? started : front_core->function(__VA_ARGS__);                          \
     })
+
+/* The same for a call that may make garbage. Collecting it reads the core's largest tables. */
+#define CORE(...) shed_after_collection(QUICK_CORE(__VA_ARGS__))
+
+static int shed_after_collection(int status)
+{
+    if (front_core && front_core->has_collected())
+        front_shed();
+    return status;
+}
 
 /* AddressSanitizer does not see what Go touches, so it is shown each buffer, if the host has it. */
 extern void __asan_loadN(void *start, long size) __attribute__((weak));
@@ -189,8 +199,6 @@ int reachwire_open(const reachwire_config_t *config, reachwire_view_t *view, cha
         *view = 0;
     if (!status)
         status = CORE(message, message_size, open, &ours, view, message, message_size);
-    if (!status && ours.source == REACHWIRE_FROM_MACHINE)
-        front_shed();
     return end_message(status, message, message_size);
 }
 
@@ -202,8 +210,6 @@ int reachwire_refresh(reachwire_view_t view, const reachwire_config_t *config, c
     message = begin_message(message, message_size);
     if (!status)
         status = CORE(message, message_size, refresh, view, &ours, message, message_size);
-    if (!status && ours.source == REACHWIRE_FROM_MACHINE)
-        front_shed();
     return end_message(status, message, message_size);
 }
 
@@ -235,7 +241,7 @@ static inline int check(reachwire_view_t view, uint32_t iface, uint32_t scope, c
         return status;
     if (is_array(peers, count, sizeof *peers) && scope <= REACHWIRE_SCOPE_DEVICE) {
         show_peers(peers, count);
-        status = CORE(NULL, 0, check, view, iface, scope, or_null(peers, count), count, count ? verdicts : NULL);
+        status = QUICK_CORE(NULL, 0, check, view, iface, scope, or_null(peers, count), count, count ? verdicts : NULL);
     }
     if (status && count)
         memset(verdicts, 0, count * sizeof *verdicts);
@@ -283,14 +289,10 @@ int reachwire_select_lanes(reachwire_view_t view, const void *packed, size_t len
 
 int reachwire_export(reachwire_view_t view, void *facts, size_t capacity, size_t *length)
 {
-    int status;
-
     if (!length || !is_buffer(facts, capacity))
         return REACHWIRE_ERR_ARGUMENT;
     *length = 0;
-    if (!(status = CORE(NULL, 0, export_facts, view, capacity ? facts : NULL, capacity, length)))
-        front_shed();
-    return status;
+    return CORE(NULL, 0, export_facts, view, capacity ? facts : NULL, capacity, length);
 }
 
 static int match(int is_worker, reachwire_view_t view, const void *peer, size_t length, reachwire_opinion_t *opinion,
@@ -301,10 +303,9 @@ static int match(int is_worker, reachwire_view_t view, const void *peer, size_t 
 
     message = begin_message(message, message_size);
     if (is_sized(opinion, FIRST_OPINION)) {
-        if (is_buffer(peer, length) && is_array(rails, capacity, sizeof *rails) &&
-            (front_core || !(status = front_start(message, message_size))))
-            status = (is_worker ? front_core->match_worker : front_core->match)(
-                view, or_null(peer, length), length, &ours, capacity ? rails : NULL, capacity, message, message_size);
+        if (is_buffer(peer, length) && is_array(rails, capacity, sizeof *rails))
+            status = CORE(message, message_size, match, view, is_worker, or_null(peer, length), length, &ours,
+                          capacity ? rails : NULL, capacity, message, message_size);
         copy_out(status, opinion, &ours, sizeof ours);
     }
     return end_message(status, message, message_size);

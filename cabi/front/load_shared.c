@@ -32,8 +32,8 @@ static int unmap_tables(struct dl_phdr_info *object, size_t size, void *unused)
 }
 
 /*
- * The core's read-only segments hold code, relocations and tables, most of which only loading and reading the machine
- * need. They stay in the page cache, but a batch system would count them as resident once for every rank.
+ * The core's read-only segments hold code, relocations and tables, most of which only loading, reading the machine and
+ * collecting garbage need. They stay in the page cache, but a batch system would count them as resident once for every rank.
  */
 void front_shed(void) { dl_iterate_phdr(unmap_tables, NULL); }
 

@@ -3,7 +3,7 @@
 
 static char message[2048], facts[4096];
 static reachwire_opinion_t opinion = {.size = sizeof opinion};
-static reachwire_rail_t rails[4];
+static reachwire_rail_t rails[16];
 
 static reachwire_view_t open_for(uint32_t stack, const char *path)
 {
@@ -56,6 +56,23 @@ static void peers_get_the_same_rails(void)
     EXPECT(opinion.rail_count == 1 && !memcmp(rails, from_a, sizeof *rails) && !*rails[1].local.adapter);
     match(a, a, COUNT(rails));
     EXPECT(opinion.answer == REACHWIRE_YES && opinion.rail_count == 2);
+}
+
+static void compute_rails_come_with_their_gpus(void)
+{
+    const reachwire_view_t own = open_for(REACHWIRE_STACK_VERBS, "dgx.json");
+    reachwire_iface_t info = {.size = sizeof info};
+    unsigned roles = 0;
+
+    match(own, open_for(REACHWIRE_STACK_VERBS, "dgx-peer.json"), COUNT(rails));
+    EXPECT(opinion.rail_count == 8);
+    for (size_t i = 0; i < 8; i++) {
+        EXPECT(rails[i].local.role == REACHWIRE_PORT_COMPUTE && rails[i].local.gpu_count == 1 && rails[i].remote.gpu_count == 1);
+        EXPECT(strncmp(rails[i].local.gpus[0], "0000:", 5) == 0 && strcmp(rails[i].local.gpus[0], rails[(i + 1) % 8].local.gpus[0]) != 0);
+    }
+    for (uint32_t iface = 0; reachwire_get_iface(own, iface, &info) == REACHWIRE_OK; iface++)
+        roles |= 1u << info.port.role;
+    EXPECT(roles == (1 << REACHWIRE_PORT_COMPUTE | 1 << REACHWIRE_PORT_STORAGE | 1 << REACHWIRE_PORT_MANAGEMENT));
 }
 
 static void a_no_and_an_unknown_have_a_cause(void)
@@ -148,7 +165,7 @@ int main(int argc, char **argv)
 {
     static const test_case_t cases[] = {
         CASE(ports_are_described), CASE(peers_get_the_same_rails), CASE(a_no_and_an_unknown_have_a_cause), CASE(from_a_worker_address),
-        CASE(from_two_device_addresses), CASE(mistakes), CASE(unseen_devices_leave_lanes_unknown),
+        CASE(from_two_device_addresses), CASE(mistakes), CASE(compute_rails_come_with_their_gpus), CASE(unseen_devices_leave_lanes_unknown),
     };
 
     (void)argc;

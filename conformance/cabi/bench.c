@@ -65,13 +65,34 @@ static void make_peers(const card_t *own)
     }
 }
 
+/* As a job does with each of its peers. */
+static void match_itself(void)
+{
+    static char facts[1 << 14];
+    reachwire_opinion_t opinion = {.size = sizeof opinion};
+    size_t length;
+
+    EXPECT_OK(reachwire_export(view, facts, sizeof facts, &length));
+    EXPECT_OK(reachwire_match(view, facts, length, &opinion, NULL, 0, NULL, 0));
+    EXPECT(opinion.answer == REACHWIRE_YES);
+}
+
+/* Views of fields, and of the machine. */
+static void open_views(void)
+{
+    churn();
+    for (int i = 0; i < 3; i++)
+        EXPECT_OK(reachwire_close(open_view((reachwire_config_t){.size = sizeof(reachwire_config_t)})));
+    churn();
+}
+
 /* The most that is resident while calls keep making garbage. */
-static long resident_under_load(void)
+static long resident_under(void (*load)(void))
 {
     long most = 0;
 
     for (int i = 0; i < 10; i++) {
-        churn();
+        load();
         long resident = process_status("VmRSS:");
         most = resident > most ? resident : most;
     }
@@ -110,6 +131,7 @@ int main(void)
     for (size_t i = 0; i < COUNT(timed); i++)
         printf("%s %.2f\n", timed[i].name, best[i]);
     printf("resident %ld\n", process_status("VmRSS:") - before);
-    printf("loaded %ld\n", resident_under_load() - before);
+    printf("matching %ld\n", resident_under(match_itself) - before);
+    printf("loaded %ld\n", resident_under(open_views) - before);
     return 0;
 }

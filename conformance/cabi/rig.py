@@ -113,7 +113,8 @@ def time_calls(library: Path, scratch: Path) -> None:
     overhead = roce["single"] / roce["empty"]
     met.append(overhead <= 2)
     targets.show("that, against an empty call", roce["single"], roce["empty"], overhead, "<= 2x", met[-1])
-    for what, key in (("resident, after those calls", "resident"), ("resident, opening non-stop", "loaded")):
+    for what, key in (("resident, after those calls", "resident"), ("resident, matching peers", "matching"),
+                      ("resident, opening non-stop", "loaded")):
         added = max(ib[key], roce[key]) / 1024
         met.append(added <= MAX_RESIDENT_MIB)
         print(f"{what:28}{added:6.1f} MiB{f'<= {MAX_RESIDENT_MIB} MiB':>28}  " + ("met" if met[-1] else "missed"))

@@ -45,7 +45,7 @@ func (f *Facts) Select(packed []byte, mode wireup.ErrorMode) (Choice, error) {
 		return Choice{}, err
 	}
 	endpoint, err := f.worker.Select(peer, wireup.Request{ErrorMode: mode})
-	if err != nil && !errors.As(err, new(*wireup.UnreachableError)) {
+	if err != nil && !errors.As(err, new(*wireup.UnreachableError)) && !errors.As(err, new(*wireup.FatalError)) {
 		return Choice{}, err
 	}
 	certainty := f.worker.Certainty(nil, peer, endpoint, err)

@@ -3,6 +3,7 @@ package view
 import (
 	"bytes"
 	"cmp"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -36,6 +37,7 @@ func (f *Facts) publish(options wireup.Options) (*published, error) {
 		return nil, err
 	}
 	side, err := f.sideOf(packed, func(name string) string { return cmp.Or(name, unnamed) })
+	debug.FreeOSMemory() // The compressor took a megabyte, and is not needed again.
 	return &published{packed, side}, err
 }
 
@@ -123,7 +125,7 @@ func opinionOf(report *pair.Report, a, b *stack.Process) Opinion {
 		sentence := string(finding.Code) + " (" + finding.Subject + "): " + finding.Message
 		if finding.Severity != fabric.Info {
 			sentences = append(sentences, sentence+". Fix: "+strings.Join(strings.Fields(finding.Fix), " "))
-		} else if finding.Code == fabric.Assumption {
+		} else if finding.Code == fabric.Assumption && report.Verdict == reach.Reachable {
 			sentences = append(sentences, sentence)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/reach"
 )
@@ -12,7 +13,8 @@ import (
 // A Rail is a pair of RDMA ends that can carry data.
 type Rail struct{ Local, Remote wire.End }
 
-// Rails returns the ends of the data lanes that a process would have to its peer and that the wire carries, best first.
+// Rails returns the ends of the data lanes that a process would have to its peer and that the wire carries.
+// Compute ports come first, and then the faster ones.
 func Rails(p, peer *Process) (rails []Rail) {
 	q := Question{RDMA: true}
 	p, peer = p.Meet(peer, q)
@@ -24,8 +26,19 @@ func Rails(p, peer *Process) (rails []Rail) {
 			rails = append(rails, rail)
 		}
 	}
-	slices.SortStableFunc(rails, func(x, y Rail) int { return cmp.Or(cmp.Compare(y.rate(), x.rate()), cmp.Compare(y.MTU(), x.MTU())) })
+	slices.SortStableFunc(rails, func(x, y Rail) int {
+		return cmp.Or(y.computeEnds()-x.computeEnds(), cmp.Compare(y.rate(), x.rate()), cmp.Compare(y.MTU(), x.MTU()))
+	})
 	return rails
+}
+
+func (r Rail) computeEnds() (count int) {
+	for _, end := range []wire.End{r.Local, r.Remote} {
+		if end.Port != nil && end.Host.Purpose(end.Port).Role == ports.Compute {
+			count++
+		}
+	}
+	return count
 }
 
 // rate is that of the slower end.

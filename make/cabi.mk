@@ -25,12 +25,12 @@ ifeq ($(shell uname -s),Linux)
 BUILDS += libreachwire
 endif
 BENCHES += bench-cabi bench-guard
-CONFORMANCE += conformance-cabi conformance-guard
+CONFORMANCE += conformance-cabi conformance-guard conformance-guard-softroce
 CONFORMANCE_SHORT += conformance-cabi conformance-guard-short
 FUZZERS += fuzz-cabi
 
 .PHONY: libreachwire install install-lib bench-cabi conformance-cabi fuzz-cabi cabi-always
-.PHONY: bench-guard conformance-guard conformance-guard-short
+.PHONY: bench-guard conformance-guard conformance-guard-short conformance-guard-softroce
 
 libreachwire: $(CABI_SHARED) $(CABI_CORE) $(CABI_GUARD) $(BUILD)/libreachwire.a
 
@@ -109,6 +109,9 @@ conformance-guard: libreachwire $(BUILD)/reachwire
 conformance-guard-short: export SEED ?= 2
 conformance-guard-short: libreachwire $(BUILD)/reachwire
 	$(GUARD_TEST) -short -damaged 4000
+
+conformance-guard-softroce: libreachwire $(BUILD)/reachwire
+	conformance/guard/softroce $(BUILD)
 
 bench-guard: libreachwire $(BUILD)/reachwire
 	$(GUARD_TEST) -run '^$$' -bench . -benchtime 1x

@@ -8,7 +8,8 @@ homepage: https://github.com/reachwire/reachwire
 license: Apache-2.0
 description: |
   Tell whether hosts can reach each other over UCX, before a job runs
-  The reachwire command, and the C library libreachwire with its header.
+  The reachwire command, the C library libreachwire with its header, and the
+  guard for unmodified UCX programs.
 overrides:
   deb:
     depends: ["libc6 (>= 2.34)"]

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -43,6 +44,9 @@ func goPackages(t *testing.T) map[string]goPackage {
 	return packages
 }
 
+// forOurselves matches what only our own packages can use, since its type is internal.
+var forOurselves = regexp.MustCompile(`\b(stack|cause|wire)\.[A-Z]`)
+
 func goAPI(t *testing.T, packages map[string]goPackage) (lines []string) {
 	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(packages[path].export) })
 	for path, listed := range packages {
@@ -55,7 +59,9 @@ func goAPI(t *testing.T, packages map[string]goPackage) (lines []string) {
 		for _, name := range pkg.Scope().Names() {
 			if ast.IsExported(name) {
 				for _, line := range describe(pkg.Scope().Lookup(name)) {
-					lines = append(lines, "go "+short+" "+line)
+					if !forOurselves.MatchString(line) {
+						lines = append(lines, "go "+short+" "+line)
+					}
 				}
 			}
 		}
@@ -69,7 +75,8 @@ func describe(object types.Object) []string {
 	typeOf = func(t types.Type) string {
 		signature, ok := t.(*types.Signature)
 		if !ok {
-			return types.TypeString(t, (*types.Package).Name)
+			// Package wireup publishes Port and Doubt as aliases.
+			return strings.ReplaceAll(types.TypeString(t, (*types.Package).Name), "ports.", "wireup.")
 		}
 		list := func(tuple *types.Tuple) string {
 			var names []string
@@ -84,7 +91,7 @@ func describe(object types.Object) []string {
 	if constant, ok := object.(*types.Const); ok {
 		return []string{fmt.Sprintf("%s %s = %s", name, typeOf(object.Type()), constant.Val())}
 	}
-	named, isNamed := object.Type().(*types.Named)
+	named, isNamed := types.Unalias(object.Type()).(*types.Named)
 	if _, isType := object.(*types.TypeName); !isType || !isNamed {
 		return []string{name + " " + typeOf(types.Unalias(object.Type()))}
 	}

@@ -1,5 +1,7 @@
 """Records corpora: generated hosts and settings go to NCCL, and its answers go to gzipped JSON lines."""
+import contextlib
 import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
@@ -8,7 +10,7 @@ from lab import gen_gpus, gen_pairs
 from lab.host import Env, Json
 from lab.record import Group, write
 
-from . import machines, run
+from . import build, machines, run
 
 
 def port_settings(r: Random, host: Json) -> dict[str, list[str]]:
@@ -49,6 +51,16 @@ def compute_ports(host: Json) -> Env:
     return {"NCCL_IB_HCA": "=" + ",".join(names)}
 
 
+@contextlib.contextmanager
+def left_out_on_crash(group: Group, release: str, env: Env) -> Iterator[None]:
+    try:
+        yield
+    except run.Crashed as crash:
+        if release == build.RELEASES[0]:
+            raise
+        print(f"{group.name}: left out, since NCCL {release} crashed with {env}:\n{crash}", file=sys.stderr)
+
+
 def ports(r: Random, group: Group, release: str) -> Iterator[Json]:
     vendor = group.number % 2 == 0
     pair = machines.hosts(r, group.name, group.number // 2) if vendor else gen_pairs.hosts(r, group.name)
@@ -56,7 +68,8 @@ def ports(r: Random, group: Group, release: str) -> Iterator[Json]:
     with run.Machine(host) as machine:
         case = {"host": group.remember(machine)}
         for env in [{}] + [some_of(r, port_settings(r, host), 3) for _ in range(4)]:
-            yield {**case, "env": env, **run.ports(machine, release, env)}
+            with left_out_on_crash(group, release, env):
+                yield {**case, "env": env, **run.ports(machine, release, env)}
 
 
 def gpu_hosts(r: Random, name: str) -> tuple[Json, Json, list[str]]:
@@ -76,7 +89,8 @@ def jobs(r: Random, group: Group, release: str) -> Iterator[Json]:
         named = compute_ports(a)
         for env in ({}, named | some_of(r, JOB_SETTINGS, 2) if group.number >= 2 * len(machines.SHAPES) else named,
                     some_of(r, JOB_SETTINGS | port_settings(r, a), 3)):
-            yield {**case, "env": env, **run.job(first, second, release, env, env)}
+            with left_out_on_crash(group, release, env):
+                yield {**case, "env": env, **run.job(first, second, release, env, env)}
 
 
 CORPORA = {"ports": ports, "jobs": jobs}

@@ -23,6 +23,10 @@ LAB_SETTINGS = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": os.environ.get("NCCLL
                 "NCCL_WORK_FIFO_BYTES": "65536"}
 
 
+class Crashed(Exception):
+    """The probe died. Early releases do on some settings and on unlike hosts; so does any that lacks a fake."""
+
+
 def add_bus(sysfs: Path, function: Path) -> None:
     """NCCL finds a PCI function by way of its bus."""
     bus = function.parent / "pci_bus" / function.name.rsplit(":", 1)[0]
@@ -102,7 +106,10 @@ def listed_ports(log: str) -> list[str]:
 
 def ports(machine: Machine, release: str, env: Env) -> Json:
     """Each port that NCCL lists, as it connects it to itself."""
-    log = shown(machine.start(release, env, "ports").communicate()[0])
+    probe = machine.start(release, env, "ports")
+    log = shown(probe.communicate()[0])
+    if probe.returncode not in (0, 1):
+        raise Crashed(log[-2000:])
     first: dict[str, Json] = {}
     for qp in queue_pairs(log).values():
         first.setdefault(qp["device"], qp).pop("peer", None)
@@ -133,7 +140,7 @@ def converse(probes: list[subprocess.Popen]) -> tuple[list[dict[str, str]], str 
                 if line and line.startswith("step "):
                     statuses.append(line.split()[2])
                 elif line is None and f"step {step} " not in logs[side][step]:
-                    raise RuntimeError(f"the probe died during {step}:\n{logs[side][step][-2000:]}")
+                    raise Crashed(logs[side][step][-2000:])
                 # After an error in one rank the others wait for ever.
                 if step != "bootstrap" and (set(statuses) - {"0"} or FATAL.search(line or "")):
                     return logs, step

@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/internal/group"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // A Part is one of the three checks.
@@ -111,16 +113,16 @@ func (s *survey) addEvidence() {
 	s.report.Referenced = sortedSet(referenced)
 	seen := map[string]bool{}
 	for _, g := range s.groups {
-		group := NodeGroup{Pool: g.machine.Pool, Shape: g.shape.Name, Verified: g.verified, Nodes: g.nodes, NICs: []NIC{}}
+		listed := NodeGroup{Pool: g.machine.Pool, Shape: g.shape.Name, Verified: g.verified, Nodes: g.nodes, NICs: []NIC{}}
 		for _, n := range g.nics {
-			group.NICs = append(group.NICs, NIC{n.slot, n.network})
+			listed.NICs = append(listed.NICs, NIC{n.slot, n.network})
 		}
 		for _, name := range s.observed(g) {
 			if !seen[name] {
 				seen[name], s.report.Observed = true, append(s.report.Observed, name)
 			}
 		}
-		s.report.Groups = append(s.report.Groups, group)
+		s.report.Groups = append(s.report.Groups, listed)
 		s.report.GPUNodes += len(g.nodes)
 		if g.verified {
 			s.report.NodesVerified += len(g.nodes)
@@ -145,16 +147,16 @@ func (s *survey) stateLimits() {
 func (s *survey) conclude() {
 	r := &s.report
 	fabric.SortBySeverity(r.Findings)
-	faults := len(filter(r.Findings, func(f fabric.Finding) bool { return f.Severity == fabric.Error }))
-	tally := count(r.NetworksVerified, "network")
+	faults := len(group.Where(r.Findings, func(f fabric.Finding) bool { return f.Severity == fabric.Error }))
+	tally := words.Count(r.NetworksVerified, "network")
 	if s.options.runs(Slots) {
-		tally = fmt.Sprintf("%d of %s and %s", r.NodesVerified, count(r.GPUNodes, "GPU node"), tally)
+		tally = fmt.Sprintf("%d of %s and %s", r.NodesVerified, words.Count(r.GPUNodes, "GPU node"), tally)
 	}
 	switch {
 	case r.has(fabric.GKEBlocked):
 		r.Status, r.Summary = Blocked, "a node's annotation is malformed"
 	case faults > 0:
-		r.Status, r.Summary = Unusable, fmt.Sprintf("%s; %s verified", count(faults, "fault"), tally)
+		r.Status, r.Summary = Unusable, fmt.Sprintf("%s; %s verified", words.Count(faults, "fault"), tally)
 	case s.options.runs(Slots) && r.NodesVerified == 0 && s.hasFabricNodes():
 		r.Status, r.Summary = Blocked, "no GPU node could be verified"
 		r.add(fabric.Error, fabric.GKEBlocked, "cluster", "There are GPU nodes, but the NICs of none of them could be verified.", "Supply what the other findings ask for, and run the check again.")
@@ -162,7 +164,7 @@ func (s *survey) conclude() {
 	default:
 		r.Status, r.Summary = Usable, tally+" verified"
 		if !s.options.runs(Slots) && !s.options.runs(Networks) {
-			r.Summary = count(len(r.Referenced), "network name") + " verified"
+			r.Summary = words.Count(len(r.Referenced), "network name") + " verified"
 		}
 		if r.has(fabric.GKEUnverified) {
 			r.Summary += ", with gaps"

@@ -3,6 +3,8 @@ package gke
 import (
 	"cmp"
 	"slices"
+
+	"github.com/reachwire/reachwire/internal/group"
 )
 
 // A demand is a pod's networks, set against the cluster.
@@ -13,7 +15,7 @@ type demand struct {
 	// shape is that of the nodes that the pod is meant for, or nil if nothing tells.
 	shape *Shape
 	// groups are those nodes, with the best match first.
-	groups []*group
+	groups []*nodeGroup
 	// gpu are the entries for GPU NICs, and gpuNames their networks.
 	gpu      []podInterface
 	gpuNames []string
@@ -45,7 +47,7 @@ func (s *survey) newDemand(p *pod) *demand {
 	}
 	d.namedTwice, d.interfacesTwice = repeated(d.names), repeated(interfaceNames)
 	d.names = sortedSet(d.names)
-	d.missing = filter(d.names, func(name string) bool { return !s.exists(name) })
+	d.missing = group.Where(d.names, func(name string) bool { return !s.exists(name) })
 	s.aim(d)
 	if d.shape != nil {
 		d.gpu = s.gpuInterfaces(p, d.shape)
@@ -61,7 +63,7 @@ func (s *survey) newDemand(p *pod) *demand {
 
 func (s *survey) gpuInterfaces(p *pod, shape *Shape) []podInterface {
 	// On a spare interface, only the mode can show that a network is for a GPU NIC.
-	entries := filter(p.extras(), func(entry podInterface) bool {
+	entries := group.Where(p.extras(), func(entry podInterface) bool {
 		return !shape.isSpare(entry.Name) || s.modeOf(entry.Network) == shape.Mode || len(p.extras()) == shape.NICs
 	})
 	return servers(s, shape, entries, func(entry podInterface) (string, bool) { return entry.Network, shape.isSpare(entry.Name) })
@@ -69,7 +71,7 @@ func (s *survey) gpuInterfaces(p *pod, shape *Shape) []podInterface {
 
 // A match says how well a pod suits a group of nodes.
 type match struct {
-	*group
+	*nodeGroup
 	shared, misfit int
 }
 
@@ -87,11 +89,11 @@ func (s *survey) aim(d *demand) {
 		}
 	}
 	d.shape = cmp.Or(d.shape, s.expected)
-	matches = filter(matches, func(m match) bool { return m.shape == d.shape })
+	matches = group.Where(matches, func(m match) bool { return m.shape == d.shape })
 	for _, m := range matches {
 		// A pool with none of the pod's networks is another fabric, if some pool has them.
 		if m.shared > 0 || matches[0].shared == 0 || len(m.attached) == 0 {
-			d.groups = append(d.groups, m.group)
+			d.groups = append(d.groups, m.nodeGroup)
 		}
 	}
 }
@@ -102,8 +104,8 @@ func (s *survey) fitsSomeShape(p *pod) bool {
 
 // misfit counts the ways in which a pod's interfaces differ from those usual on a shape.
 func (s *survey) misfit(p *pod, shape *Shape) int {
-	usual := filter(p.extras(), func(entry podInterface) bool { return !shape.isSpare(entry.Name) && !s.isOrdinary(entry.Network) })
-	otherMode := filter(usual, func(entry podInterface) bool { return s.hasOtherMode(entry.Network, shape) })
+	usual := group.Where(p.extras(), func(entry podInterface) bool { return !shape.isSpare(entry.Name) && !s.isOrdinary(entry.Network) })
+	otherMode := group.Where(usual, func(entry podInterface) bool { return s.hasOtherMode(entry.Network, shape) })
 	return max(len(usual)-shape.NICs, shape.NICs-len(usual)) + len(otherMode)
 }
 
@@ -113,7 +115,7 @@ func (s *survey) rank(d *demand) []match {
 	var matches []match
 	for _, g := range s.groups {
 		if admits(d.selector.Pool, g.machine.Pool) && admits(d.selector.InstanceType, g.machine.InstanceType) && admits(d.selector.Accelerator, g.machine.Accelerator) {
-			shared := filter(g.attached, func(name string) bool { return slices.Contains(d.names, name) && s.couldServe(name, g.shape) })
+			shared := group.Where(g.attached, func(name string) bool { return slices.Contains(d.names, name) && s.couldServe(name, g.shape) })
 			matches = append(matches, match{g, len(shared), s.misfit(d.pod, g.shape)})
 		}
 	}

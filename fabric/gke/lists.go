@@ -6,22 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
 )
 
-func filter[T any](values []T, keep func(T) bool) []T {
-	var kept []T
-	for _, value := range values {
-		if keep(value) {
-			kept = append(kept, value)
-		}
-	}
-	return kept
-}
-
 // without returns the values that are not among others.
 func without[T comparable](values, others []T) []T {
-	return filter(values, func(value T) bool { return !slices.Contains(others, value) })
+	return group.Where(values, func(value T) bool { return !slices.Contains(others, value) })
 }
 
 // repeated returns, once each, the values that appear more than once.
@@ -42,8 +33,6 @@ func sortedSet(names []string) []string {
 	slices.SortFunc(set, hostlist.Compare)
 	return slices.Compact(set)
 }
-
-func firstError(errs ...error) error { return cmp.Or(errs...) }
 
 // How many names a subject and a message spell out.
 const (
@@ -66,13 +55,6 @@ func some[T ~string](names []T, most int) string {
 }
 
 func list[T ~string](names []T) string { return some(names, messageNames) }
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
 
 // shellWord keeps a name from the cluster out of a command unless it is harmless there.
 func shellWord(name, otherwise string) string {

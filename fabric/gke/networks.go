@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
 )
 
@@ -86,7 +87,7 @@ func (s *survey) checkNetworks() {
 func (s *survey) scope() map[string]*Shape {
 	scope := map[string]*Shape{}
 	include := func(names []string, shape *Shape) {
-		for _, name := range filter(names, s.exists) {
+		for _, name := range group.Where(names, s.exists) {
 			if shape != nil && s.hasOtherMode(name, shape) {
 				scope[name] = shape
 			} else if scope[name] == nil {
@@ -111,28 +112,28 @@ func (s *survey) scope() map[string]*Shape {
 			include(s.unoffered(g.shape), nil)
 		}
 	}
-	if e := s.expected; e != nil && !slices.ContainsFunc(s.groups, func(g *group) bool { return g.shape == e }) {
+	if e := s.expected; e != nil && !slices.ContainsFunc(s.groups, func(g *nodeGroup) bool { return g.shape == e }) {
 		include(s.unoffered(e), nil)
 		// Where a shape has no spare interface, no Device network of its cluster has another mode on purpose.
 		if e.FirstInterface == 1 && len(s.candidates(e)) < e.NICs {
-			include(filter(s.devices, func(name string) bool { return !s.onNodes[name] }), e)
+			include(group.Where(s.devices, func(name string) bool { return !s.onNodes[name] }), e)
 		}
 	}
 	return scope
 }
 
 func (s *survey) candidates(shape *Shape) []string {
-	return filter(s.devices, func(name string) bool { return s.couldServe(name, shape) })
+	return group.Where(s.devices, func(name string) bool { return s.couldServe(name, shape) })
 }
 
 // uncovered counts a group's GPU NICs for which the cluster cannot have a Network.
-func (s *survey) uncovered(g *group) int {
+func (s *survey) uncovered(g *nodeGroup) int {
 	own := without(g.seated, g.intruders)
-	gone := len(filter(networksOf(own), func(name string) bool { return !s.exists(name) }))
+	gone := len(group.Where(networksOf(own), func(name string) bool { return !s.exists(name) }))
 	if len(g.unnamed()) == 0 {
 		return gone
 	}
-	elsewhere := filter(s.devices, func(name string) bool {
+	elsewhere := group.Where(s.devices, func(name string) bool {
 		return !slices.Contains(g.attached, name) && (s.couldServe(name, g.shape) || !s.onNodes[name] && g.shape.FirstInterface == 1)
 	})
 	return gone + max(len(g.unnamed())-len(elsewhere), 0)
@@ -142,7 +143,7 @@ func (s *survey) uncovered(g *group) int {
 func (s *survey) shortage(scope map[string]*Shape) string {
 	reported := func(d *demand) bool { return s.options.runs(Names) && len(d.missing) > 0 }
 	var shapes []*Shape
-	for _, g := range filter(s.groups, func(g *group) bool { return !slices.ContainsFunc(g.demands, reported) }) {
+	for _, g := range group.Where(s.groups, func(g *nodeGroup) bool { return !slices.ContainsFunc(g.demands, reported) }) {
 		if n := s.uncovered(g); n > 0 {
 			return fmt.Sprintf("%d of the %d GPU NICs of node %s (%s) have no Network.", n, g.shape.NICs, g.nodes[0], g.shape.Name)
 		}
@@ -154,7 +155,7 @@ func (s *survey) shortage(scope map[string]*Shape) string {
 		shapes = append(shapes, s.expected)
 	}
 	for _, shape := range shapes {
-		have := filter(s.devices, func(name string) bool { return s.couldServe(name, shape) || scope[name] != nil })
+		have := group.Where(s.devices, func(name string) bool { return s.couldServe(name, shape) || scope[name] != nil })
 		if len(have) < shape.NICs {
 			return fmt.Sprintf("%s needs %d Device networks in %s mode, and the cluster has %d (%s).", shape.Name, shape.NICs, shape.Mode, len(have), list(have))
 		}

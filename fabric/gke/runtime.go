@@ -1,6 +1,7 @@
 package gke
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/kube"
 )
 
@@ -72,7 +74,7 @@ type pod struct {
 
 // extras returns the interfaces other than that of the default network.
 func (p *pod) extras() []podInterface {
-	return filter(p.interfaces, func(i podInterface) bool { return !isDefault(i.Network) })
+	return group.Where(p.interfaces, func(i podInterface) bool { return !isDefault(i.Network) })
 }
 
 // Read adds the pods of any manifests in JSON or YAML: it searches every
@@ -125,7 +127,7 @@ func refusePlaceholder(text string) error {
 // interfacesOf returns the entries of the interfaces annotation, if there is one.
 func interfacesOf(annotations any) ([]podInterface, error) {
 	if text, ok := annotations.(string); ok {
-		return nil, firstError(refusePlaceholder(text), fmt.Errorf("is the text %.40q, not a mapping", text))
+		return nil, cmp.Or(refusePlaceholder(text), fmt.Errorf("is the text %.40q, not a mapping", text))
 	}
 	values, ok := annotations.(map[string]any)
 	if !ok && annotations != nil {
@@ -143,7 +145,7 @@ func interfacesOf(annotations any) ([]podInterface, error) {
 		return nil, fmt.Errorf("%s must be a string that holds a JSON list; quote it", interfacesKey)
 	}
 	list, err := decodeList[podInterface](interfacesKey, text)
-	if err = firstError(refusePlaceholder(text), err); err != nil {
+	if err = cmp.Or(refusePlaceholder(text), err); err != nil {
 		return nil, err
 	}
 	for i, entry := range list {

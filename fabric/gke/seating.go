@@ -1,6 +1,10 @@
 package gke
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/reachwire/reachwire/internal/group"
+)
 
 // A seating says which networks have a node's GPU NICs.
 type seating struct {
@@ -21,24 +25,24 @@ type seating struct {
 // working counts the GPU NIC slots that hold, or may hold, a GPU network.
 func (st *seating) working() int { return len(st.seated) - len(st.intruders) }
 
-func (g *group) hasNICs() bool { return g.gap == "" && g.malformed == "" }
+func (g *nodeGroup) hasNICs() bool { return g.gap == "" && g.malformed == "" }
 
-func (g *group) isDisplaced() bool {
+func (g *nodeGroup) isDisplaced() bool {
 	return g.hasNICs() && (g.working() < g.shape.NICs || len(g.outside) > 0)
 }
 
 // gpuNICs returns the NICs that are meant for GPU networks, with any pushed out of their slots last.
-func (g *group) gpuNICs() []nic {
+func (g *nodeGroup) gpuNICs() []nic {
 	pushed := min(len(g.outside), max(g.shape.NICs-g.working(), 0))
 	return slices.Concat(without(g.seated, g.intruders), g.outside[:pushed])
 }
 
 // unnamed returns the seated NICs for which the node names no network.
-func (g *group) unnamed() []nic {
-	return filter(without(g.seated, g.intruders), func(n nic) bool { return n.network == "" })
+func (g *nodeGroup) unnamed() []nic {
+	return group.Where(without(g.seated, g.intruders), func(n nic) bool { return n.network == "" })
 }
 
-func (s *survey) seat(g *group) seating {
+func (s *survey) seat(g *nodeGroup) seating {
 	var st seating
 	if !g.hasNICs() {
 		return st
@@ -55,10 +59,10 @@ func (s *survey) seat(g *group) seating {
 	} else {
 		st.seatByMode(s, g, claimed)
 	}
-	st.intruders = filter(st.seated, func(n nic) bool {
+	st.intruders = group.Where(st.seated, func(n nic) bool {
 		return s.isOrdinary(n.network) || (n.network != "" && st.wanted != nil && !slices.Contains(st.wanted, n.network))
 	})
-	pushed := filter(st.outside, func(n nic) bool {
+	pushed := group.Where(st.outside, func(n nic) bool {
 		return !s.isOrdinary(n.network) && (st.wanted == nil || len(without(st.wanted, networksOf(st.seated))) > 0)
 	})
 	if len(st.intruders) == 0 && len(pushed) > len(st.emptySlots) {
@@ -68,7 +72,7 @@ func (s *survey) seat(g *group) seating {
 	return st
 }
 
-func (st *seating) seatBySlot(g *group) {
+func (st *seating) seatBySlot(g *nodeGroup) {
 	for _, slot := range g.shape.Slots {
 		if i := slices.IndexFunc(g.nics, func(n nic) bool { return n.slot == slot }); i >= 0 {
 			st.seated = append(st.seated, g.nics[i])
@@ -82,7 +86,7 @@ func (st *seating) seatBySlot(g *group) {
 }
 
 // seatByMode needs an interface's name only to choose between NICs that the modes leave in doubt.
-func (st *seating) seatByMode(s *survey, g *group, claimed []string) {
+func (st *seating) seatByMode(s *survey, g *nodeGroup, claimed []string) {
 	isSpare := func(n nic) bool {
 		if n.network != "" && len(claimed) > 0 && len(without(claimed, g.attached)) == 0 {
 			return !slices.Contains(claimed, n.network)

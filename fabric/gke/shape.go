@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/reachwire/reachwire/internal/opener"
 )
 
 // A DeviceMode is how a GKENetworkParamSet hands its NIC to a pod.
@@ -134,7 +136,7 @@ func (s Shapes) Override(input io.Reader, name string) (Shapes, error) {
 }
 
 func readShapeEntries(input io.Reader) ([]shapeEntry, error) {
-	text, err := io.ReadAll(io.LimitReader(input, maxShapeFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(opener.Open(input), maxShapeFileBytes+1))
 	if err != nil {
 		return nil, err
 	}

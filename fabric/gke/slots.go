@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/internal/group"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // A complaint is a finding about nodes, less their names, so that nodes with the same one share it.
@@ -41,7 +43,7 @@ func (s *survey) checkSlots() {
 	}
 	for _, c := range order {
 		names := sortedSet(nodes[c])
-		where := fmt.Sprintf("Pool %s (%s), %s: %s.", cmp.Or(c.pool, "unknown"), c.shape, count(len(names), "node"), some(names, messageNodes))
+		where := fmt.Sprintf("Pool %s (%s), %s: %s.", cmp.Or(c.pool, "unknown"), c.shape, words.Count(len(names), "node"), some(names, messageNodes))
 		s.report.add(c.severity, c.code, some(names, subjectNames), c.message+"\n"+where, c.fix)
 	}
 	s.reportUnjudged()
@@ -53,7 +55,7 @@ func (s *survey) reportUnjudged() {
 	}
 	const fix = "Run the check again when the pool has a node."
 	switch {
-	case s.expected != nil && !slices.ContainsFunc(s.groups, func(g *group) bool { return g.shape == s.expected }):
+	case s.expected != nil && !slices.ContainsFunc(s.groups, func(g *nodeGroup) bool { return g.shape == s.expected }):
 		s.report.add(fabric.Warning, fabric.GKEUnverified, "slots", "There is no "+s.expected.Name+" node, so its NIC slots are unverified.", fix)
 	case slices.ContainsFunc(s.demands, func(d *demand) bool { return len(d.groups) == 0 }):
 		s.report.add(fabric.Warning, fabric.GKEUnverified, "slots", "There is no GPU node for this workload, so the NIC slots are unverified.", fix)
@@ -61,13 +63,13 @@ func (s *survey) reportUnjudged() {
 }
 
 // judge returns the first thing wrong with a group's nodes.
-func (s *survey) judge(g *group) (complaint, bool) {
+func (s *survey) judge(g *nodeGroup) (complaint, bool) {
 	const wait = "Wait if the node is new. Otherwise look at its annotations with 'kubectl describe node'."
 	unverified := func(message string) (complaint, bool) {
 		return complaint{severity: fabric.Warning, code: fabric.GKEUnverified, message: message, fix: wait}, true
 	}
 	absent := s.absentFrom(g)
-	switch down := filter(g.down, func(name string) bool { return s.isDevice(name) && !s.isFaulty(name) }); {
+	switch down := group.Where(g.down, func(name string) bool { return s.isDevice(name) && !s.isFaulty(name) }); {
 	case g.malformed != "":
 		return complaint{severity: fabric.Error, code: fabric.GKEBlocked, message: "The annotation " + g.malformed + ".", fix: "GKE writes this annotation. Take a fresh dump; if it is malformed there too, recreate the node."}, true
 	case g.gap != "":
@@ -89,18 +91,18 @@ func (s *survey) judge(g *group) (complaint, bool) {
 }
 
 // explainsUnnamed reports whether the check of networks gives the cause of a group's NICs that have none.
-func (s *survey) explainsUnnamed(g *group) bool {
-	unusable := filter(s.devices, func(name string) bool { return s.isFaulty(name) && !slices.Contains(g.attached, name) })
+func (s *survey) explainsUnnamed(g *nodeGroup) bool {
+	unusable := group.Where(s.devices, func(name string) bool { return s.isFaulty(name) && !slices.Contains(g.attached, name) })
 	return s.options.runs(Networks) && (len(g.unnamed()) <= len(unusable) || s.uncovered(g) > 0)
 }
 
 // absentFrom returns the usable networks that a pod asks for and the nodes do not offer.
-func (s *survey) absentFrom(g *group) []string {
+func (s *survey) absentFrom(g *nodeGroup) []string {
 	var absent []string
-	for _, d := range filter(g.demands, (*demand).isSound) {
-		lacking := filter(without(d.names, g.attached), func(name string) bool { return !s.isFaulty(name) })
+	for _, d := range group.Where(g.demands, (*demand).isSound) {
+		lacking := group.Where(without(d.names, g.attached), func(name string) bool { return !s.isFaulty(name) })
 		// A wrong mode is reported as that, and may be why the node dropped the network.
-		absent = append(absent, filter(lacking, func(name string) bool {
+		absent = append(absent, group.Where(lacking, func(name string) bool {
 			return !slices.Contains(d.gpuNames, name) || !s.hasOtherMode(name, g.shape)
 		})...)
 	}
@@ -117,7 +119,7 @@ func slotsOf(nics []nic) []Slot {
 
 func occupant(n nic) string { return cmp.Or(n.network, "a NIC with no Ready Network") }
 
-func (s *survey) describeDisplacement(g *group) string {
+func (s *survey) describeDisplacement(g *nodeGroup) string {
 	sentences := []string{fmt.Sprintf("%d of %d GPU NICs have a GPU network.", min(g.working(), g.shape.NICs), g.shape.NICs)}
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	for _, n := range g.intruders {
@@ -143,13 +145,13 @@ func (s *survey) describeDisplacement(g *group) string {
 	if len(g.shape.Slots) == 0 && len(g.seated) < g.shape.NICs {
 		say("%s needs %d in %s mode; the node's other networks: %s.", g.shape.Transport, g.shape.NICs, g.shape.Mode, list(networksOf(g.spares)))
 	}
-	if absent := filter(without(g.wanted, g.attached), func(name string) bool { return !s.isFaulty(name) }); len(absent) > 0 {
+	if absent := group.Where(without(g.wanted, g.attached), func(name string) bool { return !s.isFaulty(name) }); len(absent) > 0 {
 		say("Not on the node: %s.", list(absent))
 	}
 	return strings.Join(sentences, " ")
 }
 
-func recreatePool(g *group) string {
+func recreatePool(g *nodeGroup) string {
 	what := "only the GPU networks"
 	if g.shape.FirstInterface > 1 {
 		what = fmt.Sprintf("all %d GPU networks", g.shape.NICs)
@@ -157,6 +159,6 @@ func recreatePool(g *group) string {
 	return fmt.Sprintf("Recreate the node pool with %s. See what it has now:\n%s", what, describePool(g))
 }
 
-func describePool(g *group) string {
+func describePool(g *nodeGroup) string {
 	return fmt.Sprintf("  gcloud container node-pools describe %s \\\n    --format=\"yaml(networkConfig.additionalNodeNetworkConfigs)\"", shellWord(g.machine.Pool, "POOL"))
 }

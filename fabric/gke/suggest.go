@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
 )
 
@@ -19,7 +20,7 @@ func (s *survey) correct(d *demand) []podInterface {
 	networks, spares := s.fromNodes(d)
 	if networks == nil {
 		networks = s.fromNames(d, shape)
-		spares = filter(s.devices, func(name string) bool { return s.hasOtherMode(name, shape) })
+		spares = group.Where(s.devices, func(name string) bool { return s.hasOtherMode(name, shape) })
 	}
 	if networks == nil {
 		return nil
@@ -36,7 +37,7 @@ func (s *survey) correct(d *demand) []podInterface {
 
 // fromNodes returns the GPU networks, in slot order, and the spare ones of the pod's best nodes.
 func (s *survey) fromNodes(d *demand) (networks, spares []string) {
-	sound := filter(d.groups, func(g *group) bool { return !g.isDisplaced() })
+	sound := group.Where(d.groups, func(g *nodeGroup) bool { return !g.isDisplaced() })
 	for _, g := range slices.Concat(sound, d.groups) {
 		nics := g.gpuNICs()
 		if len(nics) < g.shape.NICs {
@@ -44,7 +45,7 @@ func (s *survey) fromNodes(d *demand) (networks, spares []string) {
 		}
 		nics = nics[:g.shape.NICs]
 		// Unready networks fill the gaps that they left, if they fit them exactly.
-		unready := filter(s.unoffered(g.shape), s.isFaulty)
+		unready := group.Where(s.unoffered(g.shape), s.isFaulty)
 		if gaps := len(nics) - len(networksOf(nics)); gaps > 0 && gaps != len(unready) {
 			continue
 		}
@@ -55,8 +56,8 @@ func (s *survey) fromNodes(d *demand) (networks, spares []string) {
 			}
 			networks = append(networks, n.network)
 		}
-		if len(filter(networks, s.exists)) == len(networks) && len(repeated(networks)) == 0 {
-			return networks, filter(networksOf(g.spares), s.exists)
+		if len(group.Where(networks, s.exists)) == len(networks) && len(repeated(networks)) == 0 {
+			return networks, group.Where(networksOf(g.spares), s.exists)
 		}
 	}
 	return nil, nil
@@ -85,7 +86,7 @@ func (s *survey) fromNames(d *demand, shape *Shape) []string {
 		}
 	}
 	if len(complete) > 1 {
-		complete = filter(complete, func(names []string) bool { return len(without(d.names, names)) < len(d.names) })
+		complete = group.Where(complete, func(names []string) bool { return len(without(d.names, names)) < len(d.names) })
 	}
 	if len(complete) != 1 || len(complete[0]) > maxNICs {
 		return nil
@@ -98,7 +99,7 @@ func (s *survey) likelyShape(d *demand) *Shape {
 	shape := &Shape{Mode: NetDevice, FirstInterface: 1}
 	roce := &Shape{Mode: RDMA, FirstInterface: 2}
 	for _, candidate := range []*Shape{shape, roce} {
-		candidate.NICs = len(filter(d.extras(), func(entry podInterface) bool {
+		candidate.NICs = len(group.Where(d.extras(), func(entry podInterface) bool {
 			return !candidate.isSpare(entry.Name) && !s.isOrdinary(entry.Network)
 		}))
 	}

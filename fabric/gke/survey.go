@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
 )
 
@@ -25,15 +26,15 @@ type survey struct {
 	faults map[string]fault
 	// onNodes are the networks that some GPU node offers.
 	onNodes   map[string]bool
-	groups    []*group
+	groups    []*nodeGroup
 	strangers []*strangers
 	demands   []*demand
 
 	report Report
 }
 
-// A group is the GPU nodes that are built alike, and so are judged once.
-type group struct {
+// A nodeGroup is the GPU nodes that are built alike, and so are judged once.
+type nodeGroup struct {
 	node
 	nodes []string
 	shape *Shape
@@ -77,13 +78,13 @@ func newSurvey(cluster *Cluster, runtime *Runtime, options Options) *survey {
 }
 
 func (s *survey) groupNodes() {
-	alike := map[string]*group{}
+	alike := map[string]*nodeGroup{}
 	for _, name := range slices.SortedFunc(maps.Keys(s.nodes), hostlist.Compare) {
 		n := s.nodes[name]
 		shape := s.shapes.of(n.machine)
 		hasRDMA := slices.ContainsFunc(n.attached, func(network string) bool { return s.modeOf(network) == RDMA })
 		// Other nodes may have a Device network or two, but hardly as many as a GPU shape.
-		hasFabric := shape == nil && slices.ContainsFunc(s.shapes, func(known Shape) bool { return len(filter(n.attached, s.isDevice)) >= known.NICs })
+		hasFabric := shape == nil && slices.ContainsFunc(s.shapes, func(known Shape) bool { return len(group.Where(n.attached, s.isDevice)) >= known.NICs })
 		switch {
 		case shape == nil && strings.HasPrefix(n.machine.InstanceType, "a4x-maxgpu"),
 			shape != nil && shape.Mode == RDMA && n.usesDRA && !hasRDMA:
@@ -94,7 +95,7 @@ func (s *survey) groupNodes() {
 		case shape != nil:
 			key := n.fingerprint()
 			if alike[key] == nil {
-				alike[key] = &group{node: n, shape: shape}
+				alike[key] = &nodeGroup{node: n, shape: shape}
 				s.groups = append(s.groups, alike[key])
 			}
 			alike[key].nodes = append(alike[key].nodes, name)
@@ -158,27 +159,27 @@ func (s *survey) couldServe(name string, shape *Shape) bool {
 // another mode is the extra gVNIC that RoCE shapes have, unless a GPU NIC would
 // then be short: in that case it is a GPU network whose mode is wrong.
 func servers[T any](s *survey, shape *Shape, members []T, describe func(T) (network string, spare bool)) []T {
-	short := shape.NICs - len(filter(members, func(member T) bool {
+	short := shape.NICs - len(group.Where(members, func(member T) bool {
 		network, _ := describe(member)
 		return s.couldServe(network, shape)
 	}))
-	return filter(members, func(member T) bool {
+	return group.Where(members, func(member T) bool {
 		network, spare := describe(member)
 		return s.couldServe(network, shape) || (short > 0 && !spare && s.hasOtherMode(network, shape))
 	})
 }
 
 // observed returns the Device networks on a group's GPU NICs, and any pushed off them.
-func (s *survey) observed(g *group) []string {
+func (s *survey) observed(g *nodeGroup) []string {
 	if g.gap != "" {
-		return filter(g.attached, func(name string) bool { return s.isDevice(name) && s.couldServe(name, g.shape) })
+		return group.Where(g.attached, func(name string) bool { return s.isDevice(name) && s.couldServe(name, g.shape) })
 	}
-	return filter(networksOf(slices.Concat(g.seated, g.outside)), s.isDevice)
+	return group.Where(networksOf(slices.Concat(g.seated, g.outside)), s.isDevice)
 }
 
 // unoffered returns the Device networks that no GPU node offers, and that could serve the shape.
 func (s *survey) unoffered(shape *Shape) []string {
-	return filter(s.devices, func(name string) bool { return !s.onNodes[name] && s.couldServe(name, shape) })
+	return group.Where(s.devices, func(name string) bool { return !s.onNodes[name] && s.couldServe(name, shape) })
 }
 
 func networksOf(nics []nic) []string {

@@ -7,20 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strings"
 )
-
-// ReadFile is [Read] on a file.
-func ReadFile(path string, each func(Object) error) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return Read(file, path, each)
-}
 
 // Read calls each for every object of a "kubectl get" dump or a manifest, in
 // JSON or YAML, with any number of documents. Lists are opened, and never held

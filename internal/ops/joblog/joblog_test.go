@@ -223,7 +223,7 @@ func TestDamageChangesNothing(t *testing.T) {
 		"srun": prefixed(" 12: "), "mpirun": prefixed("Tue Mar  5 10:01:02 2024[1,0]<stdout>:"), "quoted": prefixed("> "),
 		"ray": prefixed("\x1b[36m(Worker pid=4411)\x1b[0m "), "kubectl": prefixed("2025-03-05T10:01:02.123456789Z "),
 		"entities": html.EscapeString, "CRLF": strings.NewReplacer("\n", "\r\n").Replace,
-		"CR":              strings.NewReplacer("\n", "\r").Replace,
+		"CR":              strings.NewReplacer("\r\n", "\r", "\n", "\r").Replace,
 		"no-break spaces": strings.NewReplacer(" ", "\u00a0").Replace, "one space": strings.NewReplacer("  ", " ").Replace,
 		"grep's colours": strings.NewReplacer("failed", "\x1b[01;31m\x1b[Kfailed\x1b[m\x1b[K", "transport", "\x1b[31mtransport\x1b[m").Replace,
 		"UTF-16": func(text string) string {

@@ -73,7 +73,6 @@ var programMessages = []example{
 	{ncclWarn + "Net : Connect to 10.0.0.2<4411> failed : Connection refused\nRuntimeError: NCCL error in: x.cpp:12, unhandled system error\nsrun: error: n1: task 0\n", "unreachable missing-facts @10.0.0.2"},
 
 	{ncclUp + "rank 0 failed to reach its peer; set NCCL_DEBUG=INFO for more\n", "unknown unexplained-error?"},
-	{ncclUp + "INFO 40%|####| 4/10\rfluxlib: could not reach peer 3\n", "unknown unexplained-error?"},
 	{ncclUp + "/usr/lib/debug/flux.so: transfer failed\n", "unknown unexplained-error?"},
 
 	// A warning is no cause unless it fits the failure, and common words are not perftest's.
@@ -215,4 +214,8 @@ func TestOnlyTheHostsThatDifferAreNamed(t *testing.T) {
 	report := explainRaw(ncclUp + ncclInfo("n2", staged, rings) + ncclInfo("n3", staged, direct, rings))
 	assert.Equal(t, "n2", report.Findings[0].Subject)
 	assert.Equal(t, "connected, but on a slow path (no-gpudirect)", report.Summary)
+}
+
+func TestAProgressBarIsNotTheHeaderOfAnError(t *testing.T) {
+	assert.Equal(t, "unknown unexplained-error?", outcome(explainRaw(ncclUp+"INFO 40%|####| 4/10\rfluxlib: could not reach peer 3\n")))
 }

@@ -39,8 +39,8 @@ type Host struct {
 	GPUsPartial bool      `json:"gpus_partial,omitzero"`
 	GPUDirect   GPUDirect `json:"gpudirect,omitzero"`
 
-	// Bridges holds the PCIe bridges that have Access Control Services.
-	Bridges        List[Bridge]    `json:"bridges,omitzero"`
+	// Bridges holds the PCIe bridges that have Access Control Services, or at least those above the GPUs and adapters.
+	Bridges        List[Bridge]    `json:"bridges,omitzero" merge:"union"`
 	BridgesPartial bool            `json:"bridges_partial,omitzero"`
 	IOMMU          Fact[IOMMUMode] `json:"iommu,omitzero"`
 

@@ -7,9 +7,9 @@ import (
 
 // wantedFacts matches the paths from a capture's root that a reader of this package may ask for.
 var wantedFacts = pattern(`^(` +
-	`sys/(class|devices|bus/pci|module|kernel/mm/memory_peers|kernel/debug/mlx5)|` +
-	`proc/(cpuinfo|modules|uptime|self|[0-9]+/(ns|status|environ)|driver|sys/(kernel|net/ipv4/conf)|([0-9]+/)?net/vlan)|` +
-	`etc/(hostname|machine-id)|(usr/)?etc/ucx|var/lib/dbus/machine-id|dev)(/|$)`)
+	`sys/(class|devices|bus/pci|module|kernel/mm/memory_peers|kernel/debug/mlx5|kernel/iommu_groups)|` +
+	`proc/(cmdline|cpuinfo|modules|uptime|self|[0-9]+/(ns|status|environ|limits)|driver|sys/(kernel|net/ipv[46]/conf)|([0-9]+/)?net/vlan)|` +
+	`etc/(hostname|machine-id|nccl.conf)|(usr/)?etc/ucx|var/lib/dbus/machine-id|dev)(/|$)`)
 
 // An entryFilter picks the entries of an archive that are worth keeping, as
 // they go by. A sosreport has tens of thousands that are not.

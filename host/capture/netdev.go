@@ -57,6 +57,11 @@ func readNetdev(name string, home tree.Node, vlans string) host.Netdev {
 	}
 	if bond := home.At("bonding"); bond.IsDir() {
 		n.Kind, n.BondPorts = host.Known("bond"), bondPorts(bond)
+		mode, _, _ := strings.Cut(bond.Text("mode"), " ")
+		n.BondMode = word(mode)
+	}
+	if status := home.Text("bonding_slave/mii_status"); status != "" {
+		n.BondLinkUp = host.Known(status == "up")
 	}
 	if n.Kind.Is("vlan") {
 		// A line of the file is: eth0.100 | 100 | eth0

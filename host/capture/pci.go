@@ -63,12 +63,19 @@ func readPCI(dir tree.Node) host.PCI {
 	if pci.NUMANode = number[int](node); node == "-1" {
 		pci.NUMANode = host.Absent[int]()
 	}
-	if dir.Link("physfn") != "" {
+	if dir.Link("physfn") != "" || slices.Contains(virtualFunctions[pci.VendorID.Or(0)], pci.DeviceID.Or(0)) {
 		pci.VirtualFunction = host.Known(true)
 	} else if dir.At("sriov_totalvfs").Exists() || dir.At("config").Exists() {
 		pci.VirtualFunction = host.Known(false)
 	}
 	return pci
+}
+
+// virtualFunctions holds their device ids, by vendor. In a virtual machine nothing else shows what they are.
+var virtualFunctions = map[uint16][]uint16{
+	0x15b3: {0x1002, 0x1004, 0x1012, 0x1014, 0x1016, 0x1018, 0x101a, 0x101c, 0x101e, 0xa2d3},
+	0x8086: {0x1889, 0x37cd},
+	0x14e4: {0x1806, 0x1807, 0x1809, 0x1819},
 }
 
 // linkWidth knows that a function with no link of its own shows 0, 63 or 255.
@@ -124,7 +131,12 @@ func readGPUs(sys, proc tree.Node) (gpus host.List[host.GPU], sawEveryFunction b
 			continue
 		}
 		gpu.PCI.Address = host.Known(address)
-		gpu.Model = word(field(driver.Text(address+"/information"), "Model", ":"))
+		information := driver.Text(address + "/information")
+		gpu.Model = word(field(information, "Model", ":"))
+		// The driver prints question marks until it has started the GPU.
+		if id := field(information, "GPU UUID", ":"); !strings.Contains(id, "?") {
+			gpu.UUID = word(id)
+		}
 		if major, ok := computeMajors[gpu.PCI.DeviceID.Or(0)>>8]; ok && vendor == "nvidia" {
 			gpu.ComputeMajor = host.Known(major)
 		}
@@ -144,6 +156,11 @@ func readGPUDirect(sys, proc tree.Node, sampled bool) (g host.GPUDirect) {
 		g.PeerMemory = host.Known(true)
 	} else if modules != "" || !sampled && loaded("nvidia") {
 		g.PeerMemory = host.Known(false)
+	}
+	if loaded("efa_nv_peermem") {
+		g.EFAPeerMemory = host.Known(true)
+	} else if loaded("efa") && (modules != "" || !sampled) {
+		g.EFAPeerMemory = host.Known(false)
 	}
 	if version := proc.Text("driver/nvidia/version"); version != "" {
 		g.DMABuf = host.Known(strings.Contains(version, "Open Kernel Module"))

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"math"
@@ -38,7 +39,10 @@ func readDevices(root tree.Node, sampled bool) host.List[host.Device] {
 		if !class.At(name).IsDir() && class.Link(name) == "" {
 			continue
 		}
-		d := readDevice(name, class.At(name))
+		d := readDevice(name, class.At(name), sampled)
+		_, hasNode := verbs[name]
+		_, unnamedNode := verbs[""]
+		d.NoVerbs = !hasNode && !unnamedNode && len(verbs) > 0 && !sampled
 		// A node that exists may still be closed to the job, so only a missing one says anything.
 		nodes := dev.At("infiniband")
 		if node, ok := verbs[name]; ok && !sampled && (nodes.IsDir() || isWholeDev(dev)) && !nodes.At(node.name).Exists() {
@@ -49,7 +53,7 @@ func readDevices(root tree.Node, sampled bool) host.List[host.Device] {
 	return devices
 }
 
-func readDevice(name string, home tree.Node) host.Device {
+func readDevice(name string, home tree.Node, sampled bool) host.Device {
 	d := host.Device{
 		Name:         name,
 		NodeType:     numbered(home.Text("node_type"), "CA", "switch", "router", "RNIC", "usNIC", "usNIC UDP", "unspecified"),
@@ -68,9 +72,39 @@ func readDevice(name string, home tree.Node) host.Device {
 	for _, id := range ports {
 		port := readPort(id.number, home.At("ports/"+id.name))
 		port.Netdev = portNetdev(home, &port, len(ports))
+		if slots := home.At("ports/" + id.name + "/gids").Names(); slots != nil && len(slots) == 0 && !sampled {
+			port.GIDs, port.NoGIDTable = host.List[host.GIDEntry]{}, true
+		}
 		d.Ports = append(d.Ports, port)
 	}
+	if len(d.Ports) > 0 && d.Ports[0].LinkLayer.Is(ibaddr.InfiniBand) {
+		d.ManagesSwitch = managesSwitch(&d, home.At("device/vpd"))
+	} else {
+		d.Switchdev = isSwitchdev(home.At("device/net"))
+	}
 	return d
+}
+
+// managesSwitch looks for the mark by which NVIDIA's fabric manager finds its functions.
+// The firmware is slow to give the data, so a port that is faster than theirs is not asked.
+func managesSwitch(d *host.Device, vpd tree.Node) bool {
+	const mellanox, theirRate, maxBytes = 0x15b3, 100, 32 << 10
+	if !d.PCI.VendorID.Is(mellanox) || d.Ports[0].Rate.Or(0) > theirRate || d.PartID.Or(0) < connectX7 {
+		return false
+	}
+	data, _ := vpd.Read(maxBytes)
+	return bytes.Contains(data, []byte("SW_MNG"))
+}
+
+const connectX7 = 4129
+
+var representorPort = pattern(`^(c\d+)?pf\d+(vf|sf|hpf)`)
+
+// isSwitchdev looks among a function's interfaces for a representor, or for the mode that NVIDIA's own driver shows.
+func isSwitchdev(net tree.Node) bool {
+	return slices.ContainsFunc(net.Names(), func(name string) bool {
+		return representorPort().MatchString(net.Text(name+"/phys_port_name")) || net.Text(name+"/compat/devlink/mode") == "switchdev"
+	})
 }
 
 var rateDetail = pattern(`(?i)\((\d+)X ?(\w*)\)`)
@@ -160,8 +194,9 @@ func gidSlot(attrs tree.Node, linkLayer host.Fact[ibaddr.LinkLayer]) slot[host.G
 			entry.Version = roceVersions[strings.ToLower(types.Text(id.name))]
 			entry.Netdev = word(netdevs.Text(id.name))
 		}
-		// An unused InfiniBand slot still shows the subnet prefix.
-		if gid.InterfaceID() == 0 && !entry.Netdev.IsKnown() {
+		// An unused InfiniBand slot still shows the subnet prefix. An iWARP port's GID is a MAC address and zeros.
+		isMAC := linkLayer.Is(ibaddr.Ethernet) && [4]byte(gid[2:]) != [4]byte{}
+		if gid.InterfaceID() == 0 && !entry.Netdev.IsKnown() && !isMAC {
 			return host.Absent[host.GIDEntry]()
 		}
 		return host.Known(entry)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/read/environ"
 	"github.com/reachwire/reachwire/internal/read/readings"
 	"github.com/reachwire/reachwire/internal/read/sysctl"
 	"github.com/reachwire/reachwire/internal/read/tree"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	confFile = "ucx.conf"
+	confFile, ncclConfFile = "ucx.conf", "nccl.conf"
 	// maxProcBytes bounds the longer files of /proc: cpuinfo, modules, environ.
 	maxProcBytes = 8 << 20
 )
@@ -38,7 +39,13 @@ func readSystem(root tree.Node, sampled bool) (h, hint *host.Host) {
 	h.BootID = word(proc.Text("sys/kernel/random/boot_id"))
 	h.MachineID = word(root.Text("etc/machine-id"))
 	h.Product = word(cmp.Or(sys.Text("devices/virtual/dmi/id/product_name"), sys.Text("class/dmi/id/product_name")))
-	h.Process, h.UCX.Env = readProcess(proc.At("self"))
+	h.Process = readProcess(proc.At("self"))
+	if variables, err := proc.At("self/environ").Read(maxProcBytes); err == nil {
+		environ.Read(h, strings.Split(string(variables), "\x00"))
+	}
+	if own, system := root.At(ncclConfFile), root.At("etc/"+ncclConfFile); own.Exists() || system.Exists() {
+		h.NCCL.Conf = environ.NCCLConf(longText(own), longText(system))
+	}
 	h.CPU = readCPU(longText(proc.At("cpuinfo")))
 	h.NUMA = readNUMA(sys.At("devices/system/node"))
 	h.Sysctls = sysctl.Read(proc.At("sys"))
@@ -51,6 +58,7 @@ func readSystem(root tree.Node, sampled bool) (h, hint *host.Host) {
 	var sawEveryFunction bool
 	h.GPUs, sawEveryFunction = readGPUs(sys, proc)
 	h.GPUDirect = readGPUDirect(sys, proc, sampled)
+	readPCIe(h, sys, proc, sampled)
 	if sampled {
 		return h, hint
 	}
@@ -81,11 +89,18 @@ func longText(file tree.Node) string {
 	return string(data)
 }
 
-// ReadProcess reads a process's directory of /proc: its namespaces, user and
-// affinity, and its UCX_* variables, which are nil if they cannot be read.
-func ReadProcess(dir fs.FS) (host.Process, map[string]string) { return readProcess(tree.New(dir)) }
+// ReadProcess reads a process's directory of /proc: its namespaces, user, affinity and
+// locked-memory limit, and its UCX_* variables, which are nil if they cannot be read.
+func ReadProcess(dir fs.FS) (host.Process, map[string]string) {
+	var h host.Host
+	root := tree.New(dir)
+	if variables, err := root.At("environ").Read(maxProcBytes); err == nil {
+		environ.Read(&h, strings.Split(string(variables), "\x00"))
+	}
+	return readProcess(root), h.UCX.Env
+}
 
-func readProcess(dir tree.Node) (p host.Process, env map[string]string) {
+func readProcess(dir tree.Node) (p host.Process) {
 	namespace := func(kind string) host.Fact[host.NamespaceID] {
 		text := cmp.Or(dir.Link("ns/"+kind), dir.Text("ns/"+kind))
 		return number[host.NamespaceID](strings.TrimSuffix(strings.TrimPrefix(text, kind+":["), "]"))
@@ -97,10 +112,17 @@ func readProcess(dir tree.Node) (p host.Process, env map[string]string) {
 		p.UID = number[uint32](ids[effective])
 	}
 	p.Affinity = cpuList(field(status, "Cpus_allowed_list", ":"))
-	if environ, err := dir.At("environ").Read(maxProcBytes); err == nil {
-		env = ucxconf.Env(strings.Split(string(environ), "\x00"))
+	if limit := strings.Fields(field(dir.Text("limits"), "Max locked", " memory ")); len(limit) > 0 {
+		if p.Memlock = number[uint64](limit[0]); limit[0] == "unlimited" {
+			p.Memlock = host.Absent[uint64]()
+		}
 	}
-	return p, env
+	const ipcLock, firstUserNamespace = 1 << 14, 0xeffffffd
+	capabilities, known := number[uint64]("0x" + field(status, "CapEff", ":")).Get()
+	if has := capabilities&ipcLock != 0; known && (!has || p.UserNS.IsKnown()) {
+		p.MemlockExempt = host.Known(has && p.UserNS.Is(firstUserNamespace))
+	}
+	return p
 }
 
 func cpuList(text string) host.Fact[host.CPUList] {

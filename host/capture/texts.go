@@ -28,7 +28,7 @@ var (
 	// sosCommand matches the outputs in a sosreport that describe the whole host.
 	// Filtered ones, such as ip_route_show_cache, and those of other namespaces would mislead.
 	sosCommand = pattern(`^(` +
-		`ibv_devinfo(_-v)?|ibstat|ibstatus|ibdev2netdev(_-v)?|show_gids|rdma_link(_show)?|ucx_info_-[dvc]|nvidia-smi_topo_-m|` + sosSysctls + `|` +
+		`ibv_devinfo(_-v)?|ibstat|ibstatus|ibdev2netdev(_-v)?|show_gids|rdma_link(_show)?|ucx_info_-[dvc]|nvidia-smi_(topo_-m|-q)|lspci_-n*vv+|` + sosSysctls + `|` +
 		`ip(_-[46dso])*_(addr|address|link|neigh|rule|route)(_show|_list)?(_table_all)?` +
 		`)$`)
 
@@ -87,7 +87,7 @@ func (r *reader) readTexts(prefix string, root, dir tree.Node, seen map[string]b
 }
 
 func isReadByPath(name string, node tree.Node) bool {
-	return name == confFile || node.IsDir() && (slices.Contains(factFolders, name) || slices.Contains(otherFolders, name))
+	return name == confFile || name == ncclConfFile || node.IsDir() && (slices.Contains(factFolders, name) || slices.Contains(otherFolders, name))
 }
 
 // readFile reads one file of a capture. Only a broken snapshot or archive is an error.
@@ -199,9 +199,7 @@ func (r *reader) readPaste(name string, data []byte) error {
 		r.ignored = append(r.ignored, Ignored{name, line.Number, line.Text})
 	}
 	for _, c := range parsed.Conflicts {
-		// Within one text the later output is the newer.
-		place := strings.TrimPrefix(fmt.Sprintf("%s lines %d and %d", name, c.EarlierLine, c.Line), " ")
-		r.conflicts = append(r.conflicts, host.Conflict{Path: c.Fact + " (" + place + ")", Values: []string{c.Earlier, c.Later}, Kept: c.Later})
+		r.conflicts = append(r.conflicts, c.In(name))
 	}
 	return nil
 }

@@ -6,8 +6,8 @@ import "github.com/reachwire/reachwire/host"
 
 // Options says whose view of the machine to take.
 type Options struct {
-	// Environ is this process's environment, as NAME=VALUE. Only its UCX_*
-	// variables are kept. Others help to find UCX and to name a pod.
+	// Environ is this process's environment, as NAME=VALUE. Only the settings of UCX and
+	// NCCL and the visible GPUs are kept. Others help to find the libraries and to name a pod.
 	Environ []string
 	// PID names another process, whose environment, affinity, namespaces and files count instead.
 	PID int

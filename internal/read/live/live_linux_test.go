@@ -21,13 +21,19 @@ import (
 // conformance/host holds this package against a real RDMA stack.
 
 func TestThisMachineAgreesWithPackageNet(t *testing.T) {
-	result, err := Read(Options{Environ: []string{"UCX_TLS=rc", "TOKEN=secret"}})
+	result, err := Read(Options{Environ: []string{"UCX_TLS=rc", "TOKEN=secret", "NCCL_IB_TC=96", "NCCL_IB_TC=0", "CUDA_VISIBLE_DEVICES=", "CUDA_HOME=/opt"}})
 	require.NoError(t, err)
 	h := result.Host
 	name, _ := os.Hostname()
 	assert.Equal(t, host.Known(name), h.Name)
 	assert.Equal(t, host.Known(uint32(os.Geteuid())), h.Process.UID)
 	assert.Equal(t, map[string]string{"UCX_TLS": "rc"}, h.UCX.Env)
+	assert.Equal(t, map[string]string{"NCCL_IB_TC": "96"}, h.NCCL.Env)
+	assert.Equal(t, map[string]string{"CUDA_VISIBLE_DEVICES": ""}, h.CUDA.Env)
+	var limit unix.Rlimit
+	require.NoError(t, unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit))
+	assert.Equal(t, limit.Cur, h.Process.Memlock.Or(unix.RLIM_INFINITY))
+	assert.False(t, h.Process.Memlock.IsUnknown())
 	assert.True(t, h.Pod.IsUnknown())
 
 	lo, err := net.InterfaceByIndex(1)
@@ -208,4 +214,48 @@ func TestRoutesAndRules(t *testing.T) {
 		{From: netip.MustParsePrefix("10.0.0.0/8"), Other: "fwmark 0x1/0x3", Action: host.RouteProhibit},
 		{Priority: 5, Other: "goto 9"},
 	}, rules)
+}
+
+func TestFindsNCCLAndItsFiles(t *testing.T) {
+	dir := writeFiles(t, map[string]string{
+		"usr/lib64/libnccl.so.2.27.7": "", "etc/nccl.conf": "NCCL_A=system\nNCCL_B=system\n", "home/.nccl.conf": "NCCL_A=home\n", "job.conf": "NCCL_A=job",
+	})
+	require.NoError(t, os.Symlink("libnccl.so.2.27.7", filepath.Join(dir, "usr/lib64/libnccl.so.2")))
+	for from, environ := range map[string][]string{"system": nil, "home": {"HOME=/home"}, "job": {"HOME=/home", "NCCL_CONF_FILE=/job.conf"}} {
+		var nccl host.NCCL
+		process{environ: environ}.readNCCL(tree.New(os.DirFS(dir)), &nccl)
+		assert.Equal(t, host.NCCL{Version: host.Known("2.27.7"), Conf: map[string]string{"NCCL_A": from, "NCCL_B": "system"}}, nccl)
+	}
+}
+
+func TestFirmwareAnswers(t *testing.T) {
+	// Bytes 0x53, 0x5e and 0x5f of the reply hold dct, lag_dct and num_lag_ports.
+	for _, c := range []struct {
+		dct, overLAG, state byte
+		dc                  bool
+		ports               int
+	}{{0x20, 0, 0, true, 1}, {0x20, 0, 1, false, 2}, {0x20, 1, 1, true, 2}, {0xdf, 1, 0, false, 1}} {
+		dc, lag := queryFirmware(func(request, reply []byte) error {
+			if request[0] == 0x08 {
+				reply[11] = c.state
+			} else {
+				reply[0x53], reply[0x5e], reply[0x5f] = c.dct, c.overLAG, 2
+			}
+			return nil
+		})
+		assert.Equal(t, []any{host.Known(c.dc), host.Known(c.ports)}, []any{dc, lag}, "%+v", c)
+	}
+	dc, lag := queryFirmware(func(_, _ []byte) error { return unix.EOPNOTSUPP })
+	assert.True(t, dc.IsUnknown() && lag.IsUnknown())
+}
+
+func TestFabricProbeAnswers(t *testing.T) {
+	reply := make([]byte, 56)
+	reply[0] = probeComplete
+	assert.True(t, domainIn(reply).IsAbsent())
+	copy(reply[8:], "\x7f\x3c\x1b\x52\x9d\x0e\x4a\x66\x8c\x41\x2b\x5e\x6d\x7a\x8f\x90")
+	native.PutUint32(reply[40:], 32766)
+	assert.Equal(t, host.Known("7f3c1b52-9d0e-4a66-8c41-2b5e6d7a8f90.32766"), domainIn(reply))
+	reply[0] = probeComplete - 1
+	assert.True(t, domainIn(reply).IsAbsent())
 }

@@ -23,8 +23,8 @@ type process struct {
 	dir, root string
 	isSelf    bool
 	environ   []string
-	// cwd and libucp are paths from root. libucp is the one that it has loaded, if any.
-	cwd, libucp string
+	// These are paths from root. The libraries are those that it has loaded, if any.
+	cwd, libucp, libnccl string
 }
 
 func findProcess(options Options) (process, error) {
@@ -49,15 +49,20 @@ func findProcess(options Options) (process, error) {
 	maps, _ := os.ReadFile(p.dir + "/maps")
 	root = strings.TrimSuffix(root, "/")
 	p.cwd, p.libucp = strings.TrimPrefix(cwd, root), strings.TrimPrefix(mappedLibucp(string(maps)), root)
+	p.libnccl = strings.TrimPrefix(mapped(string(maps), func(name string) bool { return strings.HasPrefix(name, "libnccl.so") }), root)
 	return p, nil
 }
 
 func mappedLibucp(maps string) string {
+	// A process that uses UCT alone has only libuct, from the same directory.
+	return mapped(maps, func(name string) bool { return isLibrary(name, "libucp") || isLibrary(name, "libuct") })
+}
+
+// mapped returns the path of the first mapped file with such a name.
+func mapped(maps string, wanted func(name string) bool) string {
 	for line := range strings.Lines(maps) {
 		if at := strings.IndexByte(line, '/'); at >= 0 {
-			// A process that uses UCT alone has only libuct, from the same directory.
-			file := strings.TrimSuffix(line[at:], "\n")
-			if name := path.Base(file); isLibrary(name, "libucp") || isLibrary(name, "libuct") {
+			if file := strings.TrimSuffix(line[at:], "\n"); wanted(path.Base(file)) {
 				return file
 			}
 		}

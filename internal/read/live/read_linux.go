@@ -13,6 +13,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/host/capture"
+	"github.com/reachwire/reachwire/internal/read/environ"
 	"github.com/reachwire/reachwire/internal/read/sysctl"
 	"github.com/reachwire/reachwire/internal/read/tree"
 )
@@ -45,7 +46,10 @@ func readAs(p process) Result {
 	m.readSystem(files)
 	m.Host.Process, _ = capture.ReadProcess(os.DirFS(p.dir))
 	m.readName(root)
+	environ.Read(m.Host, p.environ)
 	p.readUCX(root, &m.Host.UCX)
+	p.readNCCL(root, &m.Host.NCCL)
+	m.readGPUs(root)
 	m.readVerbs(root)
 	if err := p.inNamespace("net", m.readNetwork); err != nil {
 		m.warnf("the process has a network namespace of its own, which only root can enter (%v): its interfaces and routes are unknown", err)
@@ -82,6 +86,7 @@ func (m *machine) readNetwork() {
 		// Sysfs shows the namespace in which it was mounted, where a name may mean another interface.
 		if link, seen := &netdevs[i], h.Netdev(netdevs[i].Name); seen != nil && seen.Index == link.Index && seen.MAC.Or("") == link.MAC.Or("") {
 			link.Speed, link.BondPorts, link.PCI = seen.Speed, seen.BondPorts, seen.PCI
+			link.BondMode, link.BondLinkUp = seen.BondMode, seen.BondLinkUp
 		}
 	}
 	h.Netdevs = netdevs
@@ -165,6 +170,8 @@ func (m *machine) takeVerbs(answer verbsAnswer) {
 	}
 	if facts.PartID.IsKnown() {
 		d.VendorOUI, d.PartID, d.SRQ = facts.VendorOUI, facts.PartID, facts.SRQ
+		d.TagMatching, d.DeviceMemory = facts.TagMatching, facts.DeviceMemory
+		d.DEVX, d.DC, d.LAG = facts.DEVX, facts.DC, facts.LAG
 	}
 	for _, port := range facts.Ports {
 		own := d.Port(port.Number)

@@ -31,7 +31,6 @@ func isLibrary(name, library string) bool {
 
 // readUCX describes the installation that the process has loaded, or else would load.
 func (p process) readUCX(root tree.Node, ucx *host.UCX) {
-	ucx.Env = ucxconf.Env(p.environ)
 	lib := p.findLibraries(root)
 	core := constants(library(lib, "libucs"))
 	// Older releases have the version in libucp alone.
@@ -61,12 +60,16 @@ func (p process) readUCX(root tree.Node, ucx *host.UCX) {
 	}
 }
 
-// findLibraries returns the directory of libucp. It looks where the dynamic
-// linker does, and before the system's places beside the ucx_info on PATH.
+// findLibraries returns the directory of libucp.
 func (p process) findLibraries(root tree.Node) tree.Node {
 	if p.libucp != "" {
 		return root.At(p.libucp[:strings.LastIndexByte(p.libucp, '/')+1])
 	}
+	return p.findLibrary(root, "libucp.so.0", "ucx_info").Parent()
+}
+
+// findLibrary looks where the dynamic linker does, and before the system's places beside a program on PATH, if one is named.
+func (p process) findLibrary(root tree.Node, name, program string) tree.Node {
 	var dirs []tree.Node
 	under := func(prefix tree.Node) {
 		for _, folder := range libraryFolders {
@@ -77,8 +80,8 @@ func (p process) findLibraries(root tree.Node) tree.Node {
 		dirs = append(dirs, p.at(root, dir))
 	}
 	for dir := range strings.SplitSeq(p.getenv("PATH"), ":") {
-		if bin := p.at(root, dir); bin.At("ucx_info").Exists() {
-			under(bin.At("ucx_info").Parent().Parent())
+		if bin := p.at(root, dir); program != "" && bin.At(program).Exists() {
+			under(bin.At(program).Parent().Parent())
 			break
 		}
 	}
@@ -93,8 +96,8 @@ func (p process) findLibraries(root tree.Node) tree.Node {
 	under(root.At("usr"))
 	under(root.At("usr/local"))
 	for _, dir := range dirs {
-		if libucp := dir.At("libucp.so.0"); libucp.Exists() {
-			return libucp.Parent()
+		if file := dir.At(name); file.Exists() {
+			return file
 		}
 	}
 	return tree.Node{}
@@ -185,6 +188,11 @@ func modulesIn(dir tree.Node) host.List[string] {
 		name, isModule := strings.CutPrefix(entry.Name(), "libuct_")
 		name, _, isShared := strings.Cut(name, ".so")
 		name, _, _ = strings.Cut(name, "-")
+		// The rdmacm module is linked against ib, which so loads before it.
+		isIB := func(e fs.DirEntry) bool { return isLibrary(e.Name(), "libuct_ib") }
+		if isModule && name == "rdmacm" && !slices.Contains(modules, "ib") && slices.ContainsFunc(entries, isIB) {
+			modules = append(modules, "ib")
+		}
 		if isModule && isShared && !slices.Contains(modules, name) {
 			modules = append(modules, name)
 		}

@@ -26,6 +26,10 @@ const (
 	portReplyBytes, portActiveMTU, portFlags        = 40, 28, 38
 	portGRHRequired                            byte = 1
 
+	// The extended query's reply begins with the plain one.
+	verbsExtended                                                   = 1 << 31
+	extendedReplyBytes, extendedLength, deviceMaxTags, deviceMemory = 304, 180, 260, 288
+
 	// contextReplyBytes leaves room for what any driver adds.
 	contextReplyBytes = 512
 )
@@ -87,7 +91,12 @@ func queryVerbs(node, driver string, ports []int) (host.Device, error) {
 	}
 	defer closeDescriptor(fd)
 
-	context, err := verbsCommand(fd, verbsGetContext, contextRequest(driver), contextReplyBytes)
+	devx := driver == mlx5Driver
+	context, err := verbsCommand(fd, verbsGetContext, contextRequest(driver, devx), contextReplyBytes)
+	if err != nil && devx {
+		devx = false
+		context, err = verbsCommand(fd, verbsGetContext, contextRequest(driver, devx), contextReplyBytes)
+	}
 	if err != nil {
 		return host.Device{}, fmt.Errorf("get context: %w", err)
 	}
@@ -102,6 +111,17 @@ func queryVerbs(node, driver string, ports []int) (host.Device, error) {
 		VendorOUI: host.Known(native.Uint32(reply[deviceVendorID:])),
 		PartID:    host.Known(native.Uint32(reply[devicePartID:])),
 		SRQ:       host.Known(native.Uint32(reply[deviceMaxSRQ:]) > 0),
+		DEVX:      host.Known(devx),
+	}
+	// An old kernel has no extended query, or a shorter reply. The facts then stay unknown.
+	if reply, err := queryExtended(fd); err == nil && native.Uint32(reply[extendedLength:]) >= deviceMemory+8 {
+		device.TagMatching = host.Known(native.Uint32(reply[deviceMaxTags:]) > 0)
+		device.DeviceMemory = host.Known(native.Uint64(reply[deviceMemory:]))
+	}
+	if driver == mlx5Driver {
+		device.DC, device.LAG = queryFirmware(func(request, reply []byte) error { return firmwareCommand(fd, request, reply) })
+	} else {
+		device.DC = host.Known(false)
 	}
 	for _, number := range ports {
 		reply, err := verbsCommand(fd, verbsQueryPort, []byte{0: byte(number), 7: 0}, portReplyBytes)
@@ -120,7 +140,7 @@ func queryVerbs(node, driver string, ports []int) (host.Device, error) {
 func closeDescriptor(fd int) { _ = unix.Close(fd) }
 
 // contextRequest returns what a driver demands before it makes a context; see its header in the kernel's rdma/.
-func contextRequest(driver string) []byte {
+func contextRequest(driver string, devx bool) []byte {
 	words := func(values ...uint32) (data []byte) {
 		for _, value := range values {
 			data = native.AppendUint32(data, value)
@@ -128,9 +148,13 @@ func contextRequest(driver string) []byte {
 		return data
 	}
 	switch driver {
-	case "mlx5_core":
+	case mlx5Driver:
 		const registers, lowLatencyRegisters, smallAndDynamicUARs = 16, 4, 3
-		return native.AppendUint64(words(registers, lowLatencyRegisters, 0, 0, 0, 0), smallAndDynamicUARs)
+		var flags uint32
+		if devx {
+			flags = 1
+		}
+		return native.AppendUint64(words(registers, lowLatencyRegisters, flags, 0, 0, 0), smallAndDynamicUARs)
 	case "efa":
 		const knowsBatchAndQueueLimits = 3
 		return words(knowsBatchAndQueueLimits, 0)
@@ -149,16 +173,47 @@ func verbsCommand(fd int, command uint32, request []byte, replyBytes int) ([]byt
 	reply := make([]byte, replyBytes)
 	native.PutUint32(reply, unanswered)
 	var pinner runtime.Pinner
-	pinner.Pin(&reply[0])
 	defer pinner.Unpin()
 
 	message := native.AppendUint32(nil, command)
 	message = native.AppendUint16(message, uint16((headBytes+len(request))/wordBytes))
 	message = native.AppendUint16(message, uint16(replyBytes/wordBytes))
-	message = native.AppendUint64(message, uint64(uintptr(unsafe.Pointer(&reply[0]))))
+	message = native.AppendUint64(message, addressOf(&pinner, reply))
 	_, err := unix.Write(fd, append(message, request...))
 	if err == nil && command == verbsGetContext && native.Uint32(reply) == unanswered {
 		err = errors.New("the node is no uverbs device")
 	}
 	return reply, err
+}
+
+// queryExtended asks for the device's further attributes. An extended command counts in
+// 8-byte words, leaves its headers out of the count, and has the reply's address in the second.
+func queryExtended(fd int) ([]byte, error) {
+	const wordBytes = 8
+	reply := make([]byte, extendedReplyBytes)
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	message := native.AppendUint32(nil, verbsExtended|verbsQueryDevice)
+	message = native.AppendUint16(message, 1)
+	message = native.AppendUint16(message, extendedReplyBytes/wordBytes)
+	message = native.AppendUint64(message, addressOf(&pinner, reply))
+	// The rest of the header is about the driver's own data, and the request has only a mask.
+	_, err := unix.Write(fd, append(message, make([]byte, 2*wordBytes)...))
+	return reply, err
+}
+
+// addressOf pins a buffer and returns its address, for a message to the kernel.
+func addressOf(pinner *runtime.Pinner, buffer []byte) uint64 {
+	pinner.Pin(&buffer[0])
+	return uint64(uintptr(unsafe.Pointer(&buffer[0])))
+}
+
+// exchange makes an ioctl that reads and writes its argument, of which size bytes count in its number.
+func exchange(fd int, kind, number byte, size int, argument []byte) error {
+	const readAndWrite = 3 << 30
+	request := readAndWrite | uintptr(size)<<16 | uintptr(kind)<<8 | uintptr(number)
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(&argument[0]))); errno != 0 {
+		return errno
+	}
+	return nil
 }

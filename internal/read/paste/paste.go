@@ -80,6 +80,12 @@ type Conflict struct {
 	Earlier, Later    string
 }
 
+// In returns the conflict as a merge reports it, with both places in the named file.
+func (c Conflict) In(file string) host.Conflict {
+	place := strings.TrimPrefix(fmt.Sprintf("%s lines %d and %d", file, c.EarlierLine, c.Line), " ")
+	return host.Conflict{Path: c.Fact + " (" + place + ")", Values: []string{c.Earlier, c.Later}, Kept: c.Later}
+}
+
 // Parse reads the output of any number of tools on one host.
 func Parse(text []byte) (Result, error) { return ParseOutput("", text) }
 

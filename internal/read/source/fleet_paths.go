@@ -175,7 +175,7 @@ func mayBeOneHost(paths []string) bool {
 		switch kindOfFile(path) {
 		case toolsOutput:
 			texts++
-		case manySnapshots, brokenSnapshot:
+		case outputOfMany, manySnapshots, brokenSnapshot:
 			return false
 		}
 	}

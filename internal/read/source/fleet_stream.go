@@ -21,6 +21,8 @@ type kind int
 const (
 	toolsOutput kind = iota
 	archive
+	// outputOfMany is tools' output from several hosts, as pdsh gives it.
+	outputOfMany
 	// snapshotAmidOutput is one snapshot, and tools' output that adds to it.
 	snapshotAmidOutput
 	oneSnapshot
@@ -48,6 +50,8 @@ func kindOf(head []byte) kind {
 	switch {
 	case snapshots == 0 && bytes.HasPrefix(snapshotOpening, text):
 		return brokenSnapshot
+	case snapshots == 0 && paste.HasSeveralHosts(head):
+		return outputOfMany
 	case snapshots == 0:
 		return toolsOutput
 	case snapshots > 1 || len(head) == headBytes:
@@ -122,6 +126,8 @@ func (o *streamOpener) read(p *pipeline, in input) {
 		p.fail(name, 0, errors.New("it is empty"))
 	case kind >= oneSnapshot:
 		(&splitter{pipeline: p, source: name}).split(content)
+	case kind == outputOfMany:
+		p.readOutputs(name, content)
 	case !in.once:
 		p.submit(in.size, in.load)
 	default:

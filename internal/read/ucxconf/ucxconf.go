@@ -1,4 +1,4 @@
-// Package ucxconf reads UCX's settings from ucx.conf files and from an environment.
+// Package ucxconf reads UCX's settings from ucx.conf files.
 package ucxconf
 
 import (
@@ -13,18 +13,6 @@ import (
 const MaxBytes = 1 << 20
 
 const prefix = "UCX_"
-
-// Env returns the UCX_* variables of an environment, and no others. The first of two wins, as in getenv.
-func Env(environ []string) map[string]string {
-	env := map[string]string{}
-	for _, variable := range environ {
-		name, value, ok := strings.Cut(strings.ToValidUTF8(variable, "\ufffd"), "=")
-		if _, seen := env[name]; ok && !seen && strings.HasPrefix(name, prefix) {
-			env[name] = value
-		}
-	}
-	return env
-}
 
 // Read joins the files that exist, each once, at the last place where it is named.
 // It returns nil if there are none.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
+	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/cause"
 	"github.com/reachwire/reachwire/internal/model/ports"
@@ -88,7 +89,63 @@ func answersOnlyForItself(h *ports.Host, ip netip.Addr, netdev string, rivals []
 		known = known && shown
 		safe = safe && (ignore == 1 || ignore == 2 || (ruled && (filters(rival) || !shown)))
 	}
-	return safe, known && (!h.IPv4.Rules.IsUnknown() || !filters(netdev))
+	return safe, known && (!h.IPv4.Rules.IsUnknown() && !h.IPv4.RulesPartial || !filters(netdev))
+}
+
+// findsItself judges two interfaces of one host that take each other to be on their link.
+// Each asks for the other by ARP, and fib_validate_source drops a request from an address of the host's own.
+func findsItself(a, b End) Opinion {
+	h := a.Host
+	ownVRF, _ := vrfOf(h, flow{netdev: a.Netdev})
+	theirVRF, _ := vrfOf(h, flow{netdev: b.Netdev})
+	if ownVRF != theirVRF {
+		return Carries
+	}
+	var deaf []string
+	// A rule before the local table's can keep the kernel from seeing that the address is its own.
+	rules, _ := rulesOf(h.Routing(a.IP))
+	known := len(rules) > 0 && rules[0].Table == host.TableLocal
+	for _, ends := range [][2]End{{a, b}, {b, a}} {
+		asker, asked := ends[0], ends[1]
+		accepts, shown := ipv4Setting(h, asked.Netdev, "accept_local")
+		filter, _ := ipv4Setting(h, asked.Netdev, "arp_filter")
+		reversePath, _ := ipv4Setting(h, asked.Netdev, "rp_filter")
+		pinned := slices.ContainsFunc(h.Neighbours, func(n host.Neighbour) bool {
+			return n.IP == asked.IP && n.Dev == asker.Netdev && n.State == "PERMANENT"
+		})
+		if filtered := filter != 0 || reversePath == 1; !pinned && (accepts == 0 || filtered) {
+			deaf, known = append(deaf, asked.Netdev), known && (shown || filtered)
+		}
+	}
+	if deaf == nil {
+		return Carries
+	}
+	if !known {
+		return Opinion{Cause: between(a, b, fabric.MissingFacts,
+			"%v and %v are two interfaces of one host, which answers its own ARP requests only if accept_local is 1, and the input does not show that", a, b).
+			Fixf("Run reachwire snapshot there, or add the output of:\n  grep . /proc/sys/net/ipv4/conf/*/{accept_local,arp_filter,rp_filter}")}
+	}
+	var settings []string
+	for _, name := range append([]string{"all"}, deaf...) {
+		prefix := "net/ipv4/conf/" + name + "/"
+		if name != "all" {
+			settings = append(settings, quote(prefix+"accept_local=1"))
+		}
+		if h.Sysctls[prefix+"rp_filter"] == "1" {
+			settings = append(settings, quote(prefix+"rp_filter=2"))
+		}
+		if h.Sysctls[prefix+"arp_filter"] == "1" {
+			settings = append(settings, quote(prefix+"arp_filter=0"))
+		}
+	}
+	c := from(a, b, fabric.SameSubnetMultiNIC, "%v and %v are two interfaces of one host, whose kernel drops on %s the ARP requests that come from its own addresses",
+		a, b, words.List(slices.Sorted(slices.Values(deaf)))).
+		Fixf("Use one adapter for both ends, or on %s set:\n  sysctl -w %s", h.Name, strings.Join(settings, " "))
+	// One that answers also learns who asked, so then it depends on which asks first.
+	if len(deaf) == 1 {
+		return Opinion{Answer: Carries.Answer, Suspicions: []cause.Cause{c}}
+	}
+	return Stops(c)
 }
 
 // ipv4Setting returns what the kernel goes by: the greater of the interface's value and that of "all".

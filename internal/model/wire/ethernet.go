@@ -84,6 +84,11 @@ func (e End) lookUp(far End) lookup {
 
 // routesUnknown is the opinion on an end whose lookup is not known.
 func routesUnknown(near, far End) Opinion {
+	if near.Host.Routing(near.IP).Knowledge != ports.SomeRoutes && near.Netdev != "" && !near.Host.IsForeign(near.Netdev) {
+		return Opinion{Cause: from(near, far, fabric.MissingFacts,
+			"a rule forbids traffic from %v to %v, unless an earlier rule takes it, and the input does not show whether one does", near, far.IP).
+			Fixf("See what the kernel does, on %s:\n  ip route get %v from %v", near.Host.Name, far.IP, near.IP)}
+	}
 	if !near.Host.IsForeign(near.Netdev) {
 		return unknown(near, far, "the routes from %v to %v are not shown", near, far)
 	}
@@ -94,15 +99,20 @@ func routesUnknown(near, far End) Opinion {
 
 // overRoutes asks both kernels for a route, since every transport needs answers.
 func overRoutes(a, b End) Opinion {
-	if shareStack(a.Host, b.Host) {
-		return inOneMachine(a, b)
+	oneHost := shareStack(a.Host, b.Host)
+	if oneHost {
+		// RDMA's IPv4 lookup is bound to the GID's interface, so it does not find that another's address is local.
+		leaves := a.Medium == RDMA && a.IP.Is4() && a.IP != b.IP && a.Netdev != b.Netdev && a.Netdev != "" && b.Netdev != ""
+		if opinion := inOneMachine(a, b); !leaves || opinion.Answer != reach.Reachable {
+			return opinion
+		}
 	}
 	if b.Host == nil && !b.Elsewhere && a.Host.Owner(b.IP) != "" {
 		return Carries
 	}
 	for _, ends := range [][2]End{{a, b}, {b, a}} {
 		near, far := ends[0], ends[1]
-		if near.Host == nil {
+		if near.Host == nil || oneHost {
 			continue
 		}
 		if netdev := near.Host.Owner(far.IP); netdev != "" || near.IP == far.IP {
@@ -117,6 +127,10 @@ func overRoutes(a, b End) Opinion {
 		return Stops(notUsed(a, b, there))
 	case back.outcome == unusedRoute:
 		return Stops(notUsed(b, a, back))
+	case there.outcome == strayRoute:
+		return Stops(leavesElsewhere(a, b, there))
+	case back.outcome == strayRoute:
+		return Stops(leavesElsewhere(b, a, back))
 	case there.outcome == deadRoute:
 		return Stops(linkDown(a, b, there))
 	case back.outcome == deadRoute:
@@ -138,7 +152,9 @@ func overRoutes(a, b End) Opinion {
 	switch {
 	case b.Host == nil:
 	case !there.gateway.IsValid() && !back.gateway.IsValid():
-		opinion = onOneLink(a, b)
+		if opinion = onOneLink(a, b); oneHost && opinion.Answer == reach.Reachable {
+			opinion = findsItself(a, b)
+		}
 	case !there.gateway.IsValid():
 		opinion.suspectOneSidedLink(a, b, there, back)
 	case !back.gateway.IsValid():
@@ -194,13 +210,30 @@ func (o *Opinion) suspectOneSidedLink(near, far End, there, back lookup) {
 }
 
 func linkDown(near, far End, found lookup) cause.Cause {
-	hop, _ := hopOn(found.route, near.flowTo(far).netdev)
+	hop, own := hopOn(found.route, near.flowTo(far).netdev)
+	if !own {
+		hop, _ = hopOn(found.route, "")
+	}
 	text := cause.Textf("%v reaches %v by the route %v on %s, which is marked linkdown", near, far.IP, found.route.Dst, hop.Dev)
 	if found.outcome == maybeDead {
 		return from(near, far, fabric.MissingFacts, "%v, and the input does not show whether ignore_routes_with_linkdown makes the kernel take another", text).
 			Fixf("Bring %s up or remove its route. To see which route is used, on %s:\n  ip route get %v", hop.Dev, near.Host.Name, far.IP)
 	}
 	return from(near, far, fabric.PortDown, "%v", text).Fixf("Check the cable and switch port, on %s:\n  ip link show %s", near.Host.Name, quote(hop.Dev))
+}
+
+func leavesElsewhere(near, far End, found lookup) cause.Cause {
+	hop, _ := hopOn(found.route, "")
+	own, _ := followRules(near.Host, near.Host.Routing(far.IP), near.flowTo(far))
+	via := ""
+	if own.gateway.IsValid() {
+		via = " via " + own.gateway.String()
+	}
+	return from(near, far, fabric.RouteNotUsed,
+		"%v has a route to %v on %s, but IPv6 takes the best route of any interface, which is %v on %s. So its frames are addressed to a next hop on that link",
+		near, far.IP, near.Netdev, found.route.Dst, hop.Dev).
+		Fixf("Give the address a table of its own, with a number that is free, on %s:\n  ip -6 route add %v%s dev %s table 101\n  ip -6 rule add from %v table 101",
+			near.Host.Name, own.route.Dst, via, quote(near.Netdev), near.IP)
 }
 
 func notUsed(near, far End, found lookup) cause.Cause {

@@ -81,6 +81,7 @@ var assumptions = []struct {
 }{
 	{func(e End) bool { return e.knowsRoutes(ports.MainTableOnly) }, gapRoutes.Command, "there are no routing tables beside the main one"},
 	{func(e End) bool { return e.knowsRoutes(ports.SomeRoutes) }, gapRoutes.Command, "no route that is not shown overrides those that are, or that the addresses imply"},
+	{func(e End) bool { r := e.routing(); return r != nil && r.Facts.RulesPartial }, gapRoutes.Command, "no rule that is not shown comes before those that are"},
 	{func(e End) bool { return e.Doubts&ports.AssumedPKey != 0 && !e.hasSomePKeys() }, gapPKeys.Command, "the P_Key is the default, " + ibaddr.DefaultPKey.String()},
 	{End.hasSomePKeys, gapPKeys.Command, "no P_Key that is not shown is a full member, which would be preferred"},
 	{func(e End) bool { return e.Doubts&ports.AssumedPrefix != 0 }, gapPrefix.Command, "the subnet prefix is the default, fe80::"},

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -16,6 +17,8 @@ type flow struct {
 	netdev   string
 	// liveOnly passes over routes without a link.
 	liveOnly bool
+	// unbound makes netdev only a preference among equal routes, as it is for IPv6.
+	unbound bool
 }
 
 type routeOutcome uint8
@@ -28,6 +31,7 @@ const (
 	routeUnknown              // the route may be among those that are not shown
 	deadRoute                 // the kernel uses the route, and it has no link
 	maybeDead                 // so it does unless told to pass over such routes, which is not known
+	strayRoute                // the kernel takes the next hop from a route on another interface
 )
 
 type lookup struct {
@@ -38,15 +42,34 @@ type lookup struct {
 	reject *host.Route
 }
 
-var defaultRules = []host.Rule{{Table: host.TableLocal}, {L3MDev: true}, {Table: host.TableMain}, {Table: host.TableDefault}}
+var defaultRules = []host.Rule{{Table: host.TableLocal}, {Priority: 1000, L3MDev: true}, {Priority: 32766}, {Priority: 32767, Table: host.TableDefault}}
+
+// rulesOf returns the rules, and whether they are all shown. If not, the usual ones stand among those that are.
+func rulesOf(r *ports.Routing) (rules []host.Rule, whole bool) {
+	switch {
+	case r.Facts.Rules.IsUnknown():
+		return defaultRules, false
+	case !r.Facts.RulesPartial:
+		return r.Facts.Rules, true
+	}
+	rules = slices.Concat(r.Facts.Rules, defaultRules)
+	slices.SortStableFunc(rules, func(a, b host.Rule) int { return cmp.Compare(a.Priority, b.Priority) })
+	return rules, false
+}
 
 // route follows the kernel's lookup: rules in order, and in each table the
 // longest prefix that has a next hop on the flow's netdev.
 func route(h *ports.Host, f flow) lookup {
 	r := h.Routing(f.to)
 	found, sure := followRules(h, r, f)
-	if found.outcome == routed {
+	switch {
+	case found.outcome == routed && f.netdev != "" && f.to.Is6() && !f.to.IsLinkLocalUnicast():
+		return heedOtherInterfaces(h, heedLink(h, found, f), f)
+	case found.outcome == routed:
 		return heedLink(h, found, f)
+	case found.outcome == unusedRoute && found.reject == nil && !sure:
+		// A rule forbids the flow, unless one before it, not shown or not understood, takes it.
+		return lookup{outcome: routeUnknown}
 	}
 	var unused *host.Route
 	for _, route := range r.Towards(f.to) {
@@ -80,29 +103,101 @@ func lookupOf(outcome routeOutcome, route *host.Route, f flow) lookup {
 }
 
 // heedLink looks at a route's link. The kernel keeps to a route that has none, unless
-// ignore_routes_with_linkdown sends it on to another, and no input shows that setting.
+// ignore_routes_with_linkdown sends it on to another.
 func heedLink(h *ports.Host, found lookup, f flow) lookup {
-	if hop, _ := hopOn(found.route, f.netdev); !hop.LinkDown {
+	hop, _ := hopOn(found.route, f.netdev)
+	if !hop.LinkDown {
 		return found
 	}
 	found.outcome, f.liveOnly = deadRoute, true
-	if live, _ := followRules(h, h.Routing(f.to), f); live.outcome == routed {
+	ignores, shown := ignoresLinkDown(h, hop.Dev, f.to)
+	switch live, _ := followRules(h, h.Routing(f.to), f); {
+	case live.outcome != routed:
+	case ignores:
+		return live
+	case !shown:
 		found.outcome = maybeDead
 	}
 	return found
 }
 
+// ignoresLinkDown reads the setting as the kernel does. IPv6 looks at the interface's value alone, to which that of "all" is copied.
+func ignoresLinkDown(h *ports.Host, netdev string, ip netip.Addr) (ignores, shown bool) {
+	const name = "ignore_routes_with_linkdown"
+	if ip.Is4() {
+		value, shown := ipv4Setting(h, netdev, name)
+		return value != 0, shown
+	}
+	value, shown := h.Sysctls["net/ipv6/conf/"+netdev+"/"+name]
+	return shown && value != "0", shown
+}
+
+// heedOtherInterfaces finishes the lookup of an IPv6 GID, which has found a route on its own interface.
+// addr6_resolve gives the source address, and with one ip6_route_output does not bind the lookup to the
+// interface. So a better route on another names the next hop, whose MAC address goes into the frames.
+func heedOtherInterfaces(h *ports.Host, own lookup, f flow) lookup {
+	r := h.Routing(f.to)
+	_, whole := rulesOf(r)
+	mayBeRuled := r.Knowledge == ports.SomeRoutes ||
+		!whole && slices.ContainsFunc(r.Towards(f.to), func(route *host.Route) bool { return route.Table != host.TableMain })
+	if own.outcome != routed || mayBeRuled {
+		return own
+	}
+	f.unbound = true
+	best, _ := followRules(h, r, f)
+	if best.outcome != routed || best.route.Type != host.RouteUnicast {
+		return own
+	}
+	if _, leads := hopOn(best.route, f.netdev); leads {
+		return own
+	}
+	anywhere := f
+	anywhere.netdev = ""
+	if hop, _ := hopOn(best.route, ""); hop.LinkDown {
+		f.liveOnly = true
+		switch ignores, shown := ignoresLinkDown(h, hop.Dev, f.to); {
+		case !shown:
+			return lookupOf(maybeDead, best.route, anywhere)
+		case !ignores:
+			return lookupOf(strayRoute, best.route, anywhere)
+		}
+		if best, _ = followRules(h, r, f); best.outcome != routed {
+			return own
+		} else if _, leads := hopOn(best.route, f.netdev); leads {
+			return own
+		}
+	}
+	best = lookupOf(strayRoute, best.route, anywhere)
+	// The peer itself, or a router that has one MAC address on both links, is still the right next hop.
+	if mac := macOf(h, best.gateway); !best.gateway.IsValid() && best.route.Dst == own.route.Dst && !own.gateway.IsValid() || mac != "" && mac == macOf(h, own.gateway) {
+		return own
+	}
+	return best
+}
+
+// macOf returns the MAC address that the neighbour table has for an address, or "" if it has none or several.
+func macOf(h *ports.Host, ip netip.Addr) (mac string) {
+	for _, n := range h.Neighbours {
+		if n.IP == ip && n.MAC != "" {
+			if mac != "" && mac != n.MAC {
+				return ""
+			}
+			mac = n.MAC
+		}
+	}
+	return mac
+}
+
 // followRules also says whether it had every rule, and understood each.
 func followRules(h *ports.Host, r *ports.Routing, f flow) (found lookup, sure bool) {
-	rules := r.Facts.Rules
-	if sure = !rules.IsUnknown(); !sure {
-		rules = defaultRules
-	}
+	rules, sure := rulesOf(r)
 	vrf, vrfTable := vrfOf(h, f)
 	var skipTo uint32
 	for _, rule := range rules {
 		extra := readExtras(rule.Other)
-		sure = sure && extra.understood && (!rule.L3MDev || vrf == "" || vrfTable.IsKnown())
+		// A rule that is not understood does not matter if its table has nothing for the flow.
+		harmless := extra.understood || rule.Action == "" && !rule.L3MDev && extra.jump == 0 && r.Knowledge == ports.AllRoutes && bestRoute(r, rule.Table, f) == nil
+		sure = sure && harmless && (!rule.L3MDev || vrf == "" || vrfTable.IsKnown())
 		if rule.Priority < skipTo || !extra.understood || selects(rule, f, vrf, extra) == rule.Not {
 			continue
 		}
@@ -181,10 +276,16 @@ func bestRoute(r *ports.Routing, table host.Table, f flow) *host.Route {
 		if route.Table != table {
 			continue
 		}
-		if hop, leads := hopOn(route, f.netdev); (!leads || (f.liveOnly && hop.LinkDown)) && !isReject(route) && route.Type != host.RouteThrow {
+		hop, own := hopOn(route, f.netdev)
+		leads := own
+		if !own && f.unbound {
+			hop, leads = hopOn(route, "")
+		}
+		if (!leads || (f.liveOnly && hop.LinkDown)) && !isReject(route) && route.Type != host.RouteThrow {
 			continue
 		}
-		if best == nil || route.Dst.Bits() > best.Dst.Bits() || (route.Dst.Bits() == best.Dst.Bits() && route.Metric < best.Metric) {
+		if best == nil || route.Dst.Bits() > best.Dst.Bits() ||
+			route.Dst.Bits() == best.Dst.Bits() && (route.Metric < best.Metric || route.Metric == best.Metric && f.unbound && own) {
 			best = route
 		}
 	}

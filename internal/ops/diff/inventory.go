@@ -228,7 +228,7 @@ func addRouting(s section, routing host.Routing) {
 		}
 		route(key{name: "route " + r.Dst.String() + phrase(" table ", r.Table != host.TableMain, r.Table)}, strings.TrimPrefix(path, "route "), onPeers)
 	}
-	rule := s.list("rules", !routing.Rules.IsUnknown())
+	rule := s.list("rules", !routing.Rules.IsUnknown() && !routing.RulesPartial)
 	for _, r := range routing.Rules {
 		text := phrase("", r.Not, "not ") + phrase("from ", r.From.IsValid(), r.From) + phrase(" to ", r.To.IsValid(), r.To) +
 			phrase(" iif ", r.InDev != "", r.InDev) + phrase(" oif ", r.OutDev != "", r.OutDev) + phrase(" ", r.Other != "", r.Other) +

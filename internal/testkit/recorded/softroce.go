@@ -2,6 +2,7 @@ package recorded
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"testing"
@@ -27,7 +28,9 @@ type Scenario struct {
 // A Guest is one host of a Scenario.
 type Guest struct {
 	// Archive is the path of its sysfs as a tar.gz, and Text that of its tools' output.
-	Archive, Text    string   `json:"-"`
+	Archive, Text string `json:"-"`
+	// Env holds the settings of this host alone.
+	Env              map[string]string
 	UCXAcceptsPeer   bool     `json:"ucx_accepts_peer"`
 	UCXExit          int      `json:"ucx_exit"`
 	UCXLanes         []string `json:"ucx_lanes"`
@@ -60,4 +63,11 @@ func SoftRoCE(t testing.TB) []Scenario {
 		t.Fatalf("%s has no scenarios", dir)
 	}
 	return scenarios
+}
+
+// Settings returns all the UCX settings of one of the scenario's hosts.
+func (s Scenario) Settings(guest Guest) map[string]string {
+	env := maps.Clone(s.Env)
+	maps.Copy(env, guest.Env)
+	return env
 }

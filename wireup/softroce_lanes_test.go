@@ -18,8 +18,8 @@ import (
 func TestRecordedSoftRoCELanes(t *testing.T) {
 	for _, s := range recorded.SoftRoCE(t) {
 		t.Run(s.Name, func(t *testing.T) {
-			a, errA := wireup.Open(guestHost(t, s.Hosts.A), wireup.Options{Env: s.Env})
-			b, errB := wireup.Open(guestHost(t, s.Hosts.B), wireup.Options{Env: s.Env, PID: 1})
+			a, errA := wireup.Open(guestHost(t, s.Hosts.A), wireup.Options{Env: s.Settings(s.Hosts.A)})
+			b, errB := wireup.Open(guestHost(t, s.Hosts.B), wireup.Options{Env: s.Settings(s.Hosts.B), PID: 1})
 			if errA != nil || errB != nil {
 				assert.False(t, s.UCXConnects, "%v, %v", errA, errB)
 				return

@@ -67,10 +67,15 @@ func TestRecordedSoftRoCE(t *testing.T) {
 					require.NoError(t, err)
 					h, _ = host.Merge(h, sysfs.Host)
 				}
-				return side(t, name, h, wireup.Options{Env: scenario.Env})
+				return side(t, name, h, wireup.Options{Env: scenario.Settings(guest)})
 			}
 			r := pair.Check(load("a", scenario.Hosts.A), load("b", scenario.Hosts.B), pair.Options{})
 			requireCoherent(t, r, scenario.Name)
+			if scenario.Name == "gid-of-another-namespace" && !withArchive {
+				// In a pod, only sysfs names the interface of a GID.
+				assert.Equal(t, reach.Unknown, r.Verdict)
+				continue
+			}
 			assert.Equal(t, &scenario.UCXConnects, r.UCXConnects, "%s, archive %v: %v", scenario.Name, withArchive, r.Findings)
 			assert.Equal(t, map[bool]reach.Answer{true: reach.Reachable, false: reach.Unreachable}[scenario.DataFlows], r.Verdict,
 				"%s, archive %v: %v", scenario.Name, withArchive, r.Findings)

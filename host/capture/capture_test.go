@@ -134,7 +134,7 @@ func TestReadsAMachine(t *testing.T) {
 		"gpus":[{"index":0,"vendor":"nvidia","model":"NVIDIA H100","compute_major":9,
 			"pci":{"address":"0000:19:00.0","path":"pci0000:17/0000:17:01.0/0000:19:00.0","vendor_id":4318,"device_id":9008}}],
 		"gpudirect":{"peer_memory":true,"dmabuf":true,"peer_mapping_override":true},
-		"ucx":{"env":{"UCX_TLS":"rc"},"conf":[{"when":{"CPU vendor":"AMD"},"settings":{"UCX_TLS":"ib"}}]}}`,
+		"nccl":{"env":{}},"cuda":{"env":{}},"ucx":{"env":{"UCX_TLS":"rc"},"conf":[{"when":{"CPU vendor":"AMD"},"settings":{"UCX_TLS":"ib"}}]}}`,
 		encode(t, machine.read(t)))
 }
 
@@ -225,7 +225,7 @@ func TestBondAndVLAN(t *testing.T) {
 		"bond0/bonding/ad_num_ports": "2\n", "bond1/bonding/mode": "active-backup 1\n", "eth0/master": "-> ../bond0",
 		"v7/uevent": "DEVTYPE=vlan\n", "v7/lower_bond0": "-> ../bond0",
 	}.under("sys/class/net/").with(files{"proc/net/vlan/config": "Name-Type: x\nv7             | 7  | bond0\n"}).read(t)
-	assert.JSONEq(t, `{"reachwire":1,"devices":[],"netdevs":[{"name":"bond0","kind":"bond","bond_ports":2},{"name":"bond1","kind":"bond","bond_ports":1},
+	assert.JSONEq(t, `{"reachwire":1,"devices":[],"netdevs":[{"name":"bond0","kind":"bond","bond_ports":2},{"name":"bond1","kind":"bond","bond_ports":1,"bond_mode":"active-backup"},
 		{"name":"eth0","master":"bond0"},{"name":"v7","kind":"vlan","parent":"bond0","vlan":7}]}`, encode(t, h))
 }
 

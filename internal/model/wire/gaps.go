@@ -21,6 +21,7 @@ var (
 
 	gapState      = Gap{"the state and link layer of its ports", "ibv_devinfo -v"}
 	gapGIDs       = Gap{"the GIDs of its ports, with their RoCE versions", "show_gids"}
+	gapGIDNetdevs = Gap{"the interfaces of its GIDs, which may be in another network namespace", gapGIDs.Command}
 	gapPKeys      = Gap{"the P_Keys of its ports", "grep -v 0x0000 /sys/class/infiniband/*/ports/*/pkeys/*"}
 	gapOtherPKeys = Gap{"the rest of its ports' P_Key tables", gapPKeys.Command}
 	gapPrefix     = Gap{"the subnet prefix of its ports", "rdma link"}
@@ -67,7 +68,9 @@ func Gaps(ends, peers []End) []Gap {
 		if routing := e.routing(); routing != nil {
 			note(routing.Knowledge == ports.SomeRoutes && e.IP.Is4(), gapRoutes)
 			note(routing.Knowledge == ports.SomeRoutes && e.IP.Is6(), gapRoutes6)
-			note(e.Netdev == "" && e.Doubts&ports.DoubtAddress == 0, GapNetdevs)
+			unplaced := e.Netdev == "" && e.Doubts&ports.DoubtAddress == 0
+			note(unplaced && e.Host.HidesNetdevs(), GapNetdevs)
+			note(unplaced && !e.Host.HidesNetdevs(), gapGIDNetdevs)
 		}
 	}
 	return gaps

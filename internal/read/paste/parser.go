@@ -151,7 +151,8 @@ func (p *parser) readOther(text string) {
 		p.readCommand(command)
 		return
 	}
-	if !p.elided && p.readCommandSettings(text) && commands == nil {
+	// "UCX_TLS=rc does not help" is no command.
+	if !p.elided && !isProse(strings.Fields(text)) && p.readCommandSettings(text) && commands == nil {
 		p.line.command = true
 		p.close()
 		return

@@ -382,6 +382,8 @@ func TestSettings(t *testing.T) {
 	checkReadings(t, []reading{
 		{"before a command", "$ UCX_TLS=rc NCCL_IB_TC=96 ./app UCX_X=1\n", []string{"ucx:{env:{UCX_TLS:rc}}", "NCCL_IB_TC:96"}},
 		{"no prompt", "OMP_NUM_THREADS=1 UCX_TLS=rc ./app\n", []string{"env:{UCX_TLS:rc}"}},
+		{"prose", route + "NCCL_IB_GID_INDEX=3 solved my issue.\n", []string{"!NCCL"}},
+		{"a part of the dump", route + "$ ucx_info -c | grep RCACHE\nUCX_RCACHE_CHECK_PFN=0\n", []string{"!ucx"}},
 		{"mpirun", "$ mpirun -np 2 \\\n -x UCX_TLS=rc \\\n -genv NCCL_IB_TC 96 ./app\n", []string{"UCX_TLS:rc", "NCCL_IB_TC:96"}},
 		{"over the shell's", "$ UCX_TLS=rc ./app\n$ env | grep UCX\nUCX_TLS=tcp\nUCX_X=1\n", []string{"UCX_TLS:rc,UCX_X:1"}},
 		{"two runs", "$ UCX_TLS=rc ./app\n$ UCX_X=1 ./app\n", []string{"env:{UCX_X:1}"}},

@@ -60,6 +60,9 @@ func (p *parser) readSetting(words []string) bool {
 	s := p.open(settings)
 	if dumped != nil && dumped.hasFlag("c") {
 		dumped.used, s.ucx.listing = true, true
+		if dumped.keeps("UCX_") {
+			environ.Know(&p.host, "UCX_")
+		}
 	}
 	for name, value := range found {
 		put(&s.ucx.settings, name, setting{value, p.line.number})
@@ -122,10 +125,12 @@ func (p *parser) shownConf() string {
 func (p *parser) closeSettings(s *section) {
 	const mostSetByHand = 100
 	found := s.ucx.settings
-	dumped := s.ucx.listing || len(found) > mostSetByHand && !s.hasCommand()
-	if dumped {
-		found = changedSettings(found, s.firstLine)
+	unnamedDump := len(found) > mostSetByHand && !s.hasCommand()
+	if unnamedDump {
 		environ.Know(&p.host, "UCX_")
+	}
+	if s.ucx.listing || unnamedDump {
+		found = changedSettings(found, s.firstLine)
 	}
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		p.export(name, found[name])

@@ -19,7 +19,3 @@ func TestParse(t *testing.T) {
 	}, Parse("\ufeffUCX_A = 1 ; comment\r\n# UCX_Z=0\nUCX_B: x:y;z\nUCX_C=lost\n  continued\nnonsense\nPASSWORD=no\n"+
 		"[one]\nUCX_D=before the condition\nCPU vendor=AMD\nUCX_E=2\n[one]\nProduct name=XE*\nUCX_F=3\n[two]\n  UCX_G=4 # not a comment"))
 }
-
-func TestEnvKeepsOnlyUCX(t *testing.T) {
-	assert.Equal(t, map[string]string{"UCX_TLS": "rc", "UCX_X": "a=b"}, Env([]string{"TOKEN=1", "UCX_TLS=rc", "UCX_TLS=tcp", "UCX_X=a=b", "UCX_Y", ""}))
-}

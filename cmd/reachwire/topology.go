@@ -54,8 +54,9 @@ NVLink domains. Without --format, print a summary and what looks wrong.
 
 A SOURCE is a file, - for standard input, or "cluster" for the nodes of a live
 Kubernetes cluster. A file holds the output of ibnetdiscover or iblinkinfo (one
-per subnet) or of kubectl get nodes -o json, snapshots (also as a folder), Slurm's
-topology.conf or topology.yaml, an inventory in YAML or CSV, or a Topograph model.
+per subnet) or of kubectl get nodes -o json, snapshots (a folder may too),
+Slurm's topology.conf or topology.yaml, an inventory in YAML or CSV, or a
+Topograph model.
 Sources combine: the fabric from a scan, the domains from labels or snapshots.
 
 Exit status: 0 done, 1 --expect found an error or --apply did not finish, 2 bad

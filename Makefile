@@ -24,7 +24,6 @@ lint: $(LINTS)
 	$(GO) vet ./...
 	GOOS=darwin CGO_ENABLED=0 $(GO) vet ./cmd/reachwire
 	golangci-lint run
-	cd conformance/browser && $(GO) vet -tags conformance . && golangci-lint run
 	git grep -lIE '^#!.*\b(ba)?sh\b' -- ':!*.md' ':!*.txtar' ':!*.go' | xargs shellcheck -x
 	ruff check .
 

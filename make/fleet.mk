@@ -13,6 +13,6 @@ conformance-fleet-full:
 conformance-fleet-slurm: $(BUILD)/reachwire
 	REACHWIRE=$(abspath $<) conformance/fleet/slurm
 
-# SCREENSHOT=FILE keeps a picture of the page.
+# SCREENSHOTS=FOLDER keeps pictures of the page.
 conformance-fleet-page:
-	$(GO) -C conformance/browser test -tags conformance -count=1 -v .
+	conformance/browser/with-drivers $(GO) test -tags conformance -count=1 -v ./conformance/browser

@@ -1,153 +1,210 @@
 //go:build conformance
 
-// Package browser_test drives the page of "reachwire matrix --html" in headless Chromium.
+// Package browser_test drives the page of "reachwire matrix --html" in headless Chromium and Firefox.
 package browser_test
 
 import (
-	"context"
 	"fmt"
-	"os"
 	"path/filepath"
-	"sync"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/atomicfile"
+	"github.com/reachwire/reachwire/internal/hostlist"
 	"github.com/reachwire/reachwire/internal/ops/fleet"
 	"github.com/reachwire/reachwire/internal/testkit/fleetgen"
 	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 )
 
-type browser struct {
-	*testing.T
-	ctx context.Context
+// A page is a file, with the report that the command would print.
+type page struct {
+	path string
+	*fleet.Report
 }
 
-// open shows the page on a fleet. The test fails if a script throws, or the page fetches anything.
-func open(t *testing.T, made *fleetgen.Fleet, rename func(string) string) browser {
+func newPage(t *testing.T, plan fleetgen.Plan, change func(*host.Host)) page {
+	made, err := fleetgen.New(plan)
+	require.NoError(t, err)
 	var all fleet.Fleet
 	for i := range made.Hosts {
 		h := made.Host(i)
-		h.Name = host.Known(rename(fleetgen.Name(i)))
+		if change != nil {
+			change(h)
+		}
 		all.Add("", "", h)
 	}
-	report, err := all.Judge(fleet.Options{})
+	p := page{path: filepath.Join(t.TempDir(), "fleet.html")}
+	p.Report, err = all.Judge(fleet.Options{})
 	require.NoError(t, err)
-	path := filepath.Join(t.TempDir(), "fleet.html")
-	require.NoError(t, atomicfile.Write(path, report.WriteHTML))
+	require.NoError(t, atomicfile.Write(p.path, p.WriteHTML))
+	return p
+}
 
-	// No name resolves, so the browser's own errands go nowhere.
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.NoSandbox, chromedp.WSURLReadTimeout(2*time.Minute),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"), chromedp.Flag("no-proxy-server", true))
-	ctx, stopClock := context.WithTimeout(context.Background(), 5*time.Minute)
-	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
-	var lock sync.Mutex
-	var mishaps []string
-	ctx, _ = chromedp.NewContext(ctx, chromedp.WithListener(func(event any) {
-		lock.Lock()
-		defer lock.Unlock()
-		switch event := event.(type) {
-		case *runtime.EventExceptionThrown:
-			mishaps = append(mishaps, fmt.Sprintf("%+v", *event.ExceptionDetails))
-		case *network.EventRequestWillBeSent:
-			if event.Type != network.ResourceTypeDocument {
-				mishaps = append(mishaps, "fetched "+event.Request.URL)
+func plan(network hostgen.Network, hosts int, faults ...fleetgen.Fault) fleetgen.Plan {
+	return fleetgen.Plan{Cluster: hostgen.Cluster{Network: network}, Hosts: hosts, Seed: 1, Faults: faults}
+}
+
+const markup = `</script><img src=x onerror="document.title='ran'"><!--'$(x)`
+
+func TestThePage(t *testing.T) {
+	faulty := newPage(t, plan(hostgen.RoutedRoCE, 2000, fleetgen.NoRoutes, fleetgen.WrongIPSubnet, fleetgen.AllPortsDown, fleetgen.PortDown, fleetgen.AdapterGone,
+		fleetgen.DuplicateAddress, fleetgen.DuplicateBootID, fleetgen.SmallMTU, fleetgen.SlowLink, fleetgen.OldFirmware, fleetgen.MovedGIDs, fleetgen.OldUCX), nil)
+	slow, healthy := newPage(t, plan(hostgen.InfiniBandRails, 20, fleetgen.SlowLink), nil), newPage(t, plan(hostgen.InfiniBandRails, 20), nil)
+	hostile := newPage(t, plan(hostgen.InfiniBandRails, 20, fleetgen.WrongPKey), func(h *host.Host) { h.Name = host.Known(h.Name.Or("") + markup) })
+	pods := newPage(t, plan(hostgen.InfiniBandRails, 20, fleetgen.WrongPKey), func(h *host.Host) {
+		h.Pod = host.Known(host.Pod{Name: "pod-" + h.Name.Or(""), Node: h.Name.Or("")})
+	})
+	for name, launch := range drivers {
+		t.Run(name, func(t *testing.T) {
+			b := launch(t)
+			run := func(name string, p page, width, height int, steps func(browser, page)) {
+				t.Run(name, func(t *testing.T) {
+					b := browser{t, b.session}
+					b.open(p.path, width, height)
+					steps(b, p)
+				})
+			}
+			run("rows and cells", faulty, 1400, 900, saysWhatTheCommandSays)
+			run("search", faulty, 1400, 900, findsHosts)
+			run("keyboard", faulty, 1400, 900, needsFewKeys)
+			run("phone", faulty, 390, 664, fitsAPhone)
+			var healthyLook string
+			run("healthy header", healthy, 1400, 900, func(b browser, _ page) { healthyLook = headerLook(b) })
+			run("slow header", slow, 1400, 900, func(b browser, _ page) {
+				assert.Regexp(b, `^reachable: .*slow`, b.text("#answer"))
+				assert.NotEqual(b, healthyLook, headerLook(b))
+				b.screenshot("slow")
+			})
+			run("copying", slow, 0, 0, func(b browser, p page) {
+				list := hostlist.Compress(p.Exclude)
+				assert.Regexp(b, fmt.Sprintf(`^Excluded \(%d\):`, len(p.Exclude)), b.text("#exclude"))
+				assert.Equal(b, list, copied(b, 1))
+				assert.Equal(b, "sbatch --exclude="+list, strings.ReplaceAll(copied(b, 2), "'", ""))
+			})
+			run("pods", pods, 0, 0, func(b browser, p page) {
+				assert.Contains(b, copied(b, 2), "kubectl cordon "+p.ExcludedPods[0].Node)
+			})
+			run("names stay text", hostile, 1400, 900, func(b browser, p page) {
+				b.search(strings.TrimSuffix(p.Exclude[0], markup))
+				assert.Contains(b, b.text("#detail"), p.Exclude[0])
+				assert.NotContains(b, b.text("#exclude"), "sbatch")
+				assert.Zero(b, value[int](b, `document.images.length`))
+				assert.Regexp(b, "^unreachable: ", value[string](b, `document.title`))
+			})
+		})
+	}
+}
+
+func headerLook(b browser) string {
+	return value[string](b, `(style => style.backgroundColor + style.borderLeftColor)(getComputedStyle(document.querySelector("header")))`)
+}
+
+// copied presses a button of the exclude list, and pastes the result into the search field.
+func copied(b browser, button int) string {
+	selector := fmt.Sprintf("#copies button:nth-child(%d)", button)
+	b.click(selector)
+	require.Eventually(b, func() bool { return b.text(selector) == "Copied" }, 30*time.Second, 50*time.Millisecond)
+	b.search("")
+	b.pressWithControl("v")
+	return value[string](b, `document.getElementById("search").value`)
+}
+
+func saysWhatTheCommandSays(b browser, p page) {
+	b.screenshot("page")
+	assert.Equal(b, "unreachable: "+p.Summary, b.text("#answer"))
+	type cell struct{ Sign, Title, First, Fix string }
+	rows := value[[]struct {
+		State string
+		Cells []cell
+	}](b, `[...document.querySelectorAll("#map tbody tr")].map(row => ({
+		state: row.querySelector(".state").innerText,
+		cells: [...row.querySelectorAll(".mark")].map(mark => {
+			mark.click();
+			const text = selector => document.querySelector("#detail " + selector)?.textContent ?? "";
+			const fix = document.querySelector("#detail article b")?.parentNode.textContent ?? "";
+			return {sign: mark.textContent, title: text("h2"), first: text("h3"), fix};
+		}),
+	}))`)
+	require.Len(b, rows, len(p.Groups))
+	isExcluded := func(group int) bool { return slices.Contains(p.Exclude, p.Groups[group].Hosts[0]) }
+	for from, row := range rows {
+		assert.Equal(b, isExcluded(from), strings.Contains(row.State, "excluded"), "row %d: %s", from+1, row.State)
+		for to, c := range row.Cells {
+			if p.Verdicts[from][to] == nil {
+				assert.Equal(b, "·", c.Sign)
+				continue
+			}
+			verdict := p.Verdicts[from][to].String()
+			assert.Contains(b, c.Title, fmt.Sprintf("G%d to G%d: %s", from+1, to+1, verdict))
+			// Without colour, the sign alone has to tell the verdict.
+			assert.Equal(b, verdict == "unreachable", c.Sign == "✕", c.Title)
+			assert.False(b, c.Sign == "✓" && (isExcluded(from) || isExcluded(to)), c.Title)
+
+			// The row's own finding leads, unless only the column has the error that stops the pair.
+			own := slices.Concat(p.Groups[from].Findings, p.Groups[to].Findings)
+			if i := slices.IndexFunc(own, func(i int) bool { return p.Findings[i].Severity == fabric.Error }); i > 0 && verdict != "reachable" {
+				own = own[i:]
+			}
+			if len(own) > 0 {
+				f := p.Findings[own[0]]
+				assert.Contains(b, c.First, fmt.Sprintf("%s %s: ", f.Severity, f.Code), c.Title)
+				assert.Equal(b, "Fix: "+strings.Split(f.Fix, "\n")[0], c.Fix, c.Title)
 			}
 		}
-	}))
-	t.Cleanup(func() {
-		stopBrowser()
-		stopClock()
-		assert.Empty(t, mishaps)
-	})
-	b := browser{t, ctx}
-	b.do(chromedp.EmulateViewport(1400, 900), chromedp.Navigate("file://"+path))
-	return b
-}
-
-func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
-	b.Helper()
-	require.NoError(b, chromedp.Do(b.ctx, actions...))
-}
-
-func value[T any](b browser, script string) T {
-	b.Helper()
-	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script))
-	require.NoError(b, err)
-	return result
-}
-
-func (b browser) text(selector string) string {
-	return value[string](b, fmt.Sprintf("document.querySelector(%q).textContent", selector))
-}
-
-func (b browser) click(selector string) { b.do(chromedp.Click(chromedp.CSS(selector))) }
-
-func (b browser) search(text string) {
-	b.do(chromedp.Evaluate[chromedp.Void](`document.getElementById("search").value = ""`), chromedp.SendKeys(chromedp.CSS("#search"), text))
-}
-
-func plant(t *testing.T, hosts int, faults ...fleetgen.Fault) *fleetgen.Fleet {
-	made, err := fleetgen.New(fleetgen.Plan{Cluster: hostgen.Cluster{Network: hostgen.InfiniBandRails}, Hosts: hosts, Seed: 1, Faults: faults})
-	require.NoError(t, err)
-	return made
-}
-
-func TestThePageLeadsFromTheAnswerToEachFix(t *testing.T) {
-	made := plant(t, 12_500, fleetgen.WrongPKey, fleetgen.PortDown, fleetgen.DuplicateLID, fleetgen.WrongPrefix, fleetgen.SwappedRails, fleetgen.SlowLink)
-	b := open(t, made, func(name string) string { return name })
-	t.Logf("12,500 hosts: the page is drawn in %.0f ms", value[float64](b, `performance.getEntriesByType("navigation")[0].duration`))
-	wrongPKey := made.Planted[0][0]
-
-	assert.Regexp(t, `^unreachable: .*12,500`, b.text("#answer"))
-	assert.Contains(t, b.text("#exclude"), wrongPKey[len("node"):])
-	assert.Equal(t, 8, value[int](b, `document.querySelectorAll("#rails tbody tr").length`))
-
-	// Without colour, the sign alone has to tell the verdict.
-	signs := value[map[string]string](b, `Object.fromEntries([...document.querySelectorAll("#map .mark")].map(cell => [cell.textContent, cell.className.split(" ")[1]]))`)
-	assert.Equal(t, "reachable", signs["✓"])
-	assert.Equal(t, "unreachable", signs["✕"])
-
-	causes := value[[]string](b, `[...document.querySelectorAll("#map button.unreachable")].map(cell => (cell.click(), document.getElementById("detail").textContent))`)
-	require.NotEmpty(t, causes)
-	for _, cause := range causes {
-		assert.Regexp(t, `(?s)^G\d+ to G\d+: unreachable.*error .*Fix: `, cause)
 	}
-
-	b.click("#map button.reachable")
-	assert.Regexp(t, `^G\d+ to G\d+: reachable`, b.text("#detail"))
+	assert.Equal(b, "✓", rows[0].Cells[0].Sign)
 	b.click("#rails .chip")
-	assert.Contains(t, b.text("#detail"), "The usual port has")
-
-	b.search("no such host")
-	assert.Equal(t, "No host has such a name.", b.text("#matches"))
-	b.search("NODE0")
-	assert.Contains(t, b.text("#matches"), "and 9,976 more")
-	b.search(wrongPKey)
-	assert.Regexp(t, `(?s)^`+wrongPKey+`Leave it out.*pkey-mismatch.*Fix: `, b.text("#detail"))
-
-	if path := os.Getenv("SCREENSHOT"); path != "" {
-		b.do(chromedp.Evaluate[chromedp.Void]("scrollTo(0, 0)"))
-		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(path, picture, 0o644))
-	}
+	assert.Contains(b, b.text("#detail"), "The usual port has")
 }
 
-func TestNamesStayText(t *testing.T) {
-	const markup = `</script><img src=x onerror="document.title='ran'"><!--'$(x)`
-	made := plant(t, 20, fleetgen.WrongPKey)
-	b := open(t, made, func(name string) string { return name + markup })
-	b.search(made.Planted[0][0])
-	assert.Contains(t, b.text("#detail"), made.Planted[0][0]+markup)
-	assert.NotContains(t, b.text("#exclude"), "sbatch")
-	assert.Zero(t, value[int](b, `document.images.length`))
-	assert.Regexp(t, "^unreachable: ", value[string](b, `document.title`))
+func findsHosts(b browser, p page) {
+	b.search(strings.ToUpper(p.Exclude[0]))
+	assert.Regexp(b, `(?s)^`+p.Exclude[0]+`\s+It is excluded.*Fix: `, b.text("#detail"))
+	b.search(p.Exclude[0] + "x")
+	assert.Equal(b, "No host has such a name.", b.text("#matches"))
+	assert.Empty(b, b.text("#detail"))
+
+	b.search("node")
+	assert.Contains(b, b.text("#matches"), "and 1,988 more")
+	list := b.text("#exclude code")
+	for _, query := range []string{list, "sbatch --exclude='" + list + "' ..."} {
+		b.search(query)
+		assert.Equal(b, fmt.Sprintf("%d hosts, %[1]d excluded", len(p.Exclude)), b.text("#detail h2"))
+	}
+	b.search(b.text("#map tbody tr:first-child button .wide"))
+	assert.Regexp(b, `^[\d,]+ hosts, none excluded$`, b.text("#detail h2"))
+	b.search(p.Usable[0] + ",other[1-3]")
+	assert.Contains(b, b.text("#matches"), "lacks 3 names")
+}
+
+func needsFewKeys(b browser, _ page) {
+	b.click("#answer")
+	b.press(tab, tab, tab)
+	assert.Equal(b, "search", value[string](b, `document.activeElement.id`))
+	b.press(tab, down, right, enter)
+	assert.Contains(b, b.text("#detail h2"), "G2 to G1: ")
+	b.press(escape)
+	assert.Empty(b, b.text("#detail"))
+	b.press(tab)
+	assert.False(b, value[bool](b, `document.getElementById("map").contains(document.activeElement)`))
+}
+
+func fitsAPhone(b browser, _ page) {
+	const inView = `(e => { const box = e.getBoundingClientRect(); return document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2) === e })`
+	b.screenshot("phone")
+	assert.GreaterOrEqual(b, value[int](b, `[...document.querySelectorAll("#map .mark")].filter(`+inView+`).length`), 36)
+	assert.LessOrEqual(b, value[int](b, `document.documentElement.scrollWidth`), 390)
+	b.click("#map button.unreachable")
+	assert.Contains(b, b.text("#detail"), "Fix: ")
+	assert.True(b, value[bool](b, inView+`(document.querySelector(".chosen"))`), "the panel covers the cell")
+	b.screenshot("phone-panel")
+	b.click("#close")
+	assert.Empty(b, b.text("#panel"))
 }

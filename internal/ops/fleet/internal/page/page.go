@@ -19,9 +19,9 @@ import (
 type Page struct {
 	Verdict         reach.Answer
 	Summary, Sample string
-	Usable, Exclude Hosts
-	// Unsafe says that Exclude has a name that cannot stand in a command.
-	Unsafe   bool
+	Exclude         Hosts
+	// Copies hold Exclude in the forms that the page offers for the clipboard.
+	Copies   []Copy
 	Findings []Finding
 	Groups   []Group
 	Rails    []Rail
@@ -36,6 +36,9 @@ type Hosts struct {
 	List  string
 }
 
+// A Copy is a button, and the text that it copies.
+type Copy struct{ Label, Text string }
+
 // A Finding is one with its hosts.
 type Finding struct {
 	fabric.Finding
@@ -44,7 +47,9 @@ type Finding struct {
 
 // A Group is a row and a column of the heat map.
 type Group struct {
-	Hosts    Hosts
+	Hosts Hosts
+	// Excluded counts those of them that a job should leave out.
+	Excluded int
 	Findings []int
 }
 
@@ -61,9 +66,12 @@ type RailState struct {
 	Hosts Hosts
 }
 
-// A Cell explains the verdict on two groups by one of their pairs.
+// A Cell explains the verdict on two groups.
 type Cell struct {
 	Verdict reach.Answer
+	// Findings are places in Page.Findings, in the order to read them.
+	Findings []int
+	// Summary and Causes are those of one pair.
 	Summary string
 	Causes  []fabric.Finding
 }

@@ -124,10 +124,11 @@ func isSameFault(a, b fabric.Finding) bool {
 // setup returns how the job ran, as far as the log and the caller say, for errors of a stack.
 func (f *Fleet) setup(failed *stack, r *Report) pair.Setup {
 	setup := pair.Setup{Stack: cmp.Or(f.stack, failed.model)}
-	// A log has the settings of every library in the job, and a stack reads only its own.
+	// A log has the settings of every library in the job, and a stack reads only its own. The caller's are kept, to be told if they do not apply.
 	setup.Process.Env = maps.Clone(r.Settings)
 	maps.DeleteFunc(setup.Process.Env, func(name, _ string) bool {
-		return !strings.HasPrefix(name, strings.ToUpper(string(setup.Stack))+"_")
+		_, isGiven := f.log.Env[name]
+		return !isGiven && !strings.HasPrefix(name, strings.ToUpper(string(setup.Stack))+"_")
 	})
 	if version, err := reach.ParseVersion(r.Version); err == nil && setup.Stack == pair.UCX {
 		setup.Process.Version = max(version, reach.Oldest)

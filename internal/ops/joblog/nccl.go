@@ -10,7 +10,7 @@ import (
 
 var ncclStack = &stack{
 	devices: "NCCL_IB_HCA", gidIndex: "NCCL_IB_GID_INDEX", sockets: "NCCL_SOCKET_IFNAME",
-	rails: "NCCL_CROSS_NIC=0", debug: "NCCL_DEBUG=INFO", model: pair.Verbs,
+	rails: "NCCL_CROSS_NIC=0", debug: "NCCL_DEBUG=INFO", model: pair.NCCL,
 }
 
 // nccl is RCCL too, which keeps NCCL's words.
@@ -23,6 +23,7 @@ var nccl = &program{
 		on(means(noVerbsLibrary), "Failed to open libibverbs", "dlvsym failed on ibv_"),
 		on(means(noDeviceFound).with("NET/IB"), "No device found"),
 		on((*Log).readNCCLSetting, " set by environment to ", "NCCL_IB_HCA set to ", "_IFNAME set to "),
+		on((*Log).readNCCLVersion, "NCCL version "),
 		on((*Log).readNetwork, "INFO Using network "),
 		on((*Log).readChannel, " via NET/"),
 		on((*Log).readBootstrapAddress, "Bootstrap : Using ", "Bootstrap: Using "),
@@ -136,6 +137,14 @@ func (l *Log) readBootstrapAddress(m *line) bool {
 	host, _ := m.process()
 	l.noteOwner(socketAddressIn(own), host)
 	return l.add(m, event{kind: printsInfo})
+}
+
+// readNCCLVersion reads "NCCL version 2.19.3+cuda12.3", which may be part of an error.
+func (l *Log) readNCCLVersion(m *line) bool {
+	if version := leadingName(m.tail); l.ncclVersion == "" && strings.HasPrefix(version, "2.") && strings.Trim(version, "0123456789.") == "" {
+		l.ncclVersion = keep(strings.TrimSuffix(version, "."))
+	}
+	return false
 }
 
 func (l *Log) readNetwork(m *line) bool {

@@ -132,7 +132,7 @@ func (t *tally) merge(later *tally) {
 	for _, s := range later.working {
 		t.connect(s, later.connected, later.lanes)
 	}
-	t.version = cmp.Or(t.version, later.version)
+	t.version, t.ncclVersion = cmp.Or(t.version, later.version), cmp.Or(t.ncclVersion, later.ncclVersion)
 	t.lines, t.fileLines = t.lines+later.lines, t.fileLines+later.lines
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	ncclmodel "github.com/reachwire/reachwire/internal/model/nccl"
 	"github.com/reachwire/reachwire/internal/ops/fleet"
 )
 
@@ -87,6 +88,11 @@ func canonical(text string) string {
 
 // Add offers a host to the fleet, under the name by which the report should call it. origin says where it came from.
 func (f *Fleet) Add(name, origin string, h *host.Host) {
+	// A job often brings its own NCCL, so the log knows the release better than a snapshot does.
+	if _, err := ncclmodel.ParseVersion(f.log.ncclVersion); err == nil {
+		inJob := *h
+		inJob.NCCL.Version, h = host.Known(f.log.ncclVersion), &inJob
+	}
 	f.all.Add(name, origin, h)
 	m := &member{name, h}
 	own := func(key string, o owner) {

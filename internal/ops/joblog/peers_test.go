@@ -93,3 +93,19 @@ func TestAHealthyFleetExplainsNoTimeout(t *testing.T) {
 	assert.Equal(t, reach.Reachable, report.Fleet.Verdict)
 	assert.Equal(t, "unknown missing-facts", outcome(report))
 }
+
+func TestHostsAreJudgedUnderTheNCCLSettingsOfTheLog(t *testing.T) {
+	cluster := hostgen.Cluster{Network: hostgen.FlatRoCE, Rails: 2}
+	failure := ncclWarn + "NET/IB: Got completion from peer node00001<4411> with status=12 opcode=0 hca mlx5_1\n"
+	pinned := "NCCL version 2.27.3+cuda12.9\n" + ncclInfo("n1", "NCCL_IB_GID_INDEX set by environment to 9.") + ucxLine("INFO", "UCX_* env variable: UCX_TLS=tcp")
+
+	report := explainWith(t, cluster, pinned+failure)
+	require.Len(t, report.Checks, 1)
+	assert.Equal(t, pair.NCCL, report.Checks[0].Stack)
+	assert.Equal(t, "2.27.3", report.NCCLVersion)
+	assert.Equal(t, fabric.GIDIndexInvalid, report.Findings[0].Code)
+	assert.NotContains(t, codes(report), fabric.SettingIgnored)
+
+	assert.Contains(t, codes(explainWith(t, cluster, pinned+watchdog)), fabric.GIDIndexInvalid)
+	assert.NotContains(t, codes(explainWith(t, cluster, failure)), fabric.GIDIndexInvalid)
+}

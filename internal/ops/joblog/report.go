@@ -27,9 +27,10 @@ type Report struct {
 	// Fleet is set if a [Fleet] was judged as a whole.
 	Fleet *FleetCheck `json:"fleet,omitzero"`
 	Lines int         `json:"lines"`
-	// Version and Settings are the job's, as far as they are known.
-	Version  string            `json:"ucx_version,omitzero"`
-	Settings map[string]string `json:"settings"`
+	// The versions and settings are the job's, as far as they are known.
+	Version     string            `json:"ucx_version,omitzero"`
+	NCCLVersion string            `json:"nccl_version,omitzero"`
+	Settings    map[string]string `json:"settings"`
 }
 
 // Report folds what has been read into causes.
@@ -38,7 +39,7 @@ func (l *Log) Report() *Report { return l.report(nil) }
 func (l *Log) report(fleet *Fleet) *Report {
 	j := l.judge()
 	j.hasHosts = fleet != nil
-	r := &Report{Verdict: j.verdict, Findings: []fabric.Finding{}, Checks: []Check{}, Lines: l.lines, Version: l.version, Settings: j.settings}
+	r := &Report{Verdict: j.verdict, Findings: []fabric.Finding{}, Checks: []Check{}, Lines: l.lines, Version: l.version, NCCLVersion: l.ncclVersion, Settings: j.settings}
 	for _, w := range j.shown {
 		r.Findings = append(r.Findings, j.finding(w))
 	}

@@ -134,7 +134,8 @@ type tally struct {
 	lanes     string
 	// working holds the stacks that set one up.
 	working []*stack
-	version string
+	// version is that of UCX.
+	version, ncclVersion string
 	// logged holds the settings that the log shows, and varying those whose value is not the same throughout.
 	logged  map[string]string
 	varying map[string]bool

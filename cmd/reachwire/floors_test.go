@@ -33,7 +33,7 @@ func floorOf(path string) int {
 }
 
 func TestImportsPointDown(t *testing.T) {
-	core := []string{"ibaddr", "host", "reach", "wireup", "wireup/address", "fuzz", "internal/model/ports", "internal/adapters", "internal/ucxrelease"}
+	core := []string{"ibaddr", "host", "reach", "wireup", "wireup/address", "fuzz", "internal/model/ports", "internal/group", "internal/adapters", "internal/ucxrelease"}
 	onlyUsers := map[string]string{"k8s.io/client-go": "internal/kube", "go.opentelemetry.io/": "internal/ops/telemetry", "github.com/prometheus/": "internal/ops/telemetry"}
 	for path, listed := range goPackages(t) {
 		short, ours := strings.CutPrefix(path, module)

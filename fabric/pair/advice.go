@@ -9,6 +9,7 @@ import (
 	"github.com/reachwire/reachwire/ibaddr"
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/model/nccl"
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
@@ -18,7 +19,9 @@ import (
 // forNCCL names the lanes' compute ports for NCCL. It takes one GID index and one
 // P_Key index for all ports, so those are given only where the ports agree.
 func (j *judgement) forNCCL() (c stack.Change) {
-	lanes := group.Where(j.worst.lanes, func(l lane) bool { return l.Local.Port != nil && !l.Handshake && j.isRail(l.Path) })
+	lanes := group.Where(j.worst.lanes, func(l lane) bool {
+		return l.Local.Port != nil && nccl.CanUse(l.Local.Port) && !l.Handshake && j.isRail(l.Path)
+	})
 	gids := group.Distinct(group.Map(lanes, func(l lane) int {
 		if l.Local.LinkLayer != ibaddr.Ethernet {
 			return ports.UnknownGIDIndex

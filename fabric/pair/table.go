@@ -104,6 +104,7 @@ func (e *explanation) unusedRow(p *stack.Process, port *ports.Port) Row {
 		row.Wire = reach.Unreachable
 	}
 	switch skip := p.SkipOf(port); {
+	case skip != nil && skip.Unwanted && port.Active && e.verdict == reach.Reachable:
 	case skip != nil:
 		row.Code = skip.Cause.Code
 	case len(e.a.Ifaces) == 0 || len(e.b.Ifaces) == 0:

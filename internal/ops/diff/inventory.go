@@ -11,6 +11,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/nccl"
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/wireup"
 )
@@ -25,6 +26,8 @@ const (
 	onRules    = "changes UCX's rules or choices"
 	onSpeed    = "changes which lanes UCX rates best"
 	onLocal    = "changes which processes share memory"
+	onRoles    = "may change which ports are the compute ports"
+	onNCCL     = "changes NCCL's choices"
 	onGPUs     = "changes what GPUs can do over RDMA"
 )
 
@@ -72,20 +75,33 @@ func inventoryOf(h *host.Host) *inventory {
 	}
 	addNetwork(s, h)
 	addUCX(section{inventory: v, subject: "UCX"}, &h.UCX)
-	gpu := s.list("GPUs", !h.GPUs.IsUnknown())
+	addNCCL(section{inventory: v, subject: "NCCL"}, &h.NCCL)
+	section{inventory: v, subject: "CUDA"}.addSettings("settings", "", h.CUDA.Env, func(string) bool { return true }, onGPUs)
+	gpu := s.list("GPUs", !h.GPUs.IsUnknown() && !h.GPUsPartial)
 	for _, g := range h.GPUs {
 		own := gpu(key{"GPU " + strconv.Itoa(g.Index), "GPU"}, "present", onGPUs)
 		note(own, "NVLink domain", g.NVLinkDomain, onGPUs)
 		note(own, "PCI address", g.PCI.Address, harmless)
+		note(own, "place in the PCI tree", g.PCI.Path, onRoles)
 		note(own, "model", g.Model, harmless)
 	}
 	note(s, "nvidia_peermem", h.GPUDirect.PeerMemory, onGPUs)
+	note(s, "efa_nv_peermem", h.GPUDirect.EFAPeerMemory, onGPUs)
+	note(s, "NVML", h.GPUDirect.NVML, onGPUs)
 	note(s, "dma-buf", h.GPUDirect.DMABuf, onGPUs)
 	note(s, "PeerMappingOverride", h.GPUDirect.PeerMappingOverride, onGPUs)
 	note(s, "IPC namespace", h.Process.IPCNS, onLocal)
 	note(s, "PID namespace", h.Process.PIDNS, onLocal)
 	// A bare host's network namespace may get another number at each boot.
 	note(s, "network namespace", h.Process.NetNS, harmless)
+	note(s, "IOMMU", h.IOMMU, harmless)
+	bridge := s.list("PCI bridges", !h.Bridges.IsUnknown() && !h.BridgesPartial)
+	for _, b := range h.Bridges {
+		if b.Redirects {
+			bridge(key{name: strings.TrimSpace("ACS on bridge " + b.Address)}, "redirects", harmless)
+		}
+	}
+	note(s, "locked-memory limit", h.Process.Memlock, harmless)
 	note(s, "user", h.Process.UID, harmless)
 	note(s, "CPU affinity", h.Process.Affinity, harmless)
 	note(s, "name", h.Name, harmless)
@@ -104,6 +120,8 @@ func addAdapter(s section, d *host.Device) {
 	note(s, "DEVX", d.DEVX, onPorts)
 	note(s, "tag matching", d.TagMatching, onPeers)
 	note(s, "LAG", d.LAG, onSpeed)
+	note(s, "board id", d.BoardID, onRoles)
+	note(s, "place in the PCI tree", d.PCI.Path, onRoles)
 	note(s, "firmware", d.Firmware, harmless)
 	note(s, "GUID", d.NodeGUID, harmless)
 	note(s, "PCI address", d.PCI.Address, harmless)
@@ -244,17 +262,25 @@ func phrase(lead string, present bool, value any) string {
 	return fmt.Sprint(lead, value)
 }
 
+// addSettings adds a list of settings, which is nil if it is not known.
+func (s section) addSettings(list, suffix string, settings map[string]string, matters func(name string) bool, effect string) {
+	setting := s.list(list, settings != nil)
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		setting(key{name: name + suffix}, settings[name], when(matters(name), effect))
+	}
+}
+
+func addNCCL(s section, installed *host.NCCL) {
+	note(s, "version", installed.Version, onNCCL)
+	s.addSettings("settings", "", installed.Env, nccl.BearsOn, onNCCL)
+	s.addSettings("nccl.conf", " in nccl.conf", installed.Conf, nccl.BearsOn, onNCCL)
+}
+
 func addUCX(s section, ucx *host.UCX) {
 	note(s, "version", ucx.Version, onRules)
-	addSettings := func(list, suffix string, complete bool, settings map[string]string) {
-		setting := s.list(list, complete)
-		for _, name := range slices.Sorted(maps.Keys(settings)) {
-			setting(key{name: name + suffix}, settings[name], when(wireup.BearsOnWireup(name), onRules))
-		}
-	}
-	addSettings("settings", "", ucx.Env != nil, ucx.Env)
+	s.addSettings("settings", "", ucx.Env, wireup.BearsOnWireup, onRules)
 	for _, conf := range ucx.Conf {
-		addSettings("ucx.conf", " in ucx.conf", true, conf.Settings)
+		s.addSettings("ucx.conf", " in ucx.conf", conf.Settings, wireup.BearsOnWireup, onRules)
 	}
 	s.list("ucx.conf", !ucx.Conf.IsUnknown())
 	module := s.list("modules", !ucx.Modules.IsUnknown())

@@ -21,9 +21,9 @@ const maxChecks = 5
 type Check struct {
 	From    string       `json:"from"`
 	To      string       `json:"to"`
-	Stack   pair.Stack   `json:"stack"`
 	Verdict reach.Answer `json:"verdict"`
 	Summary string       `json:"summary"`
+	Stack   pair.Stack   `json:"stack"`
 }
 
 // A FleetCheck is what the facts say about all hosts together, where the log points at no pair.

@@ -1,6 +1,7 @@
 package joblog
 
 import (
+	"strings"
 	"sync"
 )
 
@@ -36,10 +37,10 @@ type placedPhrase struct {
 // add enters, for each alignment that a phrase can have, its rarest piece.
 func (x *index[V]) add(phrase string, value V) {
 	for alignment := range x.stride {
-		best := alignment
-		for offset := alignment; offset+pieceLength <= len(phrase); offset += x.stride {
-			if commonness(phrase[offset:]) < commonness(phrase[best:]) {
-				best = offset
+		best, least := alignment, commonness(phrase[alignment:])
+		for offset := alignment + x.stride; offset+pieceLength <= len(phrase); offset += x.stride {
+			if rating := commonness(phrase[offset:]); rating < least {
+				best, least = offset, rating
 			}
 		}
 		h := hash(pieceAt(phrase, best))
@@ -63,11 +64,14 @@ var pairCounts = sync.OnceValue(func() *[1 << 16]uint8 {
 
 func pairAt(text string, i int) uint16 { return uint16(text[i]) | uint16(text[i+1])<<8 }
 
-// commonness rates the first piece of a text by its pairs of letters.
+// commonness rates the first piece of a text by its pairs of letters, and far higher if it is itself typical.
 func commonness(text string) int {
 	product, counts := 1, pairCounts()
 	for i := range pieceLength - 1 {
 		product *= 1 + 4*int(counts[pairAt(text, i)])
+	}
+	if strings.Contains(typicalOutput, text[:pieceLength]) {
+		return product << 8
 	}
 	return product
 }

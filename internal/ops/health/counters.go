@@ -16,7 +16,10 @@ type tally struct {
 	// waiting counts those that need an earlier sample, and have none.
 	judged, waiting           int
 	fresh, reset, unsupported []string
-	failed                    map[string][]string
+	// losses says by how much each counter of lost packets rose. One loss moves several, so they share a finding.
+	losses  []string
+	lossFix string
+	failed  map[string][]string
 }
 
 func (j *judge) counters() {
@@ -24,6 +27,9 @@ func (j *judge) counters() {
 		var t tally
 		j.counterSet(p, &t, p.readings.Counters, false)
 		j.counterSet(p, &t, p.readings.DriverCounters, true)
+		if t.losses != nil {
+			j.addAbout("loss", Warning, fabric.CounterIncrease, p.Name, join(t.losses)+".", t.lossFix)
+		}
 		j.counterGaps(p, &t)
 		j.keepBaselines(p.key)
 	}
@@ -79,12 +85,13 @@ func (j *judge) counterSet(p port, t *tally, counters host.Counters, driver bool
 		if !judged {
 			continue
 		}
-		if !hasLimit {
-			limit.Tolerate = rule.usual
-		}
 		switch c, ok := j.track(p.key, stored, reading); {
 		case !ok:
-		case c.compared || hasLimit || rule.usual == 0:
+		case c.compared && rule.usual > 0 && !hasLimit:
+			if t.count(name, c); c.perHour > float64(rule.usual) {
+				t.losses, t.lossFix = append(t.losses, fmt.Sprintf("%s rose by %d %s", name, c.rise, c.period())), rule.fix
+			}
+		case hasLimit || rule.usual == 0:
 			t.count(name, c)
 			j.counter(p, name, c, rule, limit)
 		case c.reset || j.NeedEarlier:

@@ -138,7 +138,8 @@ func (f *Fleet) fold(name string, finding Finding) {
 	}
 	into.hosts, into.devices = append(into.hosts, name), append(into.devices, finding.Devices...)
 	text := finding.Message
-	if len(finding.places) > 0 {
+	// An assumption is the same on whichever ports it is made.
+	if len(finding.places) > 0 && finding.Code != fabric.Assumption {
 		text = joinFirst(finding.places, 3) + ": " + text
 	}
 	switch i := slices.IndexFunc(into.examples, func(e example) bool { return e.text == text }); {

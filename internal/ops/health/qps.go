@@ -23,7 +23,7 @@ func (j *judge) qps() {
 			j.missing(d.Name, "the queue pairs ("+qps.Error+")", "See whether rdma resource show qp works here. If it cannot, use --skip qps.")
 		default:
 			listed, hidden = true, hidden || d.hidesQueuePairs()
-			j.detail("%s: %s", d.Name, describeQueuePairs(qps))
+			j.detail("%s", describeQueuePairs(d.Name, qps))
 			j.failedQueuePairs(d, qps)
 		}
 	}
@@ -39,7 +39,7 @@ func (d device) hidesQueuePairs() bool {
 	return d.DEVX.Or(adapters.Of(d.Device).Family == adapters.Mlx5)
 }
 
-func describeQueuePairs(qps *host.QueuePairs) string {
+func describeQueuePairs(device string, qps *host.QueuePairs) string {
 	var parts []string
 	for _, state := range host.QPStates() {
 		if n := qps.ByState[state]; n > 0 {
@@ -47,9 +47,9 @@ func describeQueuePairs(qps *host.QueuePairs) string {
 		}
 	}
 	if len(parts) == 0 {
-		return "none"
+		return "none listed"
 	}
-	return strings.Join(parts, ", ")
+	return device + ": " + strings.Join(parts, ", ")
 }
 
 func (j *judge) failedQueuePairs(d device, qps *host.QueuePairs) {

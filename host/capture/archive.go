@@ -28,19 +28,19 @@ func (r *reader) readStream(name string, input io.Reader) error {
 	case !opener.IsTar(head):
 		return r.readPlain(name, content)
 	}
-	if r.depth++; r.depth > MaxArchiveDepth {
-		return fmt.Errorf("archives are nested deeper than the limit of %d", MaxArchiveDepth)
+	if r.depth++; r.depth > maxArchiveDepth {
+		return fmt.Errorf("archives are nested deeper than the limit of %d", maxArchiveDepth)
 	}
 	defer func() { r.depth-- }()
 	return r.readTar(name, content)
 }
 
 func (r *reader) readPlain(name string, input io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(input, MaxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(input, maxFileBytes+1))
 	switch {
 	case err != nil:
 		return err
-	case len(data) > MaxFileBytes:
+	case len(data) > maxFileBytes:
 		return errFileTooLarge
 	}
 	if err := r.keep(int64(len(data))); err != nil {
@@ -50,8 +50,8 @@ func (r *reader) readPlain(name string, input io.Reader) error {
 }
 
 func (r *reader) keep(size int64) error {
-	if r.kept += size; r.kept > MaxKeptBytes {
-		return fmt.Errorf("its files take more than the limit of %d MiB", MaxKeptBytes>>20)
+	if r.kept += size; r.kept > maxKeptBytes {
+		return fmt.Errorf("its files take more than the limit of %d MiB", maxKeptBytes>>20)
 	}
 	return nil
 }
@@ -95,8 +95,8 @@ func (r *reader) loadTar(input io.Reader) (tree.Memory, error) {
 		if err != nil {
 			return nil, err
 		}
-		if r.entries++; r.entries > MaxEntries {
-			return nil, fmt.Errorf("it has more than the limit of %d entries", MaxEntries)
+		if r.entries++; r.entries > maxEntries {
+			return nil, fmt.Errorf("it has more than the limit of %d entries", maxEntries)
 		}
 		if err := r.loadEntry(files, filter, header, archive); err != nil {
 			return nil, err
@@ -107,8 +107,8 @@ func (r *reader) loadTar(input io.Reader) (tree.Memory, error) {
 func entryName(name string) string { return path.Clean(strings.TrimLeft(name, "/")) }
 
 func (r *reader) loadEntry(files tree.Memory, filter *entryFilter, header *tar.Header, content io.Reader) error {
-	if max(len(header.Name), len(header.Linkname)) > MaxPathBytes {
-		return fmt.Errorf("the entry %.40q... has a name longer than the limit of %d bytes", header.Name, MaxPathBytes)
+	if max(len(header.Name), len(header.Linkname)) > maxPathBytes {
+		return fmt.Errorf("the entry %.40q... has a name longer than the limit of %d bytes", header.Name, maxPathBytes)
 	}
 	name := entryName(header.Name)
 	if !fs.ValidPath(name) || header.Typeflag == tar.TypeXGlobalHeader {

@@ -151,7 +151,7 @@ func TestBrokenArchives(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	nested := []byte(ipRoute)
-	for range capture.MaxArchiveDepth + 1 {
+	for range 4 + 1 {
 		nested = files{"a.tar": string(nested)}.tar(t)
 	}
 
@@ -161,7 +161,7 @@ func TestLimits(t *testing.T) {
 	bomb := append(pack(t, "gzip", header.Bytes()), bytes.Repeat(pack(t, "gzip", make([]byte, 8<<20)), 40)...)
 
 	many := files{}
-	for i := range capture.MaxTextFiles + 1 {
+	for i := range 10_000 + 1 {
 		many[fmt.Sprint(i)] = "-> nowhere"
 	}
 
@@ -178,7 +178,7 @@ func TestLimits(t *testing.T) {
 		"more than the limit of 10000 files":  many.tar(t),
 		"look-ups":                            maze.tar(t),
 		"longer than the limit of 4096 bytes": files{strings.Repeat("a/", 3000) + "b": ""}.tar(t),
-		"larger than the limit of 64 MiB":     make([]byte, capture.MaxFileBytes+1),
+		"larger than the limit of 64 MiB":     make([]byte, host.MaxSnapshotBytes+1),
 	} {
 		t.Run(want, func(t *testing.T) {
 			_, err := readBytes(input)

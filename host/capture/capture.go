@@ -21,18 +21,18 @@ import (
 
 // The limits on a capture.
 const (
-	// MaxFileBytes bounds one text or snapshot file.
-	MaxFileBytes = host.MaxSnapshotBytes
-	// MaxTextFiles bounds the number of text and snapshot files, and of the folders that hold them.
-	MaxTextFiles = 10_000
-	// MaxKeptBytes bounds all that is held in memory.
-	MaxKeptBytes = 256 << 20
-	// MaxEntries bounds the entries of an archive.
-	MaxEntries = 2_000_000
-	// MaxPathBytes bounds the name of an archive's entry.
-	MaxPathBytes = 4096
-	// MaxArchiveDepth bounds archives inside each other.
-	MaxArchiveDepth = 4
+	// maxFileBytes bounds one text or snapshot file.
+	maxFileBytes = host.MaxSnapshotBytes
+	// maxTextFiles bounds the number of text and snapshot files, and of the folders that hold them.
+	maxTextFiles = 10_000
+	// maxKeptBytes bounds all that is held in memory.
+	maxKeptBytes = 256 << 20
+	// maxEntries bounds the entries of an archive.
+	maxEntries = 2_000_000
+	// maxPathBytes bounds the name of an archive's entry.
+	maxPathBytes = 4096
+	// maxArchiveDepth bounds archives inside each other.
+	maxArchiveDepth = 4
 	// maxUnpackedBytes bounds what a capture unpacks to, most of which is skipped.
 	maxUnpackedBytes = 16 << 30
 )

@@ -29,16 +29,16 @@ func (f *entryFilter) sizeLimit(name string, isDir bool) int64 {
 	inside := parts[commonLength(f.top, parts):]
 	switch {
 	case len(inside) <= 1 || !f.started:
-		return MaxFileBytes
+		return maxFileBytes
 	case inside[0] == sosCommands:
 		// One plugin's folder is enough to show that this is a sosreport.
 		if len(inside) == 2 || len(inside) == 3 && sosCommand().MatchString(inside[2]) {
-			return MaxFileBytes
+			return maxFileBytes
 		}
 	case wantedFacts().MatchString(strings.Join(inside, "/")):
 		return maxProcBytes
 	case !slices.Contains(factFolders, inside[0]) && !slices.Contains(otherFolders, inside[0]) && !isSosreport(parts[0]):
-		return MaxFileBytes
+		return maxFileBytes
 	}
 	return 0
 }

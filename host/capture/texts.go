@@ -64,8 +64,8 @@ func (r *reader) readSosSysctls(file tree.Node) {
 // readTexts reads each file once, however many links name it, and follows no link to a folder.
 func (r *reader) readTexts(prefix string, root, dir tree.Node, seen map[string]bool) error {
 	for _, name := range dir.Names() {
-		if r.files++; r.files > MaxTextFiles {
-			return fmt.Errorf("it has more than the limit of %d files outside sys/ and proc/: is it one host's capture?", MaxTextFiles)
+		if r.files++; r.files > maxTextFiles {
+			return fmt.Errorf("it has more than the limit of %d files outside sys/ and proc/: is it one host's capture?", maxTextFiles)
 		}
 		node := dir.At(name)
 		if isClutter(name) || !node.Exists() || seen[node.Path()] || dir == root && isReadByPath(name, node) {
@@ -91,7 +91,7 @@ func isReadByPath(name string, node tree.Node) bool {
 
 // readFile reads one file of a capture. Only a broken snapshot or archive is an error.
 func (r *reader) readFile(name string, file tree.Node) error {
-	data, err := file.Read(MaxFileBytes)
+	data, err := file.Read(maxFileBytes)
 	switch {
 	case errors.Is(err, tree.ErrTooLarge):
 		err = textError{errFileTooLarge}
@@ -113,7 +113,7 @@ type textError struct{ error }
 
 func (e textError) Unwrap() error { return e.error }
 
-var errFileTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", MaxFileBytes>>20)
+var errFileTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", maxFileBytes>>20)
 
 // readText reads a snapshot, tools' output, or a snapshot amid other text.
 func (r *reader) readText(name string, data []byte) error {

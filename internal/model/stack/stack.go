@@ -81,6 +81,7 @@ const (
 	ByAddress  Traits = 1 << iota // the value of an IP address or prefix, and not only what it reaches
 	ByName                        // the name of an interface
 	ByIdentity                    // which process it is
+	ByGIDIndex                    // where in its table a GID is, even if no setting names an index
 )
 
 // Name returns the name of the process's host.

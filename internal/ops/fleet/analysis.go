@@ -99,11 +99,15 @@ func (q *analysis) nodesOf(hosts []int32) string {
 
 // holds reports whether a quick analysis stands: the hosts that it calls usable work together
 // or, where it has not met a failure that settles the verdict, all that it takes for working.
+// A further analysis tries those thoroughly.
 func (q *analysis) holds() bool {
 	settled := q.Fails()
 	hosts := group.Where(q.core, func(h int32) bool { return !settled || q.harm[h] == harmless })
 	p := &pool{judgement: q.judgement}
 	cells := p.cellsOf(hosts)
+	for _, cell := range cells {
+		q.thorough[cell] = true
+	}
 	q.Prepare(cells, cells)
 	return (q.hasHealthyMajority() || len(q.Cells) == len(cells)) && !slices.ContainsFunc(cells, func(a int32) bool {
 		return slices.ContainsFunc(cells, func(b int32) bool { return p.clash(a, b) })
@@ -122,12 +126,12 @@ func (q *analysis) findProfiles() {
 	uses := make([][]portUse, len(shapes))
 	grid.Each(len(shapes), func(_ *struct{}, i int32) {
 		first := hosts[shapes[i][0]][0]
-		uses[i] = usesOf(q.process(first), q.members[first].hasSpares)
+		uses[i] = usesOf(q.process(first), q.members[first].spares != nil)
 	})
 	q.profiles = make([]*profile, len(hosts))
 	grid.Each(len(hosts), func(_ *struct{}, i int32) {
 		m := q.members[hosts[i][0]]
-		q.profiles[i] = profileOf(m.host(), uses[shape[i]], m.hasSpares, q.options.Setup)
+		q.profiles[i] = profileOf(m.host(), uses[shape[i]], m.spares != nil, q.options.Setup)
 	})
 	q.layout = newLayout(q.profiles, group.Map(hosts, func(alike []int32) int { return len(alike) }))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/model/nccl"
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/wireup"
@@ -105,7 +106,11 @@ func (q *analysis) copySettings(own *host.Host, healthy *ports.Host) (commands [
 			}
 		}
 	}
-	copyFrom(healthy.UCX.Env, own.UCX.Env, wireup.BearsOnWireup)
+	if q.options.Setup.Stack == pair.NCCL {
+		copyFrom(healthy.NCCL.Env, own.NCCL.Env, func(name string) bool { return nccl.BearsOn(name) && name != "NCCL_HOSTID" })
+	} else {
+		copyFrom(healthy.UCX.Env, own.UCX.Env, wireup.BearsOnWireup)
+	}
 	return commands
 }
 

@@ -55,10 +55,11 @@ type member struct {
 	shown  string
 	packed []byte
 	// variant is shape, together with its details and the firmware versions.
-	shape, variant     int32
-	claims, points     []outline.Mark
-	details            uint64
-	renamed, hasSpares bool
+	shape, variant int32
+	claims, points []outline.Mark
+	details        uint64
+	renamed        bool
+	spares         []uint64
 	identity
 }
 
@@ -103,7 +104,7 @@ func (f *Fleet) Add(name, origin string, h *host.Host) {
 
 	traced := f.tracer.Trace(&kept)
 	m.shape, m.claims, m.points = number(f.shapes, traced.Shape), traced.Claims, traced.Points
-	m.details, m.renamed, m.hasSpares = traced.Details, traced.Renamed, traced.HasSpares
+	m.details, m.renamed, m.spares = traced.Details, traced.Renamed, traced.Spares
 	f.scratch = binary.AppendUvarint(binary.AppendUvarint(f.scratch[:0], uint64(m.shape)), m.details)
 	for i := range h.Devices {
 		f.scratch = append(append(f.scratch, 0), h.Devices[i].Firmware.Or("")...)
@@ -174,8 +175,9 @@ func (f *Fleet) judge(options Options, breadth, fewCells int) (*Report, error) {
 		return nil, err
 	}
 	q := newAnalysis(r, j)
-	if j.quick && !q.holds() {
-		j.quick = false
+	for attempt := 1; j.quick && !q.holds(); attempt++ {
+		const quickAttempts = 2
+		j.quick = attempt < quickAttempts && q.hasHealthyMajority()
 		q = newAnalysis(r, j)
 	}
 	return q.report(), nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -147,7 +148,8 @@ func (p *pool) splitRare(cells []int32) (common, rare []int32) {
 	for n < len(cells) && 8*len(p.offer(cells[n])) > len(p.offer(cells[0])) {
 		n++
 	}
-	return cells[:n:n], cells[n:]
+	isThorough := func(cell int32) bool { return p.thorough[cell] }
+	return append(cells[:n:n], group.Where(cells[n:], isThorough)...), slices.DeleteFunc(slices.Clone(cells[n:]), isThorough)
 }
 
 // fewestOnAnIsland is the size from which an island is worth a remark.

@@ -62,7 +62,9 @@ type judgement struct {
 	*grid.Grid
 	options Options
 	// quick says that the rare cells are tried against the commonest one alone, and not against each other.
-	quick bool
+	// Those in thorough are tried like the common ones.
+	quick    bool
+	thorough map[int32]bool
 
 	mutex sync.Mutex
 	sides map[role]func() *pair.Side
@@ -81,7 +83,7 @@ func (b *bench) judge(options Options) (*judgement, error) {
 		// Package pair would open both hosts again for it, for each verdict.
 		options.Setup.Process.Features = max(options.Setup.Process.Features, wireup.FeatureTag) | wireup.FeatureDevice
 	}
-	j := &judgement{bench: b, options: options, sides: map[role]func() *pair.Side{}}
+	j := &judgement{bench: b, options: options, thorough: map[int32]bool{}, sides: map[role]func() *pair.Side{}}
 	shapes, claims, err := j.settle()
 	if err != nil {
 		return nil, err
@@ -136,17 +138,17 @@ func (j *judgement) settle() ([]int32, []outline.Mark, error) {
 		switch p := processes[shape[i]]; {
 		case p.TellsApart&(stack.ByAddress|stack.ByIdentity) != 0:
 			openings[i] = opening{shape: shape[i] + 1, host: int32(i)}
-		case p.PinsGID, m.hasSpares, m.renamed && (p.TellsApart&stack.ByName != 0 || j.options.Setup.Ports != ""):
+		case p.PinsGID, p.TellsApart&stack.ByGIDIndex != 0, m.spares != nil, m.renamed && (p.TellsApart&stack.ByName != 0 || j.options.Setup.Ports != ""):
 			openings[i] = opening{shape: shape[i] + 1, details: m.details}
 		}
 	}
 	opened, alike := grid.Partition(openings)
 	more, claims := make([]string, len(alike)), make([][]outline.Mark, len(alike))
-	grid.Each(len(alike), func(tracer *outline.Tracer, i int32) {
+	grid.Each(len(alike), func(_ *struct{}, i int32) {
 		if first := alike[i][0]; openings[first] != (opening{}) {
 			side, _ := j.open(role{first, pidOfA}) // Its shape has been opened.
 			// A verbs program needs just one port that works.
-			text, own := tracer.Settled(side.Process(), j.options.Setup.Stack != pair.Verbs)
+			text, own := outline.Settled(side.Process(), j.members[first].spares, j.options.Setup.Stack != pair.Verbs)
 			more[i], claims[i] = string(text), own
 		}
 	})

@@ -33,6 +33,11 @@ var settings = []string{
 	"TLS=tcp", "TLS=sm,self", "TLS=rc", "TLS=dc", "TLS=cuda,tcp", "TLS=tcp NET_DEVICES=lo", "MAX_RNDV_RAILS=1", "UNIFIED_MODE=y",
 }
 
+var ncclSettings = []map[string]string{
+	nil, nil, {"NCCL_IB_HCA": "mlx5_1"}, {"NCCL_IB_HCA": "^=mlx5_2,mlx5_5"}, {"NCCL_IB_GID_INDEX": "3"}, {"NCCL_IB_ADDR_RANGE": "10.0.0.0/28"},
+	{"NCCL_SOCKET_IFNAME": "enx02"}, {"NCCL_SOCKET_IFNAME": "rail"}, {"NCCL_CROSS_NIC": "0"}, {"NCCL_IB_DISABLE": "1"},
+}
+
 func parseSettings(text string) map[string]string {
 	env := map[string]string{}
 	for setting := range strings.FieldsSeq(text) {
@@ -56,8 +61,12 @@ func (d die) options() (o fleet.Options) {
 	o.Pair = roll(d, pair.Options{}, pair.Options{}, pair.Options{}, pair.Options{Require: pair.Any},
 		pair.Options{Require: roll(d, pair.RDMA, pair.GDA)}, pair.Options{ErrorMode: wireup.ErrorsPeer})
 	o.Setup.Ports = roll(d, "", "", "", "", "", "mlx5_[0,2-5]")
-	if roll(d, false, false, false, false, false, true) {
-		o.Setup.Stack, o.Pair = pair.Verbs, pair.Options{}
+	switch o.Setup.Stack = roll(d, pair.UCX, pair.UCX, pair.UCX, pair.NCCL, pair.NCCL, pair.Verbs); o.Setup.Stack {
+	case pair.NCCL:
+		o.Setup.NCCLVersion = roll(d, "", "", "2.18.5")
+		o.Setup.Process, o.Pair = wireup.Options{Env: roll(d, ncclSettings...)}, pair.Options{}
+	case pair.Verbs:
+		o.Pair = pair.Options{}
 	}
 	return o
 }

@@ -162,8 +162,20 @@ var twists = map[string]func(victim){
 			v.GPUs[i].NVLinkDomain = domain
 		}
 	},
-	"versions": func(v victim) { v.UCX.Version = host.Known(pick(v, "1.17.0", "1.20.0", "1.20.1", "1.23.0")) },
-	"settings": func(v victim) { v.UCX.Env = parseSettings(pick(v, settings...)) },
+	"versions":        func(v victim) { v.UCX.Version = host.Known(pick(v, "1.17.0", "1.20.0", "1.20.1", "1.23.0")) },
+	"settings":        func(v victim) { v.UCX.Env = parseSettings(pick(v, settings...)) },
+	"NCCL's settings": func(v victim) { v.NCCL.Env = pick(v, ncclSettings...) },
+	"NCCL's host ids": func(v victim) { v.NCCL.Env = map[string]string{"NCCL_HOSTID": pick(v, "a", "b", "c", "d")} },
+	"one card": func(v victim) {
+		for i := range v.Devices {
+			v.Devices[i].SysImageGUID = v.Devices[0].SysImageGUID
+		}
+	},
+	"interfaces renumbered": func(v victim) {
+		for i, index := range v.Perm(len(v.Netdevs)) {
+			v.Netdevs[i].Index = host.Known(index + 1)
+		}
+	},
 	"ucx.conf": func(v victim) {
 		v.UCX.Conf = host.List[host.ConfSection]{{Settings: parseSettings(settings[v.rail+2])}}
 	},

@@ -42,7 +42,7 @@ func Open(h *ports.Host, options wireup.Options) (*stack.Process, error) {
 		AllowsRDMA: !node.DisablesIB(), AllowsSockets: !node.RequiresIB(), PinsGID: node.PinsGID(),
 		HidesRDMA: len(node.NICs) == 0 && h.HidesPorts() && !node.DisablesIB(),
 		// Even without settings, NCCL chooses its bootstrap interface by name.
-		TellsApart: stack.ByName,
+		TellsApart: stack.ByName | stack.ByGIDIndex,
 	}
 	if env[nccl.AddrRange] != "" {
 		p.TellsApart |= stack.ByAddress

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/group"
 )
 
 // A pod gets whichever virtual functions are free, and its node keeps the rest. So the
@@ -101,12 +102,12 @@ func (t *Tracer) setAside(h *host.Host) (spares []spare, rest *host.Host) {
 			kept.Devices = append(kept.Devices, *d)
 			continue
 		}
-		traced := t.inner.Trace(part)
-		s := spare{device: i, after: len(kept.Devices), kind: maphash.Bytes(seed, traced.Shape)}
+		s := t.inner.spare(part)
+		s.device, s.after = i, len(kept.Devices)
+		s.kind = Mix(s.kind, uint64(slices.IndexFunc(kept.Devices, func(other host.Device) bool { return other.SysImageGUID == d.SysImageGUID })))
 		for _, gpu := range h.GPUs {
 			s.kind = Mix(s.kind, hashText(string(gpu.Proximity[d.Name])))
 		}
-		s.labels = slices.DeleteFunc(traced.Points, func(m Mark) bool { return m.space != labels || labelKind(m.hi) != guidLabel })
 		spares, taken[d.Name] = append(spares, s), true
 		for _, netdev := range part.Netdevs {
 			taken[netdev.Name] = true
@@ -114,6 +115,24 @@ func (t *Tracer) setAside(h *host.Host) (spares []spare, rest *host.Host) {
 	}
 	removeNamed(&kept, taken)
 	return spares, &kept
+}
+
+// spare traces a host that has nothing but one spare function. Of its marks, only the GUIDs can matter to a peer.
+func (t *Tracer) spare(h *host.Host) spare {
+	t.host, t.shape, t.claims, t.points, t.last = h, t.shape[:0], t.claims[:0], t.points[:0], 0
+	t.details, t.functions = t.details[:0], t.functions[:0]
+	t.findAdapterAliases()
+	t.findAliases()
+	t.findAddresses()
+	t.device(h.Devices[0])
+	t.network()
+	var settings uint64
+	for key, value := range h.Sysctls {
+		family, _, setting := splitSysctl(key)
+		settings += Mix(Mix(hashText(family), hashText(setting)), hashText(value))
+	}
+	isGUID := func(m Mark) bool { return m.space == labels && labelKind(m.hi) == guidLabel }
+	return spare{kind: Mix(maphash.Bytes(seed, t.shape), settings), labels: merged(group.Where(t.points, isGUID))}
 }
 
 // partsByNetdev returns, for each interface that nothing else leans on and that has no

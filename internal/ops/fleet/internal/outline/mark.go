@@ -60,6 +60,7 @@ const (
 	prefixLabel
 	nvlinkLabel
 	adapterLabel
+	hostIDLabel
 )
 
 var seed = maphash.MakeSeed()

@@ -126,6 +126,12 @@ func (t *Tracer) network() {
 	h := t.host
 	t.neighbours()
 	clear(t.idleRoutes)
+	// NCCL goes through the interfaces by index. That is nearly always the order of the list.
+	if !slices.IsSortedFunc(h.Netdevs, func(a, b host.Netdev) int { return a.Index.Or(0) - b.Index.Or(0) }) {
+		for i := range h.Netdevs {
+			t.number(uint64(h.Netdevs[i].Index.Or(0)))
+		}
+	}
 	for i := range h.Netdevs {
 		t.netdev(h.Netdevs[i])
 	}

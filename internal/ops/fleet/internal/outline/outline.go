@@ -28,8 +28,10 @@ type Outline struct {
 	Claims, Points []Mark
 	// Details stands for the names, numbers and counts that the shape hides, and that a stack may tell apart.
 	Details uint64
-	// Renamed says that names are among them, and HasSpares that counts of virtual functions are.
-	Renamed, HasSpares bool
+	// Renamed says that names are among them.
+	Renamed bool
+	// Spares is nil unless counts of virtual functions are. It then has the kind of each device that is a spare, and else 0.
+	Spares []uint64
 }
 
 var (
@@ -69,8 +71,12 @@ type Tracer struct {
 func (t *Tracer) Trace(h *host.Host) Outline {
 	t.details, t.functions = t.details[:0], t.functions[:0]
 	spares, rest := t.setAside(h)
+	var kinds []uint64
+	if spares != nil {
+		kinds = make([]uint64, len(h.Devices))
+	}
 	for _, s := range spares {
-		t.details = append(append(t.details, h.Devices[s.device].Name...), 0)
+		t.details, kinds[s.device] = append(append(t.details, h.Devices[s.device].Name...), 0), Mix(s.kind, uint64(s.after))
 	}
 	h = rest
 	t.host, t.shape, t.claims, t.points, t.last = h, t.shape[:0], t.claims[:0], t.points[:0], 0
@@ -88,7 +94,7 @@ func (t *Tracer) Trace(h *host.Host) Outline {
 	t.spares(spares)
 	return Outline{
 		Shape: t.shape, Claims: merged(t.claims), Points: merged(t.points),
-		Details: maphash.Bytes(seed, t.details), Renamed: renamed, HasSpares: len(spares) > 0,
+		Details: maphash.Bytes(seed, t.details), Renamed: renamed, Spares: kinds,
 	}
 }
 
@@ -248,6 +254,8 @@ func (t *Tracer) device(d host.Device) {
 	}
 	t.guid(node.Or(0))
 	t.guid(image.Or(0))
+	// NCCL takes the functions with one system image GUID for one card.
+	t.number(uint64(slices.IndexFunc(t.host.Devices, func(other host.Device) bool { return other.SysImageGUID == image }) + 1))
 	for i := range ports {
 		t.port(&ports[i])
 	}

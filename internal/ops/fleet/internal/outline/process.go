@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/model/nccl"
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/wireup"
 )
@@ -52,7 +53,13 @@ func (t *Tracer) withSettings(h *host.Host) {
 		t.bearing = map[string]bool{}
 	}
 	h.UCX.Env = t.settings(h.UCX.Env, wireup.BearsOnWireup)
-	h.NCCL.Env = t.settings(h.NCCL.Env, func(name string) bool { return !strings.HasPrefix(name, "NCCL_DEBUG") })
+	h.NCCL.Env = t.settings(h.NCCL.Env, nccl.BearsOn)
+	// Only whether two hosts have one id matters.
+	if id, set := t.host.NCCL.Env["NCCL_HOSTID"]; set {
+		h.NCCL.Env["NCCL_HOSTID"] = ""
+		t.label(hostIDLabel, hashText(id))
+		t.flags(id == "")
+	}
 	// A GPU's UUID is its own, and only says which of the host's GPUs is meant.
 	const visibleDevices = "CUDA_VISIBLE_DEVICES"
 	if list := h.CUDA.Env[visibleDevices]; strings.Contains(list, "GPU-") {

@@ -12,12 +12,12 @@ import (
 
 // Settled returns what a stack makes of one host: more of its shape, and more claims. It is for the hosts
 // whose stack looks at what their shape leaves out. Unless counted, alike spare functions stand for one.
-func (t *Tracer) Settled(p *stack.Process, counted bool) (shape []byte, claims []Mark) {
+func Settled(p *stack.Process, spares []uint64, counted bool) (shape []byte, claims []Mark) {
 	if p.TellsApart&stack.ByIdentity != 0 {
 		shape = fmt.Append(shape, p.Identity, ";")
 	}
 	shape = fmt.Append(shape, p.HidesRDMA, p.HidesSockets, p.Failure != nil, ";")
-	places, spare := t.placesOf(p.Host)
+	places, spare := placesOf(p.Host, spares)
 	for _, skip := range p.Skips {
 		if !spare[skip.Port.Index] {
 			shape = fmt.Append(shape, places[skip.Port.Index], skip.Depth, skip.Unwanted, ";")
@@ -47,11 +47,12 @@ func (t *Tracer) Settled(p *stack.Process, counted bool) (shape []byte, claims [
 }
 
 // placesOf numbers a host's ports as its shape does, where alike spare functions have one number.
-func (t *Tracer) placesOf(h *ports.Host) (places []uint64, isSpare []bool) {
-	spares, _ := t.setAside(h.Host)
+func placesOf(h *ports.Host, spares []uint64) (places []uint64, isSpare []bool) {
 	kinds := map[string]uint64{}
-	for _, s := range spares {
-		kinds[h.Devices[s.device].Name] = Mix(s.kind, uint64(s.after))
+	for i, kind := range spares {
+		if kind != 0 {
+			kinds[h.Devices[i].Name] = kind
+		}
 	}
 	var others uint64
 	for _, port := range h.Ports {

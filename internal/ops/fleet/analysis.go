@@ -97,19 +97,17 @@ func (q *analysis) nodesOf(hosts []int32) string {
 	return "\nOn " + byNumber(len(nodes), "node ", "nodes ") + words.List(nodes) + "."
 }
 
-// holds reports whether a quick analysis stands: the hosts that it calls usable work together
-// or, where it has not met a failure that settles the verdict, all that it takes for working.
-// A further analysis tries those thoroughly.
+// holds reports whether a quick analysis stands: most hosts work together, and so do all that
+// it calls usable. A further analysis tries those thoroughly.
 func (q *analysis) holds() bool {
-	settled := q.Fails()
-	hosts := group.Where(q.core, func(h int32) bool { return !settled || q.harm[h] == harmless })
+	hosts := group.Where(q.core, func(h int32) bool { return q.harm[h] == harmless })
 	p := &pool{judgement: q.judgement}
 	cells := p.cellsOf(hosts)
 	for _, cell := range cells {
 		q.thorough[cell] = true
 	}
 	q.Prepare(cells, cells)
-	return (q.hasHealthyMajority() || len(q.Cells) == len(cells)) && !slices.ContainsFunc(cells, func(a int32) bool {
+	return q.hasHealthyMajority() && !slices.ContainsFunc(cells, func(a int32) bool {
 		return slices.ContainsFunc(cells, func(b int32) bool { return p.clash(a, b) })
 	})
 }
@@ -220,7 +218,7 @@ func (q *analysis) merged(hosts []int32, of func(int32) difference) difference {
 	var ports tally[string]
 	for _, h := range hosts {
 		d := of(h)
-		sum.everywhere = sum.everywhere && d.everywhere
+		sum.everywhere, sum.others = sum.everywhere && d.everywhere, min(sum.others, d.others)
 		for _, port := range d.ports {
 			if ports.add(port, 1); port != "" {
 				sum.devices = append(sum.devices, fabric.Device{Host: q.members[h].shown, Name: port})

@@ -37,6 +37,13 @@ func TestWhoIsBlamed(t *testing.T) {
 		"most have no driver":   {hostgen.InfiniBand, firstOf(13, func(h *host.Host) { h.Devices = h.Devices[:0] }), "unreachable, without h[0-12]; error device-not-found h[0-12]"},
 		"one forces TCP":        {hostgen.InfiniBand, firstOf(1, with("UCX_TLS", "tcp,self")), "reachable, without h0; warning tcp-fallback h0"},
 		"one uses one rail":     {hostgen.InfiniBand, firstOf(1, with("UCX_NET_DEVICES", "mlx5_0:1")), "reachable, without h0; warning rail-missing h0"},
+		"two odd ones fail with each other": {hostgen.InfiniBand, func(hosts []*host.Host) {
+			with("UCX_TLS", "tcp,self")(hosts[0])
+			with("UCX_NET_DEVICES", "mlx5_0:1")(hosts[1])
+		}, "unreachable, without h[0-1]; error transport-not-available h[0-1]; warning tcp-fallback h0; warning rail-missing h1"},
+		"a GPU is missing": {hostgen.InfiniBand, func(hosts []*host.Host) {
+			firstOf(19, func(h *host.Host) { h.GPUs = host.List[host.GPU]{{}} })(hosts)
+		}, "reachable, without h19; warning gpu-missing h19"},
 		"one LID on two rails": {hostgen.InfiniBand, func(hosts []*host.Host) { hosts[1].Devices[0].Ports[0].LID = hosts[2].Devices[1].Ports[0].LID },
 			"unknown, without h[1-2]; warning duplicate-lid h[1-2]"},
 		"one rejects another": {hostgen.RoutedRoCE, func(hosts []*host.Host) {

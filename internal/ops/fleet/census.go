@@ -99,6 +99,8 @@ type difference struct {
 	ports []string
 	// devices has each host's ports, once differences are merged.
 	devices []fabric.Device
+	// others counts the hosts that have the usual value.
+	others int
 	// everywhere says that it holds for all rails, and variously that the ports are not the same on each host.
 	everywhere, variously bool
 	fix                   string
@@ -111,7 +113,6 @@ type sort struct {
 	harm harm
 	// has and usual complete "HAS where 12 others have USUAL".
 	has, usual string
-	others     int
 	// mayBeMeant says that it is no fault if many hosts have it.
 	mayBeMeant bool
 }
@@ -210,7 +211,7 @@ func (c *census) differencesIn(p *profile, compared []*portProfile, t trait) (fo
 		if (t == pcieTrait || t == gpuLinkTrait) && (own.amount >= usual.amount || port.pcieSuffices) {
 			continue
 		}
-		d := difference{sort: sort{code: rule.code, harm: rule.harm, has: rule.name + " " + own.text, usual: usual.text, others: others, mayBeMeant: t != mtuTrait && t != pcieTrait}}
+		d := difference{sort: sort{code: rule.code, harm: rule.harm, has: rule.name + " " + own.text, usual: usual.text, mayBeMeant: t != mtuTrait && t != pcieTrait}, others: others}
 		if own.amount > usual.amount {
 			d.harm = harmless
 		}
@@ -267,5 +268,5 @@ func (c *census) swapped(s swap) difference {
 			moves = append(moves, rail.name+" on the rail of "+place)
 		}
 	}
-	return difference{sort: sort{code: fabric.RailsSwapped, harm: degrades, has: words.List(moves), usual: "each port on its own", others: c.active.counts[c.usualActive]}}
+	return difference{sort: sort{code: fabric.RailsSwapped, harm: degrades, has: words.List(moves), usual: "each port on its own"}, others: c.active.counts[c.usualActive]}
 }

@@ -1,8 +1,8 @@
 package fleet
 
 // JudgeWithBreadth is Judge, with small fleets cut up as large ones are.
-func (f *Fleet) JudgeWithBreadth(options Options, breadth, fewCells int) (*Report, error) {
-	return f.judge(options, breadth, fewCells)
+func (f *Fleet) JudgeWithBreadth(options Options, breadth int) (*Report, error) {
+	return f.judge(options, breadth)
 }
 
 // Asked returns how many pairs were put to package pair.

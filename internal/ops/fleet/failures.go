@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -21,7 +22,9 @@ func (q *analysis) failingPeer(h int32, byCell [][]int32) int32 {
 		}
 	}
 	if q.typical >= 0 {
-		consider(q.typical)
+		if consider(q.typical); best >= 0 {
+			return best
+		}
 	}
 	for i := 0; i < len(byCell) && verdict != reach.Unreachable; i++ {
 		consider(byCell[i][0])
@@ -165,12 +168,34 @@ func (q *analysis) blameFailures(duplicated []bool) {
 		}
 		report := q.diagnose(alike[0].host, alike[0].other, explain)
 		q.remedies = append(q.remedies, report.FixEnv)
-		harm := doubtful
-		if report.Verdict == reach.Unreachable {
-			harm = breaks
-		}
-		q.blameFaults(alike, harm, rootCause(report))
+		q.blameFaults(alike, max(harmOf(report.Verdict), doubtful), rootCause(report))
 	}
+}
+
+// blameWorstPair returns the worst verdict of any pair. Hosts that work with the usable
+// ones may still fail with each other, and then no finding has explained it yet.
+func (q *analysis) blameWorstPair() reach.Answer {
+	verdict, from, to := q.worst(func(h int32) int { return q.profiles[q.variant[h]].opened })
+	harm := harmOf(verdict)
+	if slices.Max(q.harm) >= harm {
+		return verdict
+	}
+	a, b := q.Cells[from][0], q.Cells[to][len(q.Cells[to])-1]
+	cause := rootCause(q.diagnose(a, b, pair.Diagnose))
+	hosts := group.Where([]int32{min(a, b), max(a, b)}, func(h int32) bool { return !q.inCore[h] || q.harm[h] != harmless })
+	q.blame(hosts, harm, cause.Code, fmt.Sprintf("Between %s and %s: %s.", q.members[a].shown, q.members[b].shown, strings.TrimSuffix(cause.Message, ".")),
+		"Mend what the other findings say of these hosts.")
+	return verdict
+}
+
+func harmOf(verdict reach.Answer) harm {
+	switch verdict {
+	case reach.Unreachable:
+		return breaks
+	case reach.Unknown:
+		return doubtful
+	}
+	return harmless
 }
 
 // blameFaults leads with how the hosts differ from the rest, and goes on with the first one's pair.
@@ -191,7 +216,7 @@ func (q *analysis) blameFaults(alike []fault, h harm, cause fabric.Finding) {
 	if first.seenAtOther && q.inCore[first.other] && cause.Code != fabric.OneWayRoute {
 		lines = append(lines, "The cause is on the hosts that these fail with. Those are more, and work together, so they count as usable.")
 	}
-	if q.hasHealthyMajority() && q.inCore[first.other] {
+	if q.hasHealthyMajority() && first.host != q.typical {
 		cause.Fix = q.fixFor(first, len(hosts), cause)
 	}
 	example := "For example, "

@@ -25,6 +25,8 @@ type repair func(own *host.Host, healthy *ports.Host) (commands []string)
 
 // fixFor returns the fix for a host that has a finding with a healthy one. It changes only that host.
 func (q *analysis) fixFor(f fault, hosts int, cause fabric.Finding) string {
+	// The other host of the pair may be odd itself.
+	f.other = q.typical
 	healthy, name := q.process(f.other).Host, q.members[f.host].shown
 	for _, try := range []struct {
 		repair

@@ -162,21 +162,21 @@ func (f *Fleet) AddBroken(name string, err error) {
 // Judge judges the hosts added so far. It fails if there is none to judge, if
 // the options are invalid, or if the hosts differ too much to be grouped.
 func (f *Fleet) Judge(options Options) (*Report, error) {
-	return f.judge(options, grid.UsualBreadth, usualFewCells)
+	return f.judge(options, grid.UsualBreadth)
 }
 
-func (f *Fleet) judge(options Options, breadth, fewCells int) (*Report, error) {
+func (f *Fleet) judge(options Options, breadth int) (*Report, error) {
 	r, err := f.roster(options)
 	if err != nil {
 		return nil, err
 	}
-	j, err := newBench(r.members, breadth, fewCells).judge(options)
+	j, err := newBench(r.members, breadth).judge(options)
 	if err != nil {
 		return nil, err
 	}
 	q := newAnalysis(r, j)
 	for attempt := 1; j.quick && !q.holds(); attempt++ {
-		const quickAttempts = 2
+		const quickAttempts = 4
 		j.quick = attempt < quickAttempts && q.hasHealthyMajority()
 		q = newAnalysis(r, j)
 	}

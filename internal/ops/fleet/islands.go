@@ -144,8 +144,8 @@ func (p *pool) splitRare(cells []int32) (common, rare []int32) {
 	for left := p.size(cells) / 2; n < len(cells) && left >= 0; n++ {
 		left -= len(p.offer(cells[n]))
 	}
-	// The largest set may be any of the cells of a like size.
-	for n < len(cells) && 8*len(p.offer(cells[n])) > len(p.offer(cells[0])) {
+	// Where no cell has the majority, the largest set may be any of a like size.
+	for n > 1 && n < len(cells) && 8*len(p.offer(cells[n])) > len(p.offer(cells[0])) {
 		n++
 	}
 	isThorough := func(cell int32) bool { return p.thorough[cell] }
@@ -158,7 +158,8 @@ const fewestOnAnIsland = 8
 // takeIslands takes the further sets of several hosts that work together, the largest first.
 func (p *pool) takeIslands() (islands [][]int32) {
 	cells := p.ranked()
-	if p.quick && 4*p.size(cells) < len(p.members) {
+	const fewCells = 16
+	if len(cells) > fewCells && 4*p.size(cells) < len(p.members) {
 		cells = slices.DeleteFunc(cells, func(cell int32) bool { return len(p.offer(cell)) < fewestOnAnIsland })
 	}
 	for len(cells) > 0 {

@@ -18,15 +18,11 @@ type bench struct {
 	members []*member
 	points  []outline.Mark
 	ties    []grid.Tie
-	// breadth and fewCells change only the cost.
-	breadth, fewCells int
+	breadth int
 }
 
-// usualFewCells is the most cells between which all verdicts are found at once.
-const usualFewCells = 16
-
-func newBench(members []*member, breadth, fewCells int) *bench {
-	b := &bench{members: members, breadth: breadth, fewCells: fewCells}
+func newBench(members []*member, breadth int) *bench {
+	b := &bench{members: members, breadth: breadth}
 	var sorting sync.WaitGroup
 	sorting.Go(func() { b.points = sortedMarks(len(members), func(i int) []outline.Mark { return members[i].points }) })
 	claims := sortedMarks(len(members), func(i int) []outline.Mark { return members[i].claims })
@@ -83,7 +79,7 @@ func (b *bench) judge(options Options) (*judgement, error) {
 		// Package pair would open both hosts again for it, for each verdict.
 		options.Setup.Process.Features = max(options.Setup.Process.Features, wireup.FeatureTag) | wireup.FeatureDevice
 	}
-	j := &judgement{bench: b, options: options, thorough: map[int32]bool{}, sides: map[role]func() *pair.Side{}}
+	j := &judgement{bench: b, options: options, quick: true, thorough: map[int32]bool{}, sides: map[role]func() *pair.Side{}}
 	shapes, claims, err := j.settle()
 	if err != nil {
 		return nil, err
@@ -95,11 +91,7 @@ func (b *bench) judge(options Options) (*judgement, error) {
 			return pair.Verdict(j.side(role{a, pidOfA}), j.side(role{b, pidOfB}), options.Pair)
 		},
 	})
-	if err != nil {
-		return nil, err
-	}
-	j.quick = len(j.Cells) > b.fewCells
-	return j, nil
+	return j, err
 }
 
 // open opens a host as A or as B.
@@ -189,21 +181,28 @@ func (j *judgement) side(s role) *pair.Side {
 // mutual returns the worse of the two directions' verdicts on two cells.
 func (j *judgement) mutual(a, b int32) reach.Answer { return j.Between(a, b).Worse(j.Between(b, a)) }
 
-// worst returns the worst verdict on any pair.
-func (j *judgement) worst() reach.Answer {
-	if j.Fails() {
-		return reach.Unreachable
+// worst returns the worst verdict on any pair, and two cells that have it.
+func (j *judgement) worst(merit func(host int32) int) (verdict reach.Answer, a, b int32) {
+	// One no settles it, and the hosts with the fewest ports are the likeliest to give one.
+	const rowsAtOnce = 4
+	cells := slices.SortedStableFunc(slices.Values(j.All()), func(a, b int32) int { return merit(j.Cells[a][0]) - merit(j.Cells[b][0]) })
+	for rows := range slices.Chunk(cells, max(rowsAtOnce, len(cells)/64)) {
+		if _, _, fails := j.Failure(); !fails {
+			j.Prepare(rows, cells)
+		}
 	}
-	j.Prepare(j.All(), j.All())
-	verdict := reach.Reachable
-	for from, members := range j.Cells {
-		for to := range j.Cells {
-			if from != to || len(members) > 1 {
-				verdict = verdict.Worse(j.Between(int32(from), int32(to)))
+	if a, b, fails := j.Failure(); fails {
+		return reach.Unreachable, a, b
+	}
+	verdict = reach.Reachable
+	for _, from := range j.All() {
+		for to := range int32(len(j.Cells)) {
+			if (from != to || len(j.Cells[from]) > 1) && verdict.Worse(j.Between(from, to)) != verdict {
+				verdict, a, b = j.Between(from, to), from, to
 			}
 		}
 	}
-	return verdict
+	return verdict, a, b
 }
 
 // diagnose explains a pair, in the direction in which it does worse.

@@ -145,7 +145,7 @@ func TestMatrixEqualsCheck(t *testing.T) {
 			hosts = []*host.Host{one.HostA(t).Clone(), one.HostA(t).Clone(), one.HostB(t).Clone(), other.HostA(t).Clone(), other.HostB(t).Clone()}
 		}
 		d.twist(rt, hosts)
-		requireEqualsCheck(rt, hosts, d.options(), roll(d, 0, 1, 2, 128), roll(d, 0, 0, 16))
+		requireEqualsCheck(rt, hosts, d.options(), roll(d, 0, 1, 2, 128))
 	})
 }
 
@@ -175,7 +175,7 @@ func TestMatrixEqualsCheckWhereOneValueDecides(t *testing.T) {
 					twists[c.twist](victim{hosts[i], random, hosts[random.IntN(i+1)/2], -1})
 				}
 			}
-			report := requireEqualsCheck(t, hosts, fleet.Options{Setup: pair.Setup{Process: wireup.Options{Env: parseSettings(c.settings)}}}, 1, 0)
+			report := requireEqualsCheck(t, hosts, fleet.Options{Setup: pair.Setup{Process: wireup.Options{Env: parseSettings(c.settings)}}}, 1)
 			require.Equal(t, reach.Unreachable, report.Verdict)
 			require.Greater(t, len(report.Usable), 1)
 		})
@@ -183,7 +183,7 @@ func TestMatrixEqualsCheckWhereOneValueDecides(t *testing.T) {
 }
 
 // requireEqualsCheck also holds the report's lists against the pairs' verdicts.
-func requireEqualsCheck(t rapid.TB, hosts []*host.Host, options fleet.Options, breadth, fewCells int) *fleet.Report {
+func requireEqualsCheck(t rapid.TB, hosts []*host.Host, options fleet.Options, breadth int) *fleet.Report {
 	t.Logf("%+v, breadth %d", options, breadth)
 	var all fleet.Fleet
 	sides := map[string][2]*pair.Side{}
@@ -202,7 +202,7 @@ func requireEqualsCheck(t rapid.TB, hosts []*host.Host, options fleet.Options, b
 			sides[name] = [2]*pair.Side{a, b}
 		}
 	}
-	report, err := all.JudgeWithBreadth(options, breadth, fewCells)
+	report, err := all.JudgeWithBreadth(options, breadth)
 	if len(sides) == 0 {
 		require.Error(t, err)
 		return nil

@@ -74,11 +74,11 @@ func (r *Report) Between(a, b string) (verdict reach.Answer, judged bool) {
 }
 
 func (q *analysis) report() *Report {
+	pairs := q.blameWorstPair()
 	r := &Report{
-		Verdict: q.worst(), Hosts: len(q.members), Settings: q.offerSettings(), Rails: q.rails(), Islands: [][]string{},
+		Verdict: pairs, Hosts: len(q.members), Settings: q.offerSettings(), Rails: q.rails(), Islands: [][]string{},
 		judgement: q.judgement, places: make(map[string]int32, len(q.members)),
 	}
-	pairs := r.Verdict
 	if q.roster.incomplete || r.Hosts < 2 || q.lidsInDoubt {
 		r.Verdict = r.Verdict.Worse(reach.Unknown)
 	}

@@ -124,8 +124,11 @@ func (g *Grid) All() []int32 {
 // Asked counts the calls of Judge.
 func (g *Grid) Asked() int { return int(g.solver.asked.Load()) }
 
-// Fails reports whether any verdict found so far is a no.
-func (g *Grid) Fails() bool { return slices.Contains(g.verdicts, reach.Unreachable+1) }
+// Failure returns two cells between which a no has been found so far.
+func (g *Grid) Failure() (from, to int32, found bool) {
+	at := slices.Index(g.verdicts, reach.Unreachable+1)
+	return int32(at / len(g.Cells)), int32(at % len(g.Cells)), at >= 0
+}
 
 // Verdict returns the verdict on two different hosts.
 func (g *Grid) Verdict(a, b int32) reach.Answer { return g.Between(g.Cell[a], g.Cell[b]) }

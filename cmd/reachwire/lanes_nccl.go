@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -89,9 +91,9 @@ func (a *app) runNCCLLanes(argA, argB string, setups [2]pair.Setup) error {
 		for _, name := range nodes[i].Env.Unmodelled() {
 			a.warnf("%s: %s can change what NCCL connects, and is not modelled", loaded.Label, name)
 		}
-		for name := range setups[i].Process.Env {
+		for _, name := range slices.Sorted(maps.Keys(setups[i].Process.Env)) {
 			if _, kept := nodes[i].Env[name]; !kept {
-				a.warnf("%s: %s is not a setting of NCCL", loaded.Label, name)
+				a.warnf("%s: %s has no part in this answer; to judge it, ask with --stack ucx", loaded.Label, name)
 			}
 		}
 	}

@@ -9,6 +9,7 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"log"
@@ -28,6 +29,7 @@ const (
 	runs            = 3
 	some            = 1000
 	irregularTarget = 5
+	ncclTarget      = 1.5
 	decodeTarget    = 2
 	growthTarget    = 12
 )
@@ -62,6 +64,11 @@ func (b bench) run() error {
 			return err
 		}
 	}
+	for _, cluster := range []hostgen.Cluster{routed, {Shape: hostgen.DGXH100}} {
+		if err := b.forNCCL(fleetgen.Plan{Cluster: cluster, Faults: fleetgen.Faults(cluster)}); err != nil {
+			return err
+		}
+	}
 	faulty := func(network hostgen.Network) fleetgen.Plan {
 		cluster := hostgen.Cluster{Network: network}
 		return fleetgen.Plan{Cluster: cluster, Faults: fleetgen.Faults(cluster)}
@@ -79,6 +86,20 @@ func (b bench) againstTidy(name string, plan, tidyPlan fleetgen.Plan) error {
 	}
 	if ratio := own.CPU / tidy.CPU; err == nil {
 		fmt.Printf("matrix, 1,000 hosts, %s: %.2f s of CPU, %.1fx tidy ones, target at most %dx: %s\n", name, own.CPU, ratio, irregularTarget, cost.Verdict(ratio <= irregularTarget))
+	}
+	return err
+}
+
+func (b bench) forNCCL(plan fleetgen.Plan) error {
+	path := filepath.Join(b.dir, "nccl")
+	err := write(path, plan, small)
+	var nccl, plain cost.Cost
+	for i := 0; i < runs && err == nil; i++ {
+		err = errors.Join(nccl.Measure("unreachable", b.binary, "matrix", "--stack", "nccl", path), plain.Measure("unreachable", b.binary, "matrix", path))
+	}
+	if ratio := nccl.CPU / plain.CPU; err == nil {
+		fmt.Printf("matrix --stack nccl, 1,250 %s hosts with faults: %.2f s of CPU, %.2fx plain matrix, target at most %.1fx: %s\n",
+			cmp.Or(plan.Shape, "routed RoCE"), nccl.CPU, ratio, ncclTarget, cost.Verdict(ratio <= ncclTarget))
 	}
 	return err
 }

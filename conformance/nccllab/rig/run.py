@@ -60,6 +60,10 @@ class Machine(Sandbox):
                 (card / "numa_node").write_text((function / "numa_node").read_text())
         for path, text in self.card_guids(super().facts()["sysfs"]).items():
             (sysfs / path).write_text(text)
+        # Early releases look for nvidia_peermem where it registers with the RDMA core.
+        if host.get("nvidia", {}).get("peermem"):
+            (sysfs / "kernel/mm/memory_peers/nv_mem").mkdir(parents=True)
+            (sysfs / "kernel/mm/memory_peers/nv_mem/version").touch()
         # The kernel has a type for every slot of a GID table, and fails only the reading of an empty one.
         for gid in sysfs.glob("class/infiniband/*/ports/*/gids/*"):
             types = gid.parent.parent / "gid_attrs/types"

@@ -68,17 +68,17 @@ func (c *connections) add(a, b *Device, use Use) {
 // eachSend gives the devices at both ends of every send from one host to the other. A GPU always receives on its own.
 func eachSend(from, to *Node, visit func(from, to *Device)) {
 	for _, receiver := range to.GPUs {
-		twin := slices.IndexFunc(from.GPUs, func(gpu *GPU) bool { return gpu.Index == receiver.Index })
 		for _, sender := range from.GPUs {
+			twin := slices.IndexFunc(sender.peers, func(gpu *GPU) bool { return gpu.Index == receiver.Index })
 			channels := len(sender.Adapters) * len(receiver.Adapters)
-			if twin >= 0 && len(from.GPUs[twin].Adapters) != len(sender.Adapters) {
-				channels *= len(from.GPUs[twin].Adapters)
+			if twin >= 0 && len(sender.peers[twin].Adapters) != len(sender.Adapters) {
+				channels *= len(sender.peers[twin].Adapters)
 			}
 			for channel := range channels {
 				device := sender.on(channel)
 				// To stay on one rail, the sender can take the device of its own host's GPU with the receiver's index.
-				if twin >= 0 && from.sendsOn(sender, from.GPUs[twin].on(channel)) {
-					device = from.GPUs[twin].on(channel)
+				if twin >= 0 && from.sendsOn(sender, sender.peers[twin].on(channel)) {
+					device = sender.peers[twin].on(channel)
 				}
 				visit(device, receiver.on(channel))
 			}
@@ -145,7 +145,7 @@ func (c *connections) addSearched() {
 	a, b := c.a, c.b
 	alike, theirs, crossNIC := a.isLike(b), b.searched(), a.settings.crossNIC
 	ownpreferred, theirpreferred := a.preferred(), b.preferred()
-	keepsRails := alike && (crossNIC == 0 || (crossNIC != 1 && a.relaysEverywhere()))
+	keepsRails := alike && !a.IsSplit() && !b.IsSplit() && (crossNIC == 0 || (crossNIC != 1 && a.relaysEverywhere()))
 	for _, own := range a.searched() {
 		for _, other := range theirs {
 			sameRail := alike && slices.Index(a.Devices, own) == slices.Index(b.Devices, other)

@@ -19,6 +19,8 @@ type GPU struct {
 	Adapters []Adapter
 
 	place place
+	// peers are the GPUs that NCCL takes for one node with it, itself included.
+	peers []*GPU
 	// sending and receiving hold its path to and from each device.
 	sending, receiving map[*Device]path
 }
@@ -71,6 +73,7 @@ func (n *Node) placeGPUs() {
 		return
 	}
 	n.sortDevices()
+	n.findPeers()
 	for _, device := range n.Devices {
 		for _, gpu := range n.GPUs {
 			n.relayIfBetter(gpu, device)
@@ -90,7 +93,9 @@ func (n *Node) placeGPUs() {
 // visibleGPUs reads CUDA_VISIBLE_DEVICES up to its first entry that names no GPU.
 func (n *Node) visibleGPUs() (visible []*host.GPU) {
 	for i := range n.Host.GPUs {
-		visible = append(visible, &n.Host.GPUs[i])
+		if n.Host.GPUs[i].Vendor.Or("nvidia") == "nvidia" {
+			visible = append(visible, &n.Host.GPUs[i])
+		}
 	}
 	list, set := n.Env[visibleDevices]
 	if !set {
@@ -120,6 +125,39 @@ func (n *Node) sortDevices() {
 		return cmp.Or(slices.Index(nodes, a.place.numa)-slices.Index(nodes, b.place.numa), a.place.compare(b.place))
 	})
 }
+
+// findPeers splits the GPUs where NCCL finds the network faster than the link between sockets.
+// It then takes each part for a node of its own, which knows nothing of the other's GPUs.
+func (n *Node) findPeers() {
+	prefersNet := func(gpu *GPU) bool {
+		return slices.ContainsFunc(n.Devices, func(d *Device) bool {
+			return gpu.sending[d].distance <= SomeBridges && gpu.sending[d].bandwidth > n.socketBandwidth(gpu)
+		})
+	}
+	// The devices tell the sockets apart where the facts have only nvidia-smi's distances.
+	apart := func(gpu, other *GPU) bool {
+		return slices.ContainsFunc(n.Devices, func(d *Device) bool {
+			return gpu.sending[d].distance <= SomeBridges && other.sending[d].distance == AcrossNUMA
+		})
+	}
+	part := map[*GPU]int{}
+	for i, gpu := range n.GPUs {
+		part[gpu] = i
+		for _, other := range n.GPUs[:i] {
+			if !n.settings.netInside || n.hasNVLink(gpu, other) || !apart(gpu, other) || !prefersNet(gpu) || !prefersNet(other) {
+				part[gpu] = min(part[gpu], part[other])
+			}
+		}
+	}
+	for _, peers := range group.By(n.GPUs, func(gpu *GPU) int { return part[gpu] }) {
+		for _, gpu := range peers {
+			gpu.peers = peers
+		}
+	}
+}
+
+// IsSplit reports whether some of the host's GPUs talk to each other over the network.
+func (n *Node) IsSplit() bool { return len(n.GPUs) > 0 && len(n.GPUs[0].peers) < len(n.GPUs) }
 
 var proximities = map[host.Proximity]Distance{
 	host.OneBridge: OneBridge, host.SomeBridges: SomeBridges, host.HostBridge: ThroughCPU, host.SameNUMANode: ThroughCPU, host.AcrossNUMA: AcrossNUMA,
@@ -190,7 +228,7 @@ func (n *Node) usesGPUDirect(gpu *GPU, device *Device) bool {
 // devicesOf gives ncclTopoGetLocalNet's answer for each channel. GPUs that are as near to some devices share them out.
 func (n *Node) devicesOf(gpu *GPU) []*Device {
 	near := best(n.Devices, func(d *Device) path { return gpu.sending[d] })
-	sharers := len(n.gpusNear(near[0]))
+	sharers := len(gpu.peersNear(near[0]))
 	start := max(gpu.Index, 0)
 	if spreadsByLocalGPUs <= n.Version && n.Version < spreadsByIndex {
 		start %= sharers
@@ -206,14 +244,14 @@ func (n *Node) devicesOf(gpu *GPU) []*Device {
 	return own
 }
 
-func (n *Node) gpusNear(device *Device) []*GPU {
-	return best(n.GPUs, func(gpu *GPU) path { return gpu.receiving[device] })
+func (gpu *GPU) peersNear(device *Device) []*GPU {
+	return best(gpu.peers, func(peer *GPU) path { return peer.receiving[device] })
 }
 
-// ownerOf returns the nearest GPU that has a device on its earliest channel, or nil.
-func (n *Node) ownerOf(device *Device) (owner *GPU) {
+// ownerOf returns the nearest of a GPU's peers that has a device on its earliest channel, or nil.
+func (n *Node) ownerOf(device *Device, among *GPU) (owner *GPU) {
 	earliest := len(n.Devices)
-	for _, gpu := range n.gpusNear(device) {
+	for _, gpu := range among.peersNear(device) {
 		if channel := slices.Index(n.devicesOf(gpu), device); channel >= 0 && channel < earliest {
 			owner, earliest = gpu, channel
 		}
@@ -226,7 +264,7 @@ func (n *Node) relayFor(gpu *GPU, device *Device) *GPU {
 	if n.settings.pxnDisabled {
 		return nil
 	}
-	owner := n.ownerOf(device)
+	owner := n.ownerOf(device, gpu)
 	if owner == nil || owner.sending[device].distance > ThroughGrace || (owner != gpu && !n.hasNVLink(gpu, owner)) ||
 		(n.Version >= relayNeedsDirect && !n.usesGPUDirect(owner, device)) {
 		return nil

@@ -27,6 +27,7 @@ const (
 	SocketFamily = "NCCL_SOCKET_FAMILY"
 	CrossNIC     = "NCCL_CROSS_NIC"
 	PXNDisable   = "NCCL_PXN_DISABLE"
+	IntraDisable = "NCCL_NET_DISABLE_INTRA"
 	GDRLevel     = "NCCL_NET_GDR_LEVEL"
 
 	sendPXNLevel   = "NCCL_P2P_PXN_LEVEL"
@@ -66,14 +67,16 @@ type settings struct {
 	pxnDisabled bool
 	sendPXN     int
 	noNVLink    bool
-	gdrLevel    Distance
-	dmaBuf      bool
+	// netInside lets GPUs of one host talk over the network.
+	netInside bool
+	gdrLevel  Distance
+	dmaBuf    bool
 }
 
 // modelled names the variables that the model reads.
 var modelled = []string{
 	HCA, GIDIndex, RoCEVersion, AddrFamily, AddrRange, PKeyIndex, PKeyValue, IBDisable, MergeNICs, Net, SocketIfname,
-	SocketFamily, CrossNIC, PXNDisable, GDRLevel, "NCCL_DMABUF_ENABLE", "NCCL_IB_DEVICE_PCI_ORDER", "NCCL_IB_MERGE_VFS",
+	SocketFamily, CrossNIC, PXNDisable, IntraDisable, GDRLevel, "NCCL_DMABUF_ENABLE", "NCCL_IB_DEVICE_PCI_ORDER", "NCCL_IB_MERGE_VFS",
 	"NCCL_IB_QPS_PER_CONNECTION", "NCCL_IB_ROUTABLE_FLID_GID_INDEX", "NCCL_NET_GDR_C2C", "NCCL_NET_MERGE_LEVEL",
 	p2pDisable, p2pLevel, sendPXNLevel, visibleDevices,
 }
@@ -125,8 +128,9 @@ func (e Env) read(version Version) settings {
 		mergeLevel: sameCard, queuePairs: min(max(e.number("NCCL_IB_QPS_PER_CONNECTION", 1), 1), 128),
 
 		crossNIC: e.number(CrossNIC, 2), pxnDisabled: e.number(PXNDisable, 0) == 1, sendPXN: e.number(sendPXNLevel, 2),
-		noNVLink: e.number(p2pDisable, 0) == 1 || e.level(p2pLevel, SomeBridges) == nowhere,
-		dmaBuf:   e.number("NCCL_DMABUF_ENABLE", 1) != 0,
+		noNVLink:  e.number(p2pDisable, 0) == 1 || e.level(p2pLevel, SomeBridges) == nowhere,
+		netInside: e.number(IntraDisable, 0) != 1,
+		dmaBuf:    e.number("NCCL_DMABUF_ENABLE", 1) != 0,
 	}
 	// A name of one letter is taken for none.
 	if len(e[SocketIfname]) > 1 {

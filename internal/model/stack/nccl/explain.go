@@ -108,6 +108,8 @@ func (m *model) whyAcrossRails(peer *model, failing map[nccl.Use][]cause.Cause) 
 		}
 	}
 	switch {
+	case m.node.IsSplit() || peer.node.IsSplit():
+		return cause.Textf("without NVLink it takes each socket's GPUs for a node of their own, and connects one rail to another between them")
 	case len(m.node.NICs) != len(peer.node.NICs):
 		return cause.Textf("it has %s on %s and %d on %s, so they do not pair off rail by rail", words.Count(len(m.node.NICs), "port"), m.Name(), len(peer.node.NICs), peer.Name())
 	case failing[nccl.Send] != nil:

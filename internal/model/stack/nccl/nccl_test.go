@@ -105,7 +105,7 @@ func TestCausesAndFixes(t *testing.T) {
 	}{
 		"PXN keeps sends on their rail": {cluster: isolated, verdict: reach.Reachable},
 		"without PXN they cross":        {isolated, nil, "PXN_DISABLE=1", reach.Unreachable, []fabric.Code{fabric.NoRoute}, "PXN_DISABLE=0"},
-		"and without NVLink":            {isolated, withoutNVLink, "", reach.Unreachable, []fabric.Code{fabric.NoRoute}, "CROSS_NIC=0"},
+		"and without NVLink":            {isolated, withoutNVLink, "", reach.Unreachable, []fabric.Code{fabric.NoRoute}, "CROSS_NIC=0 NET_DISABLE_INTRA=1"},
 		"rings may cross":               {isolated, nil, "CROSS_NIC=1", reach.Unreachable, []fabric.Code{fabric.NoRoute}, "CROSS_NIC=2"},
 		"routed rails may be crossed":   {cluster: routed, env: "CROSS_NIC=1 PXN_DISABLE=1", verdict: reach.Reachable},
 		"no topology warns of rails":    {noGPUs, nil, "", reach.Reachable, []fabric.Code{fabric.NoRoute}, ""},

@@ -44,7 +44,7 @@ func (m *model) Confine(devices []string) stack.Env {
 func (m *model) Propose(other *stack.Process, _ stack.Question) (changes []stack.Change) {
 	peer := modelOf(other)
 	start := m.proposeBootstrap(peer)
-	sameRail, unmerged := stack.OnBoth(nccl.CrossNIC, "0"), stack.OnBoth(nccl.MergeNICs, "0")
+	sameRail, unmerged := stack.OnBoth(nccl.CrossNIC, "0").And(stack.OnBoth(nccl.IntraDisable, "1")), stack.OnBoth(nccl.MergeNICs, "0")
 	bases := []stack.Change{start}
 	if reset := (stack.Change{m.Defaults(), peer.Defaults()}); len(reset[0])+len(reset[1]) > 0 {
 		bases = append(bases, reset.And(start))

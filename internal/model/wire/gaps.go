@@ -6,6 +6,7 @@ import (
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/ibaddr"
+	"github.com/reachwire/reachwire/internal/adapters"
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/cause"
 	"github.com/reachwire/reachwire/internal/model/ports"
@@ -84,13 +85,37 @@ var assumptions = []struct {
 }{
 	{func(e End) bool { return e.knowsRoutes(ports.MainTableOnly) }, gapRoutes.Command, "there are no routing tables beside the main one"},
 	{func(e End) bool { return e.knowsRoutes(ports.SomeRoutes) }, gapRoutes.Command, "no route that is not shown overrides those that are, or that the addresses imply"},
+	{End.lacksRules, gapRoutes.Command, "no routing rule diverts or forbids the traffic"},
 	{func(e End) bool { r := e.routing(); return r != nil && r.Facts.RulesPartial }, gapRoutes.Command, "no rule that is not shown comes before those that are"},
 	{func(e End) bool { return e.Doubts&ports.AssumedPKey != 0 && !e.hasSomePKeys() }, gapPKeys.Command, "the P_Key is the default, " + ibaddr.DefaultPKey.String()},
 	{End.hasSomePKeys, gapPKeys.Command, "no P_Key that is not shown is a full member, which would be preferred"},
 	{func(e End) bool { return e.Doubts&ports.AssumedPrefix != 0 }, gapPrefix.Command, "the subnet prefix is the default, fe80::"},
 	{func(e End) bool { return e.Doubts&ports.AssumedGIDs != 0 }, gapGIDs.Command, "each port has a RoCE v2 GID for its interface's IPv4 address"},
 	{func(e End) bool { return e.Doubts&ports.AssumedMTU != 0 }, "ibv_devinfo", "the ports' MTUs agree"},
+	{func(e End) bool {
+		return e.Port != nil && e.Doubts&ports.AssumedMTU == 0 && !e.Port.Facts.ActiveMTU.IsKnown()
+	}, "ibv_devinfo", "each RoCE port's MTU follows from its interface's"},
+	{func(e End) bool { return e.Port != nil && e.Port.Adapter.Accessible.IsUnknown() }, "", "the job may open the devices in /dev/infiniband"},
+	{End.mayBeIWARP, "ibv_devinfo", "the adapters are in RoCE mode, not iWARP"},
+	{End.mayLackCarrier, GapNetdevs.Command, "the interface of each GID has a carrier"},
 	{func(e End) bool { return e.Port != nil && e.Host.DevicesPartial }, "ibv_devinfo", "the job uses only the RDMA devices that are shown"},
+}
+
+func (e End) lacksRules() bool {
+	return (e.knowsRoutes(ports.AllRoutes) || e.knowsRoutes(ports.MainTableOnly)) && e.routing().Facts.Rules.IsUnknown()
+}
+
+func (e End) mayBeIWARP() bool {
+	return e.Port != nil && e.LinkLayer == ibaddr.Ethernet && e.Port.Adapter.NodeType.IsUnknown() &&
+		!slices.Contains([]adapters.Family{adapters.Mlx4, adapters.Mlx5, adapters.SoftRoCE}, adapters.Of(e.Port.Adapter).Family)
+}
+
+func (e End) mayLackCarrier() bool {
+	if e.Port == nil {
+		return false
+	}
+	netdev := e.Host.Netdev(e.Netdev)
+	return netdev != nil && (netdev.Running.IsUnknown() || netdev.Up.IsUnknown())
 }
 
 func (e End) knowsRoutes(knowledge ports.RouteKnowledge) bool {

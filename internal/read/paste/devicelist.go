@@ -100,10 +100,14 @@ func (p *parser) readNetdevOfPort(words []string) bool {
 	if !isName(before[0]) {
 		return false
 	}
-	s := p.open(ibdev2netdev)
 	d := p.device(before[0])
-	s.list(d.Name)
 	pt := d.port(portNumber)
+	// A port that comes again below a title is another run's.
+	if s := p.in(ibdev2netdev); s != nil && s.ports[pt] && len(p.ignored) > 0 && p.ignored[len(p.ignored)-1].Number > s.lastLine {
+		p.close()
+	}
+	s := p.open(ibdev2netdev)
+	s.list(d.Name)
 	if address != "" {
 		set(p, d.Name, "PCI address", &d.PCI.Address, address)
 		readState(p, pt, []string{strings.Trim(after(before, after(before, "port")), "()")})
@@ -118,9 +122,15 @@ func (p *parser) readNetdevOfPort(words []string) bool {
 		set(p, pt.name, "netdev", &pt.listedNetdev, behind[0])
 		p.guesses = append(p.guesses, func() { fill(&pt.Netdev, pt.listedNetdev) })
 	}
+	if p.listedRunning[behind[0]] == nil {
+		put(&p.listedRunning, behind[0], new(host.Fact[bool]))
+	}
+	running := p.listedRunning[behind[0]]
+	set(p, behind[0], "running", running, strings.EqualFold(behind[1], "(Up)"))
 	p.guesses = append(p.guesses, func() {
-		if p.netdevs[behind[0]] != nil || !p.allNetdevs && p.devices[d.Name] == d && p.lines[&pt.listedNetdev] <= s.lastLine {
-			p.netdev(behind[0]).guessRunning(strings.EqualFold(behind[1], "(Up)"))
+		stands := p.devices[d.Name] == d && p.lines[&pt.listedNetdev] <= s.lastLine
+		if p.netdevs[behind[0]] != nil || !p.allNetdevs && stands {
+			p.netdev(behind[0]).guessRunning(running.Is(true))
 		}
 	})
 	return true

@@ -31,9 +31,11 @@ type facts struct {
 
 	netdevs    map[string]*netdev
 	allNetdevs bool
-	routing    [3]routing
-	neighbours map[host.Neighbour]bool
-	resources  map[host.UCXResource]bool
+	// listedRunning holds the state that ibdev2netdev gives each interface.
+	listedRunning map[string]*host.Fact[bool]
+	routing       [3]routing
+	neighbours    map[host.Neighbour]bool
+	resources     map[host.UCXResource]bool
 	// allResources says that some run of ucx_info -d is whole.
 	allResources  bool
 	resourcesLine int

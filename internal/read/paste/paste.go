@@ -115,7 +115,7 @@ func ParseOutput(command string, text []byte) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if err := nameHost(&result, p.heard); err != nil {
+	if err := nameHost(&result, p.heard, slices.ContainsFunc(speakers, (*speaker).entersContainer)); err != nil {
 		return Result{}, err
 	}
 	return result, nil
@@ -207,9 +207,9 @@ func (c Conflict) identifies() bool {
 }
 
 // nameHost names the host after those who printed its facts, unless they are
-// several hosts. Two labels are. Two ranks or two prompts (a node's and its
-// container's) need not be, so there it takes a contradiction.
-func nameHost(result *Result, heard []*speaker) error {
+// several hosts. Two ranks need not be, nor the prompts of a node and of a
+// container on it, so there it takes a contradiction.
+func nameHost(result *Result, heard []*speaker, container bool) error {
 	heard = slices.DeleteFunc(heard, func(s *speaker) bool { return s.name() == "" })
 	var names []string
 	labels := 0
@@ -230,9 +230,14 @@ func nameHost(result *Result, heard []*speaker) error {
 	}
 	named := slices.DeleteFunc(heard, func(s *speaker) bool { return s.Host == "" || s.Host == "localhost" })
 	for i, s := range named {
-		if i > 0 {
-			result.Conflicts = append(result.Conflicts, Conflict{named[i-1].lines[0].number, s.lines[0].number, "hostname", named[i-1].Host, s.Host})
+		if i == 0 {
+			continue
 		}
+		c := Conflict{named[i-1].lines[0].number, s.lines[0].number, "the host name", named[i-1].Host, s.Host}
+		if !container {
+			return &SeveralHostsError{names, &c}
+		}
+		result.Conflicts = append(result.Conflicts, c)
 	}
 	if len(named) > 0 && !result.Host.Name.IsKnown() {
 		result.Host.Name = host.Known(named[len(named)-1].Host)

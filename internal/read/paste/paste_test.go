@@ -211,6 +211,7 @@ func TestSeveralHosts(t *testing.T) {
 		"pdsh":    "$ pdsh -w n[1-2] ibstat\nn1: CA 'mlx5_0'\nn2: CA 'mlx5_0'\nn1: Base lid: 1\nn2: Base lid: 2\nn2: LMC: 0\nn1: LMC: 0\n",
 		"mpirun":  "[1,1]<stdout>:CA 'mlx5_0'[1,2]<stdout>:CA 'mlx5_0'\n[1,1]<stdout>:Base lid: 1\n[1,2]<stdout>:Base lid: 2\n[1,1]<stdout>:LMC: 0\n[1,2]<stdout>:LMC: 0\n",
 		"prompts": "me@n1:~$ ibstat\nCA 'mlx5_0'\nBase lid: 1\nLMC: 0\nme@n2:~$ ibstat\nCA 'mlx5_0'\nBase lid: 2\nLMC: 0\n",
+		"ssh":     "me@n1:~$ ip r\n" + route + "me@n1:~$ ssh n2 ibstat\nCA 'mlx5_0'\nBase lid: 2\nLMC: 0\n",
 		"dshbak":  "--------\nn1\n--------\nCA 'mlx5_0'\nBase lid: 1\nLMC: 0\n--------\nn2\n--------\nCA 'mlx5_0'\nBase lid: 2\nLMC: 0\n",
 	} {
 		_, err := paste.Parse([]byte(text))
@@ -219,6 +220,7 @@ func TestSeveralHosts(t *testing.T) {
 		require.Len(t, results, 2, name)
 		assert.Regexp(t, `hostname:(n|rank-)2,.*lid:2`, brief(t, results[1].Host), name)
 	}
+	assert.Len(t, parse(t, "me@n1:~$ ibstat\nCA 'mlx5_0'\nroot@f51fec68bf55:~# ip r\n"+route).Conflicts, 1, "a node and its container")
 	assert.Len(t, parse(t, "0: "+route+"1: "+route).Host.IPv4.Routes, 1, "two ranks of one host")
 }
 
@@ -407,6 +409,7 @@ func TestWholeListsAreNeverJoined(t *testing.T) {
 		{lo + eth0, lo, "interface eth0"},
 		{"$ ip r s t all\n" + route + "default dev eth0 table 7\n", "$ ip r s t all\n" + route, "IPv4 route to 0.0.0.0/0"},
 		{"$ ibdev2netdev\nmlx5_0 port 1 ==> ib0 (Up)\n", "$ ibdev2netdev\nmlx5_0 port 1 ==> ib1 (Up)\n", "mlx5_0:1 netdev"},
+		{"Node 1:\nmlx5_0 port 1 ==> ib0 (Up)\n", "Node 2:\nmlx5_0 port 1 ==> ib0 (Down)\n", "ib0 running"},
 	} {
 		result, boundary := parse(t, c.earlier+c.later), strings.Count(c.earlier, "\n")
 		assert.Equal(t, parse(t, c.later).Host, result.Host, c.fact)

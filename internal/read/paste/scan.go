@@ -47,6 +47,16 @@ func (s *speaker) name() string {
 	return s.Host
 }
 
+var (
+	containerID      = lazy.Regexp(`^[0-9a-f]{12}$`)
+	containerCommand = lazy.Regexp(`\b(?:docker|podman|kubectl|oc|enroot|apptainer|singularity) +(?:run|exec|start|shell)\b`)
+)
+
+// entersContainer reports whether the speaker is a container, or starts a command in one.
+func (s *speaker) entersContainer() bool {
+	return containerID().MatchString(s.Host) || slices.ContainsFunc(s.lines, func(l *line) bool { return l.prompted && containerCommand().MatchString(l.text) })
+}
+
 // add appends a line to those that the speaker printed.
 func (s *speaker) add(l *line) {
 	if n := len(s.lines); n > 0 {

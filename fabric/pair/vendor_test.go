@@ -65,7 +65,9 @@ func TestHealthyVendorHostsAreQuiet(t *testing.T) {
 		for _, role := range []hostgen.Role{hostgen.Compute, hostgen.Storage, hostgen.Management, hostgen.Internal, hostgen.Unused} {
 			assert.Equal(t, c.Ports(role), portsWithRole(r, "a", role), role)
 		}
-		if stack == pair.Verbs {
+		if c.Shape == hostgen.EFAInstance {
+			assert.Nil(t, r.NCCLEnv, "NCCL reaches EFA through a plugin, which reads none of these settings")
+		} else if stack == pair.Verbs && assert.NotNil(t, r.NCCLEnv) {
 			assert.Equal(t, "="+strings.Join(c.Ports(hostgen.Compute), ","), r.NCCLEnv.A["NCCL_IB_HCA"])
 		}
 	})
@@ -145,6 +147,24 @@ func TestLostFabricWithoutGPUFacts(t *testing.T) {
 			a.GPUs, b.GPUs = nil, nil
 			assert.NotEqual(t, reach.Reachable, checkHosts(t, a, b, pair.Setup{Stack: pair.Verbs}).Verdict, "%s, on both: %v", shape, onBoth)
 		}
+	}
+}
+
+func TestComputeAdaptersThatAreGone(t *testing.T) {
+	for _, network := range []hostgen.Network{hostgen.InfiniBand, hostgen.RoutedRoCE} {
+		c := hostgen.Cluster{Shape: hostgen.DGXH100, Network: network}
+		without := func(gone []string) *pair.Report {
+			b := c.Host(1)
+			b.Devices = slices.DeleteFunc(b.Devices, func(d host.Device) bool { return slices.Contains(gone, d.Name+":1") })
+			return checkHosts(t, c.Host(0), b, pair.Setup{Stack: pair.Verbs})
+		}
+		r := without(c.Ports(hostgen.Compute))
+		assert.Equal(t, []fabric.Code{fabric.DeviceNotFound}, codes(r, fabric.Error))
+		assert.Equal(t, "b", r.Findings[0].Culprit)
+
+		r = without(c.Ports(hostgen.Compute)[:1])
+		assert.Equal(t, []fabric.Code{fabric.RailMissing}, codes(r, fabric.Warning))
+		assert.Equal(t, &pair.Rails{Working: 7, Total: 8, Gbps: 2800, TotalGbps: 3200}, r.Rails)
 	}
 }
 

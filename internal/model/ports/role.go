@@ -50,11 +50,22 @@ type Purpose struct {
 // Purpose returns what a port is for, by the host's own facts.
 func (h *Host) Purpose(port *Port) Purpose { return h.purposes[port.Index] }
 
-// PurposeBeside also learns from a peer, which may be nil: a port that is down, slow or miscabled
-// here looks like no compute port, but is one if the peer has the same port as such.
+// PurposeBeside also learns from a peer, which may be nil. A port that is down, slow or miscabled here looks like
+// no compute port, and on a host that has lost its compute adapters the others look like them. The peer's twin tells.
 func (h *Host) PurposeBeside(port *Port, peer *Host) Purpose {
 	own := h.Purpose(port)
-	if peer == nil || own.Basis > Inferred || own.Role == Management || (own.Role == Compute && own.Basis == Inferred) {
+	if peer == nil || own.Basis > Inferred {
+		return own
+	}
+	if own.Role == Compute && len(h.GPUs) > 0 && len(h.GPUs) == len(peer.GPUs) && len(h.physical) < len(peer.physical) {
+		for _, twin := range peer.physical {
+			theirs := peer.Purpose(twin)
+			if address := port.Adapter.PCI.Address; address.IsKnown() && address == twin.Adapter.PCI.Address && modelOf(twin) == modelOf(port) && theirs.Basis >= Shown && theirs.Role != Compute {
+				return Purpose{theirs.Role, Inferred, "the other host has the same adapter there, and other compute ports"}
+			}
+		}
+	}
+	if own.Role == Management || (own.Role == Compute && own.Basis == Inferred) {
 		return own
 	}
 	if twin := h.twinOf(port, peer); twin != nil && twin.Active && peer.Purpose(twin).Role == Compute && modelOf(twin) == modelOf(port) {

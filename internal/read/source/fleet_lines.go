@@ -118,8 +118,8 @@ func readLine(content *bufio.Reader) ([]byte, error) {
 var (
 	// linePrefix matches " 12: " of srun, "gpu01: " of pdsh and clush, and "[pod/NAME/CONTAINER] " of kubectl.
 	linePrefix = regexp.MustCompile(`^(?:\s*(?:P\d+ +)?\d+:(?: |$)|\s*([\w.@-]+):(?: |$)|\[pod/([^/\]]+)/[^\]]*\] ?)`)
-	// chatter matches what a terminal, a mail or clush -b puts around output.
-	chatter = regexp.MustCompile("^\\s*(?:$|[$#%>] |#|```|[-=]{3,}\\s*$|\\[?[\\w.-]+@[\\w.-]+[^$#]*[$#](?: |$)|PS .*>|[$%]$|Warning: Permanently added)")
+	// chatter matches what a terminal, a mail, clush -b or jq -s puts around output.
+	chatter = regexp.MustCompile("^\\s*(?:$|[$#%>] |#|```|[-=]{3,}\\s*$|[\\[\\]]\\s*$|\\[?[\\w.-]+@[\\w.-]+[^$#]*[$#](?: |$)|PS .*>|[$%]$|Warning: Permanently added)")
 	// trouble matches what is no mere title, even above the first snapshot.
 	trouble = regexp.MustCompile(`(?i)[{}]|":|\b(error|failed|denied|refused|not found|no such|timed out|segmentation|core dumped|killed|aborted|terminated|illegal|cannot|unable|could not|panic|fatal|closed|no route)\b`)
 	// launcher matches what looks like a host's prefix and is a tool's own. complaint finds the host in what it says.
@@ -210,7 +210,7 @@ func (s *splitter) reject(name string, err error) {
 func (s *splitter) decode(d *document) {
 	source := s.source
 	s.submit(int64(len(d.text)), func() []Entry {
-		h, err := host.Decode(d.text)
+		h, err := host.Decode(bytes.TrimSuffix(d.text, []byte(","))) // a comma follows each member of an array
 		return []Entry{newEntry(source, d.line, d.name, h, err)}
 	})
 }

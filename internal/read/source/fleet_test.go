@@ -62,6 +62,7 @@ func TestFleetStreams(t *testing.T) {
 		"clush -b":        {"-----\na\n-----\n" + a + "\n-----\nb\n-----\n" + b, "a@4 b@8"},
 		"kubectl":         {"[pod/p-1/main] 2026-01-01T00:00:00Z " + a + "\n[pod/p-2/main] {\"reachwire\":1}", "a@1 p-2@2"},
 		"indented":        {"{\n \"reachwire\": 1,\n \"hostname\": \"a\"\n}\n{\n \"hostname\": \"b\",\n \"reachwire\": 1\n}\n", "a@1 b@5"},
+		"jq -s":           {"[\n  {\n    \"reachwire\": 1,\n    \"hostname\": \"a\"\n  },\n  " + b + "\n]\n", "a@2 b@6"},
 		"sorted keys":     {`{"hostname":"a","reachwire":1}` + "\n" + b, "a@1 b@2"},
 		"title, prompts":  {"Rack 7\nme@login:~$ cat all\n" + a + "\n" + b + "\nme@login:~$ \n", "a@3 b@4"},
 		"cut line":        {a[:30] + "\n" + b, "!:1 b@2"},

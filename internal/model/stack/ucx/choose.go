@@ -132,8 +132,8 @@ func (m *model) mayBeAlike(other *model) bool {
 	inDoubt := func(m *model) bool {
 		h := m.Host
 		return h.HidesPorts() || h.HidesNetdevs() || slices.ContainsFunc(m.Ifaces, func(i *stack.Iface) bool { return i.Doubts != 0 }) ||
-			slices.ContainsFunc(h.Devices, func(d host.Device) bool { return !d.PCI.DeviceID.IsKnown() }) ||
-			slices.ContainsFunc(h.Netdevs, func(n host.Netdev) bool { return n.PCI.Address.IsUnknown() })
+			slices.ContainsFunc(h.Devices, func(d host.Device) bool { return !d.PCI.DeviceID.IsKnown() || d.PCI.Address.IsUnknown() }) ||
+			slices.ContainsFunc(h.Netdevs, func(n host.Netdev) bool { return n.PCI.Address.IsUnknown() || n.IPv4.IsUnknown() || n.IPv6.IsUnknown() })
 	}
 	return m.worker.AddressFormat().Unified != nil && other.worker.AddressFormat().Unified != nil && (inDoubt(m) || inDoubt(other))
 }

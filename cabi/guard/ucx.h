@@ -39,6 +39,7 @@ typedef struct {
     int scope;
     size_t device_length, iface_length;
 } question_t;
+enum { SCOPE_DEVICE, SCOPE_NETWORK }; /* the reverse of REACHWIRE_SCOPE_* */
 enum {
     HAS_DEVICE_ADDRESS = 1 << 0,
     HAS_IFACE_ADDRESS = 1 << 1,

@@ -11,13 +11,16 @@
 
 enum {
     ANSWERS = REACHWIRE_MAX_ENTRIES, /* all those about one peer */
-    KEY_SIZE = 40,
+    KEY_SIZE = 38,
     UCX_ADDRESS_ROOM = 256
 };
 
 /* A peer's device address, and then its iface address. */
-typedef struct {
-    uint8_t device_length, iface_length, bytes[KEY_SIZE];
+typedef union {
+    struct {
+        uint8_t device_length, iface_length, bytes[KEY_SIZE];
+    };
+    uint64_t words[(2 + KEY_SIZE) / 8];
 } peer_key_t;
 
 typedef struct {
@@ -31,9 +34,11 @@ struct port {
     uint32_t transport;
     char device[64];
     uint8_t address[UCX_ADDRESS_ROOM];
+    uint32_t hash; /* of the device and the address, which a port's transports share */
 
     atomic_flag busy; /* UCP asks under its worker's lock, but a program on UCT need not */
     unsigned count, oldest, expected;
+    uint8_t tags[ANSWERS]; /* a search for a new peer reads only these */
     answer_t answers[ANSWERS];
 };
 
@@ -59,6 +64,7 @@ struct port *port_open(const ucx_t *ucx, void *iface, const char *transport_name
     port->transport = transport;
     snprintf(port->device, sizeof port->device, "%s", device);
     memcpy(port->address, address, sizeof address);
+    port->hash = hash_bytes(hash_bytes(0, device, strlen(device)), address, sizeof address);
     library_prepare();
     return port;
 }
@@ -79,7 +85,7 @@ static bool peer_of(const struct port *port, const question_t *question, reachwi
 
     if (mask & ~(uint64_t)(HAS_DEVICE_ADDRESS | HAS_IFACE_ADDRESS | HAS_REASON | HAS_SCOPE | HAS_LENGTHS) ||
         !(mask & HAS_DEVICE_ADDRESS) || !question->device_address ||
-        (mask & HAS_SCOPE && question->scope != REACHWIRE_SCOPE_NETWORK))
+        (mask & HAS_SCOPE && question->scope != SCOPE_NETWORK))
         return false;
     *peer = (reachwire_peer_t){.device_address = question->device_address};
     if (has_lengths(question)) {
@@ -94,7 +100,7 @@ static bool peer_of(const struct port *port, const question_t *question, reachwi
 
 static peer_key_t key_of(const reachwire_peer_t *peer)
 {
-    peer_key_t key = {(uint8_t)peer->device_length, (uint8_t)peer->iface_length, {0}};
+    peer_key_t key = {.device_length = (uint8_t)peer->device_length, .iface_length = (uint8_t)peer->iface_length};
 
     memcpy(key.bytes, peer->device_address, peer->device_length);
     if (peer->iface_length)
@@ -102,20 +108,32 @@ static peer_key_t key_of(const reachwire_peer_t *peer)
     return key;
 }
 
+static uint8_t tag_of(const peer_key_t *key)
+{
+    uint64_t hash = 0;
+
+    for (size_t i = 0; i < sizeof key->words / sizeof *key->words; i++)
+        hash = (hash + key->words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint8_t)(hash >> 56);
+}
+
 /* UCX goes through a peer's entries in order, so the search starts after the last answer, and then looks backwards. */
 static answer_t *recall(struct port *port, const peer_key_t *key)
 {
+    const uint8_t tag = tag_of(key);
+
     for (unsigned tried = 0, i = port->expected; tried < port->count; tried++, i = (i ? i : port->count) - 1)
-        if (memcmp(&port->answers[i].key, key, sizeof *key) == 0) {
+        if (port->tags[i] == tag && memcmp(&port->answers[i].key, key, sizeof *key) == 0) {
             port->expected = i + 1 < port->count ? i + 1 : 0;
             return &port->answers[i];
         }
     return NULL;
 }
 
-static answer_t *make_room(struct port *port)
+static answer_t *make_room(struct port *port, const peer_key_t *key)
 {
     port->expected = port->count < ANSWERS ? port->count++ : port->oldest++ % ANSWERS;
+    port->tags[port->expected] = tag_of(key);
     return &port->answers[port->expected];
 }
 
@@ -138,14 +156,22 @@ static void ask_ucx(answer_t *answer, const ucx_t *ucx, void *iface, const quest
         set_why(answer, "", why);
 }
 
+/* Hashes of the latest pairs of addresses that the wire did not refuse, so that only a port's first transport asks. */
+static _Atomic uint64_t passed[256];
+
 static void ask_wire(answer_t *answer, const struct port *port, const reachwire_peer_t *peer)
 {
     const reachwire_peer_t own = {.device_address = port->address, .device_length = sizeof port->address};
+    const uint32_t hash = hash_bytes(port->hash, peer->device_address, peer->device_length);
+    const uint64_t pair = (uint64_t)port->hash << 32 | hash;
+    _Atomic uint64_t *slot = &passed[hash % (sizeof passed / sizeof *passed)];
     char why[MESSAGE_SIZE];
 
     answer->wire_refuses = false;
-    if (!library_refuses(port->transport, port->device, &own, peer, why))
+    if (*slot == pair || !library_refuses(port->transport, port->device, &own, peer, why)) {
+        *slot = pair;
         return;
+    }
     /* Routes change, and only fresh facts are certain. */
     answer->facts = library_renew();
     if (!library_refuses(port->transport, port->device, &own, peer, why))
@@ -184,7 +210,7 @@ int port_reaches(struct port *port, const ucx_t *ucx, void *iface, const questio
     key = key_of(&peer);
     remembers = !atomic_flag_test_and_set_explicit(&port->busy, memory_order_acquire);
     if (!remembers || !(answer = recall(port, &key))) {
-        answer = remembers ? make_room(port) : &passing;
+        answer = remembers ? make_room(port, &key) : &passing;
         *answer = (answer_t){.key = key, .why = answer->why};
         if (has_lengths(question))
             ask_ucx(answer, ucx, iface, question);

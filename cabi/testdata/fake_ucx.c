@@ -32,8 +32,9 @@ int uct_iface_is_reachable_v2(void *iface, const question_t *question)
 {
     const int odd = ((const char *)question->device_address)[question->device_length - 1] & 1;
 
-    (void)iface;
     fake_questions++;
+    if (question->mask & HAS_SCOPE && question->scope == 0)
+        return memcmp(iface, question->device_address, ADDRESS_SIZE) == 0;
     if (question->mask & HAS_REASON)
         snprintf(question->reason, question->reason_size, "%s", odd ? "it is odd" : "");
     return !odd;

@@ -221,6 +221,17 @@ static void verdicts_are_remembered(void)
     EXPECT(fake_questions == 4);
 }
 
+/* By this question UCP decides whether a peer is on its own host. */
+static void device_scope_is_left_to_ucx(void)
+{
+    const uint8_t peer[17] = {0x58, 0xfe, 0x80, [9] = 2, [16] = 4};
+    const question_t question = {HAS_DEVICE_ADDRESS | HAS_SCOPE | HAS_LENGTHS, peer, NULL, NULL, 0, SCOPE_DEVICE, sizeof peer, 0};
+    void *iface = open_iface("rc_mlx5", roce);
+
+    EXPECT(reaches(iface, peer, sizeof peer));
+    EXPECT(!uct_iface_is_reachable_v2(iface, &question));
+}
+
 /* The fake accepts it, as UCX's rc_gda accepts every peer. */
 static const uint8_t infiniband[] = {0x00, 7, 0};
 
@@ -247,7 +258,7 @@ int main(int argc, char **argv)
         CASE(damage_is_an_error_and_logged_once), CASE(report_only), CASE(misspelt_mode_only_reports), CASE(switched_off),
         CASE(unknown_release), CASE(own_address_of_another_format), CASE(limited_address_space), CASE(closed_standard_error),
         CASE(forked_children_are_protected), CASE(process_is_left_as_it_was), CASE(verdicts_are_remembered),
-        CASE(wire_refuses_what_ucx_accepts),
+        CASE(wire_refuses_what_ucx_accepts), CASE(device_scope_is_left_to_ucx),
     };
 
     (void)argc;

@@ -59,7 +59,8 @@ func lanesOf(p *recorded.Pair) (lanes []string) {
 		if direction == nil {
 			continue
 		}
-		lanes = append(lanes, "endpoint "+direction.EP.Error)
+		// The flags say whether the peer is taken to be on this host.
+		lanes = append(lanes, fmt.Sprintf("endpoint %q, flags %#x", direction.EP.Error, direction.EP.Key.Flags))
 		for _, lane := range direction.EP.Lanes {
 			lanes = append(lanes, fmt.Sprint(lane.TL, " ", lane.Device, " ", direction.Unpacked.Entries[lane.RemoteEntry].DevAddr, " ", lane.PathIndex, lane.LaneTypes))
 		}
@@ -79,7 +80,7 @@ func isGDA(l recorded.RDMALane) bool { return l.TL == "rc_gda" }
 func recordedPairs(t *testing.T, keep func(*recorded.Pair) bool) (pairs []*recorded.Pair) {
 	const shortRunShare = 25
 	corpus := recorded.Current(t)
-	all := slices.DeleteFunc(slices.Concat(corpus.Named(t, "gpu"), corpus.Pairs(t), corpus.Named(t, "efa")), func(p *recorded.Pair) bool { return !keep(p) })
+	all := slices.DeleteFunc(slices.Concat(corpus.Pairs(t), corpus.Named(t, "gpu"), corpus.Named(t, "efa")), func(p *recorded.Pair) bool { return !keep(p) })
 	for i, p := range all {
 		if !testing.Short() || i%shortRunShare == 0 {
 			pairs = append(pairs, p)

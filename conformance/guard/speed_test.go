@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"testing"
@@ -46,39 +47,52 @@ func (p *labProcess) microseconds(t testing.TB) float64 {
 	return nanoseconds / 1000
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+// A cost is that of UCX alone and that under the guard, in microseconds.
+type cost [2]float64
 
-// BenchmarkEndpoints times ucp_ep_create in two processes, one under the guard, which take turns on the same new peers.
+// timeEndpoints has two processes take turns on the same new peers, and lowers the costs to the best that it sees.
+func timeEndpoints(b *testing.B, program string, pair *recorded.Pair, peers int, starting, connecting *cost) {
+	const burst = 10
+	hostFile := describedHost(b, recorded.Description(b, pair.HostIDA))
+	processes := []*labProcess{start(b, hostFile, nil, program, tag), start(b, hostFile, nil, guarded(b, program, tag)...)}
+	for side, process := range processes {
+		starting[side] = min(starting[side], process.microseconds(b))
+		defer process.in.Close()
+	}
+	for first := 0; first < peers; first += burst {
+		var lines string
+		for number := range burst {
+			lines += hex.EncodeToString(anotherPeer(b, pair.B.Address, first+number)) + "\n"
+		}
+		for side, process := range processes {
+			_, err := io.WriteString(process.in, lines)
+			require.NoError(b, err)
+			mean := 0.0
+			for range burst {
+				mean += process.microseconds(b) / burst
+			}
+			connecting[side] = min(connecting[side], mean)
+		}
+	}
+}
+
 func BenchmarkEndpoints(b *testing.B) {
-	const slowest, burst = 1 / 1.1, 10
+	const slowest = 1 / 1.1
 	program := compile(b, "timing.c", "")
 	fmt.Printf("%-7s %12s %12s %9s %9s %22s\n", "", "UCX", "guarded", "quicker", "target", "start: UCX, guarded")
 	for _, target := range []struct {
-		pair    string
-		peers   int
-		speedup float64
-	}{{"ib1", 150, slowest}, {"ib8", 100, slowest}, {"roce1", 150, slowest}, {"roce8", 20, 3}} {
-		pair := recorded.Bench(b, target.pair)
-		hostFile := describedHost(b, recorded.Description(b, pair.HostIDA))
-		processes := []*labProcess{start(b, hostFile, nil, program, tag), start(b, hostFile, nil, guarded(b, program, tag)...)}
-		starts := []float64{processes[0].microseconds(b), processes[1].microseconds(b)}
-		var times [2][]float64
-		for first := 0; first < target.peers; first += burst {
-			var lines string
-			for number := range burst {
-				lines += hex.EncodeToString(anotherPeer(b, pair.B.Address, first+number)) + "\n"
-			}
-			for side, process := range processes {
-				_, err := io.WriteString(process.in, lines)
-				require.NoError(b, err)
-				for range burst {
-					times[side] = append(times[side], process.microseconds(b))
-				}
-			}
+		pair        string
+		runs, peers int
+		speedup     float64
+	}{{"ib1", 3, 240, slowest}, {"ib8", 2, 100, slowest}, {"roce1", 3, 240, slowest}, {"roce8", 1, 30, 3}} {
+		starting, connecting := cost{math.Inf(1), math.Inf(1)}, cost{math.Inf(1), math.Inf(1)}
+		for range target.runs {
+			timeEndpoints(b, program, recorded.Bench(b, target.pair), target.peers, &starting, &connecting)
 		}
-		plain, withGuard := median(times[0]), median(times[1])
-		fmt.Printf("%-7s %9.1f µs %9.1f µs %8.2fx %8.2fx %10.0f ms %5.0f ms\n", target.pair, plain, withGuard, plain/withGuard, target.speedup, starts[0]/1000, starts[1]/1000)
-		if plain/withGuard < target.speedup {
+		speedup := connecting[0] / connecting[1]
+		fmt.Printf("%-7s %9.1f µs %9.1f µs %8.2fx %8.2fx %10.0f ms %5.0f ms\n",
+			target.pair, connecting[0], connecting[1], speedup, target.speedup, starting[0]/1000, starting[1]/1000)
+		if speedup < target.speedup {
 			b.Errorf("%s misses its target", target.pair)
 		}
 	}

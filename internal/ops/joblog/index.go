@@ -125,7 +125,8 @@ func (f *filter) skip(text string, i int) int {
 // startIn returns where the phrase begins if its piece lies at a place of a text, or else -1.
 func (p *placedPhrase) startIn(text string, i int) int {
 	start := i - p.offset
-	if start < 0 || start+len(p.phrase) > len(text) || text[start] != p.phrase[0] || text[start:start+len(p.phrase)] != p.phrase {
+	end := start + len(p.phrase)
+	if start < 0 || end > len(text) || text[start] != p.phrase[0] || text[end-1] != p.phrase[len(p.phrase)-1] || text[start:end] != p.phrase {
 		return -1
 	}
 	return start

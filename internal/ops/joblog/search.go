@@ -10,10 +10,15 @@ import (
 // longestMessage bounds a message on each side of its phrase, so that a line that never ends is not searched again and again.
 const longestMessage = 2048
 
+// escape begins a colour code, which ends a message.
+const escape = 0x1b
+
 // search reads the lines of the chunk that hold a phrase of the index.
 func (l *Log) search(x *index[sign]) {
 	text, m := l.chunk, &l.current
 	*m = line{}
+	// Most chunks have neither, and one pass over all is cheaper than three over each line.
+	hasControls := strings.IndexByte(text, '\r') >= 0 || strings.IndexByte(text, escape) >= 0
 	for i, candidates := x.next(text, 0); candidates != nil; i, candidates = x.next(text, i+stride) {
 		for j := range candidates {
 			c := &candidates[j]
@@ -23,7 +28,7 @@ func (l *Log) search(x *index[sign]) {
 			}
 			if at >= m.end {
 				l.readError(m)
-				start, end := bounds(text, m.end, at)
+				start, end := bounds(text, m.end, at, hasControls)
 				*m = line{chunk: text, start: start, end: end, bodyStart: start}
 			}
 			if at < m.start || at+len(c.phrase) > m.end {
@@ -48,7 +53,7 @@ func (l *Log) readSign(m *line, s *sign) bool {
 		}
 		return (!s.program.isBare || m.isBare()) && s.read(l, m)
 	case s.mark == nil:
-		if s.failure > m.failure && !m.reportsNumber() {
+		if m.mark == nil && s.failure > m.failure && !m.reportsNumber() {
 			if m.failure == noFailure {
 				m.firstFailure = m.end - len(m.text)
 			}
@@ -145,12 +150,15 @@ func lineStart(text string, floor, at int) int {
 
 // bounds finds the message around a place: its line, up to where another rank's
 // output was glued on. floor is the end of the message before.
-func bounds(text string, floor, at int) (start, end int) {
+func bounds(text string, floor, at int, hasControls bool) (start, end int) {
 	start, end = lineStart(text, floor, at), min(len(text), at+longestMessage)
-	if strings.IndexByte(text[start:at], '\r') >= 0 {
+	stops := []byte{'\n', '\r', escape}
+	if !hasControls {
+		stops = stops[:1]
+	} else if strings.IndexByte(text[start:at], '\r') >= 0 {
 		start += strings.LastIndexByte(text[start:at], '\r') + 1
 	}
-	for _, stop := range [...]byte{'\n', '\r', 0x1b} {
+	for _, stop := range stops {
 		if i := strings.IndexByte(text[at:end], stop); i >= 0 {
 			end = at + i
 		}

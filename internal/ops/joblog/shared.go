@@ -95,7 +95,7 @@ func (l *Log) addBetweenGIDs(m *line, e event) {
 		e.peer = address{}
 	}
 	mine, theirs := e.source, e.peer.text
-	if e.kind != gidGone && mine != "" && theirs != "" && !e.peer.hostOnly && strings.Contains(mine, ".") != strings.Contains(theirs, ".") {
+	if mine != "" && e.kind != gidGone && theirs != "" && !e.peer.hostOnly && strings.Contains(mine, ".") != strings.Contains(theirs, ".") {
 		e.kind, e.detail = familiesDiffer, ""
 	}
 	l.add(m, e)

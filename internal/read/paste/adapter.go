@@ -189,7 +189,7 @@ func (p *parser) readAdapterField(words []string) bool {
 	}
 	onPort, onDevice := portFields[field], deviceFields[field]
 	if onPort == nil && onDevice == nil {
-		unused := slices.Contains([]string{"hardware version", "capability mask", "flags"}, field) ||
+		unused := slices.Contains([]string{"hardware version", "capability mask", "flags", "unknown flags", "completion timestamp mask", "raw packet caps", "cq moderation caps"}, field) ||
 			s.tool == devinfo && isName(strings.TrimSuffix(words[0], ":")) && strings.Contains(words[0], "_") && !standsAlone(strings.Join(words, " "))
 		if unused {
 			p.continueAdapter(s, false)
@@ -279,7 +279,7 @@ func (p *parser) readPortHeading(s *section, word string) bool {
 func (p *parser) readCapability(s *section, words []string) bool {
 	text := strings.Join(words, " ")
 	flag := len(words) == 1 && text == strings.ToUpper(text) && strings.Contains(text, "_") && isName(text)
-	if s.tool != devinfo || !flag && text != "XRC" && text != "NO SUPPORT" && !strings.HasSuffix(text, "not supported") {
+	if s.tool != devinfo || !flag && !slices.Contains([]string{"XRC", "NO SUPPORT", "Delay drop"}, text) && !strings.HasSuffix(text, "not supported") && !strings.HasSuffix(text, " offload") {
 		return false
 	}
 	p.continueAdapter(s, false)

@@ -51,6 +51,8 @@ type format struct {
 	starts []string
 	// row is set if its lines are long enough to get wrapped.
 	row *rowShape
+	// blocks says that a heading stands above several lines of details.
+	blocks bool
 	// network says that each network namespace has its own.
 	network bool
 	// bare says that its output can be a bare value, which only the command right above it explains.
@@ -70,11 +72,11 @@ func init() {
 	formats = [toolCount]format{
 		devinfo: {
 			programs: []string{"ibv_devinfo"}, read: (*parser).readAdapter, close: (*parser).closeAdapters,
-			starts: []string{"hca_id:", "port:", "GID["}, row: &gidFieldRow,
+			starts: []string{"hca_id:", "port:", "GID["}, row: &gidFieldRow, blocks: true,
 		},
 		// readAdapter reads these two as well, since the three tools share their fields.
-		ibstat:   {programs: []string{"ibstat"}, close: (*parser).closeAdapters, starts: []string{"CA", "Port"}},
-		ibstatus: {programs: []string{"ibstatus"}, close: (*parser).closeAdapters, starts: []string{"Infiniband"}, row: &gidFieldRow},
+		ibstat:   {programs: []string{"ibstat"}, close: (*parser).closeAdapters, starts: []string{"CA", "Port"}, blocks: true},
+		ibstatus: {programs: []string{"ibstatus"}, close: (*parser).closeAdapters, starts: []string{"Infiniband"}, row: &gidFieldRow, blocks: true},
 		showGIDs: {programs: []string{"show_gids", "show_gids.sh"}, read: (*parser).readGIDTable, close: (*parser).closeGIDTable, row: &gidRow},
 		rdmaLink: {
 			programs: []string{"rdma"}, asks: rdmaShows("link"), read: (*parser).readRDMALink, close: (*parser).closeDeviceList,
@@ -88,11 +90,11 @@ func init() {
 		devices: {programs: []string{"ibv_devices"}, read: (*parser).readVerbsDevice, close: (*parser).closeDeviceList},
 		ipLinks: {
 			programs: []string{"ip"}, asks: ipShows(ipLinks), read: (*parser).readLink, close: (*parser).closeLinks, finish: (*parser).finishNetdevs,
-			starts: []string{"inet6", "link/ether", "link/infiniband", "link/loopback", "valid_lft", "altname"}, row: &linkRow, network: true,
+			starts: []string{"inet6", "link/ether", "link/infiniband", "link/loopback", "valid_lft", "altname"}, row: &linkRow, blocks: true, network: true,
 		},
 		ifconfig: {
 			programs: []string{"ifconfig"}, read: (*parser).readIfconfig, close: (*parser).closeLinks,
-			starts: []string{"inet6", "ether"}, row: &ifconfigRow, network: true,
+			starts: []string{"inet6", "ether"}, row: &ifconfigRow, blocks: true, network: true,
 		},
 		ipRules: {programs: []string{"ip"}, asks: ipShows(ipRules), read: (*parser).readRule, close: (*parser).closeRules, row: &ruleRow, network: true},
 		ipNeighbours: {

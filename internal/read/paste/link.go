@@ -68,7 +68,7 @@ var (
 	}
 	// bareKinds can be alone on their line, and begin no other word that ip prints there.
 	bareKinds   = []string{"veth", "dummy"}
-	linkDetails = []string{"altname", "alias", "vf", "RX:", "TX:", "addrgenmode", "prog/xdp", "bond_slave", "bridge_slave", "vrf_slave", "team_slave"}
+	linkDetails = []string{"altname", "alias", "vf", "RX:", "TX:", "addrgenmode", "prog/xdp"}
 
 	linkRow = rowShape{
 		keys: []string{
@@ -116,7 +116,7 @@ func (p *parser) readLink(words []string) bool {
 		set(p, p.openLinks(ipLinks).links.current.Name, "bond link", &s.links.current.BondLinkUp, after(words, "mii_status") == "UP")
 	case first == "addrgenmode" && s.links.current != nil && !s.afterGap && s.links.current.detailed && slices.Contains(words, "numtxqueues"):
 		p.openLinks(ipLinks).links.current.hasNoKind()
-	case slices.Contains(linkDetails, first) || len(words) > 4 && strings.Trim(strings.Join(words, ""), "0123456789") == "":
+	case slices.Contains(linkDetails, first) || strings.HasSuffix(first, "_slave") || len(words) > 4 && strings.Trim(strings.Join(words, ""), "0123456789") == "":
 		p.openLinks(ipLinks)
 	default:
 		return false

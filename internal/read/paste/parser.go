@@ -203,7 +203,8 @@ func (p *parser) readStray(text string) {
 		p.markGap()
 	case abort().MatchString(text), s.resembles(text) && p.follows(s) && !startsLikeCommand(text):
 		p.release(true)
-		s.afterGap = true
+		// In a block, an unknown detail does not make the lines below it another device's.
+		s.cut, s.afterGap = true, s.afterGap || !formats[s.tool].blocks || isFailure(text) || text[0] >= '0' && text[0] <= '9'
 	case s.resembles(text):
 		s.strayed = true
 	}

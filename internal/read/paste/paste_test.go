@@ -427,6 +427,10 @@ func TestAStrayLineLowersItsList(t *testing.T) {
 		{"inside", route + "10.1/16 by 10.0.0.1\ndefault dev eth0\n", []string{"coverage:some"}},
 		{"ip gave up", route + "Dump terminated\n", []string{"coverage:some"}},
 		{"a device failed", "$ ibv_devinfo\n" + port + "\nFailed to query device props\n", []string{"devices_partial"}},
+		{"an unknown detail", "hca_id: mlx5_0\nPCIe4 x16 0x10\nport: 1\nport_lid: 7\nlink_layer: IB\n", []string{"lid:7", "devices_partial"}},
+		{"mlx5's details", "$ ibv_devinfo -v\nhca_id: mlx5_0\nUnknown flags: 0xC8480000\ncompletion timestamp_mask: 0x7fffffffffffffff\nhca_core_clock: 156250kHZ\n" +
+			"raw packet caps:\nC-VLAN stripping offload\nDelay drop\nsupported_qp:\nSUPPORT_RAW_PACKET\ncq moderation caps:\nmax_cq_period: 4095 us\n" +
+			"port: 1\nport_lid: 7\nlink_layer: IB\n", []string{"lid:7", "!partial"}},
 		{"prose inside", route + "and this one looks odd to me\ndefault dev eth0\n", []string{"coverage:main"}},
 		{"head had room", "$ ip r | head -5\n" + route + "$ \n", []string{"coverage:main"}},
 	})

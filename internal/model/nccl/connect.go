@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/reachwire/reachwire/internal/group"
+	"github.com/reachwire/reachwire/internal/model/ports"
 )
 
 // A Use says why NCCL connects two ports, the least certain first.
@@ -101,13 +102,21 @@ func (n *Node) sendsOn(gpu *GPU, device *Device) bool {
 // preferred returns the devices that are some GPU's own. Where the facts show no topology, they are the fastest.
 func (n *Node) preferred() []*Device {
 	if len(n.GPUs) == 0 && len(n.Devices) > 0 {
-		return best(n.Devices, func(d *Device) path { return path{bandwidth: d.speed} })
+		return best(n.Devices, func(d *Device) path { return path{bandwidth: n.appeal(d)} })
 	}
 	return group.Where(n.Devices, func(d *Device) bool {
 		return slices.ContainsFunc(n.GPUs, func(gpu *GPU) bool {
 			return slices.ContainsFunc(gpu.Adapters, func(own Adapter) bool { return own.Device == d })
 		})
 	})
+}
+
+// appeal stands in for a device's paths where the facts show none. No GPU is beside the ports that manage NVSwitches.
+func (n *Node) appeal(d *Device) float64 {
+	if n.Host.Purpose(d.NICs[0].Port).Role == ports.Internal {
+		return 0
+	}
+	return d.speed
 }
 
 // searched returns the devices that rings and trees may use. The search goes further afield than another GPU's adapter
@@ -179,7 +188,7 @@ func (c *connections) addRails() {
 	for i, a := range own {
 		for j, b := range theirs {
 			// One device has to serve all of the other host's.
-			if (i == j && len(own) == len(theirs)) || len(own) == 1 || len(theirs) == 1 {
+			if i == j || len(own) == 1 || len(theirs) == 1 {
 				c.add(a, b, Rail)
 			} else if across != 0 {
 				c.add(a, b, across)
@@ -190,7 +199,7 @@ func (c *connections) addRails() {
 		a, b := c.a.Devices[i], c.b.Devices[i]
 		if !slices.Contains(own, a) && !slices.Contains(theirs, b) {
 			use := Unlikely
-			if 2*a.speed > own[0].speed {
+			if 2*c.a.appeal(a) > own[0].speed {
 				use = Searched
 			}
 			c.add(a, b, use)

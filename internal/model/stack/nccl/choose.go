@@ -55,8 +55,9 @@ func (m *model) Choose(other *stack.Process, q stack.Question, _ bool) stack.Cho
 	case own.Network != theirs.Network, own.Network == nccl.NoNetwork:
 		return choice
 	}
-	bootstrap := m.bootstrap(peer)
-	if bootstrap.Answer == reach.Unreachable {
+	// Without the compute ports other things fail too, and the engine names that cause from the lanes.
+	bootstrap, lostFabric := m.bootstrap(peer), m.node.Network == nccl.IB && (m.lostFabric(peer) || peer.lostFabric(m))
+	if bootstrap.Answer == reach.Unreachable && !lostFabric {
 		return stop(bootstrap.Cause)
 	}
 	choice.Meets = bootstrap.Answer
@@ -77,11 +78,20 @@ func (m *model) Choose(other *stack.Process, q stack.Question, _ bool) stack.Cho
 			choice.Meets, choice.Avoidable = reach.Unknown, true
 		}
 	}
-	if refused != nil {
+	if refused != nil && !lostFabric {
 		return stop(refused[0])
+	} else if refused != nil {
+		choice.Meets = reach.Unreachable
 	}
 	choice.Connects, choice.Bandwidth = true, min(m.bandwidth(choice.Lanes), peer.bandwidth(choice.Lanes))
 	return choice
+}
+
+// lostFabric reports whether all the compute ports that the settings allow are down.
+func (m *model) lostFabric(peer *model) bool {
+	return len(m.computeIfaces(peer)) == 0 && slices.ContainsFunc(m.Skips, func(s stack.Skip) bool {
+		return !s.Unwanted && m.Host.PurposeBeside(s.Port, peer.Host).Role == ports.Compute
+	})
 }
 
 // bandwidth is that of the process's ports that have a lane, in bytes a second.

@@ -45,8 +45,14 @@ func (m *model) Explain(list *cause.List, other *stack.Process, j stack.Judged) 
 }
 
 func (m *model) explainConnections(list *cause.List, peer *model, j stack.Judged) {
-	if bootstrap := m.bootstrap(peer); bootstrap.Answer == reach.Unknown && j.Verdict == reach.Unknown {
+	if (m.lostFabric(peer) || peer.lostFabric(m)) && list.Errors() != nil {
+		return
+	}
+	switch bootstrap := m.bootstrap(peer); {
+	case bootstrap.Answer == reach.Unknown && j.Verdict == reach.Unknown:
 		list.Add(fabric.Warning, bootstrap.Cause)
+	case bootstrap.Answer == reach.Unreachable && j.Choice.Obstacle == nil:
+		list.Add(fabric.Error, bootstrap.Cause)
 	}
 	var refused []cause.Cause
 	failing, railsWork := map[nccl.Use][]cause.Cause{}, false
@@ -67,7 +73,7 @@ func (m *model) explainConnections(list *cause.List, peer *model, j stack.Judged
 		}
 	}
 	for _, sides := range [][2]*model{{m, peer}, {peer, m}} {
-		if j.Verdict != reach.Reachable && m.node.Network == nccl.IB {
+		if (j.Verdict == reach.Unknown || !j.Choice.Connects) && m.node.Network == nccl.IB {
 			sides[0].AddSkips(list, fabric.Warning, group.Where(sides[0].Skips, func(s stack.Skip) bool {
 				return !s.Unwanted && slices.ContainsFunc(sides[1].Ifaces, func(i *stack.Iface) bool { return i.Name == s.Port.Name })
 			}))

@@ -1,6 +1,7 @@
 package nccl_test
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -59,6 +60,34 @@ func TestHealthyGPUServersAreQuiet(t *testing.T) {
 			assert.Equal(t, reach.Reachable, r.Verdict, "%+v: %v", cluster, r.Findings)
 			assert.Empty(t, loud(r), "%+v: %v", cluster, r.Findings)
 			assert.Nil(t, r.FixEnv)
+		}
+	}
+}
+
+func TestLostRails(t *testing.T) {
+	for _, shape := range []hostgen.Shape{hostgen.DGXH100, hostgen.HGXB200, hostgen.GB200} {
+		for _, network := range []hostgen.Network{hostgen.InfiniBand, hostgen.RoutedRoCE} {
+			for _, showsGPUs := range []bool{true, false} {
+				cluster := hostgen.Cluster{Shape: shape, Network: network}
+				rails, where := cluster.Ports(hostgen.Compute), fmt.Sprint(shape, " ", network, " ", showsGPUs)
+				without := func(ports []string, settings env) *pair.Report {
+					a, b := cluster.Host(0), cluster.Host(1)
+					if hostgen.TakeDown(b, ports...); !showsGPUs {
+						a.GPUs, b.GPUs = nil, nil
+					}
+					return check(t, a, b, settings, settings)
+				}
+				r := without(rails, nil)
+				assert.Equal(t, reach.Unreachable, r.Verdict, where)
+				assert.Equal(t, fabric.PortDown, r.Findings[0].Code, "%s: %v", where, r.Findings)
+				assert.Nil(t, r.FixEnv, where)
+
+				r = without(rails[1:2], env{"NCCL_IB_HCA": "=" + strings.Join(rails, ",")})
+				assert.Equal(t, reach.Reachable, r.Verdict, "%s: %v", where, r.Findings)
+				assert.Equal(t, []fabric.Code{fabric.PortDown}, loud(r), where)
+
+				assert.Equal(t, reach.Reachable, without(nil, nil).Verdict, where)
+			}
 		}
 	}
 }

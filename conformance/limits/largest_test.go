@@ -89,7 +89,7 @@ var largest = []struct {
 	{"inventory", "topology - --json", `"hosts"`, inventory},
 	{"inventory as labels", "topology - -f labels", "tier-0", inventory},
 	{"inventory as NFD objects", "topology - -f nfd", "NodeFeature", inventory},
-	{"inventory in YAML", "topology -", "hosts", repeated("groups:\n", "  - hosts: h#\n    fabric: [a#, b, c]\n    domain: d#\n", 138_000, "")},
+	{"inventory in YAML", "topology -", "hosts", repeated("groups:\n", "  - hosts: h#\n    fabric: [a#, b, c]\n", 170_000, "")},
 	{"name map", "topology ../../examples/topology/scan.txt --name-map -", "hosts", filled(32*mib, plenty, "", numbered("0x# \"h# mlx5_0\"\n"), "")},
 	{"object size", "gke --from -", "^skipped", filled(8*mib, plenty, list+`{"apiVersion":"v1","kind":"Node","metadata":{"name":"n"},"x":[`, numbered("{},"), "{}]}]}")},
 	{"object size in YAML", "gke --from -", "^skipped", filled(8*mib-4096, plenty, "apiVersion: v1\nkind: Node\nmetadata: {name: n1}\nx:\n", numbered("- a\n"), "")},

@@ -23,7 +23,11 @@ func TestNoNameStartsALine(t *testing.T) {
 	const names = `gpu\d+|roce\d+|mlx5_\d|eth\d|rail\d`
 	ib, roce, rebooted := forge("health/gpu02.json", names), forge("check/roce02.json", names), forge("check/roce02-rebooted.json", names)
 	fleet := forge("health/after.jsonl", names)
+	cluster, err := os.ReadFile("../../examples/gke/displaced.yaml")
+	require.NoError(t, err)
+	pools := fileWith(t, strings.ReplaceAll(string(cluster), " a3-new\n", ` "a3-new\n  forged"`+"\n"))
 	for _, args := range [][]string{
+		{"gke", "--from", pools},
 		{"check", ib, roce}, {"check", "--wire-only", ib, roce}, {"lanes", ib, roce}, {"diff", roce, rebooted}, {"diff", fleet, roce},
 		{"health", ib}, {"health", fleet}, {"matrix", fleet, roce}, {"snapshot", ib, "--name", "a\n  forged"},
 	} {

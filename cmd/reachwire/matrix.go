@@ -69,7 +69,6 @@ Exit status: 0 reachable, 1 unreachable or stopped by --fail-on, 2 bad input,
 	command.Flags().StringVar(&m.expect, "expect", "", "report the hosts of `HOSTLIST` that have no snapshot")
 	command.Flags().StringVar(&m.only, "only", "", "judge only the hosts of `HOSTLIST`, and expect them")
 	command.Flags().StringVar(&m.failOn, "fail-on", "error", "exit 1 from `WHAT` on: error, exclude or warning")
-	command.MarkFlagsMutuallyExclusive("expect", "only")
 	return command
 }
 

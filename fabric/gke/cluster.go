@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/internal/kube"
+	"github.com/reachwire/reachwire/internal/packed"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 const (
@@ -114,24 +116,28 @@ func (c *Cluster) add(object kube.Object) error {
 		if err != nil {
 			return err
 		}
-		return store(&c.nodes, object, value, maxNodes)
+		return store(&c.nodes, nodeCodec, object, value, maxNodes)
 	case "Network":
 		value := network{deleting: deleting}
 		if err := object.Decode(&value); err != nil {
 			return err
 		}
-		return store(&c.networks, object, value, maxNetworks)
+		return store(&c.networks, networkCodec, object, value, maxNetworks)
 	case paramSetKind:
 		value := paramSet{deleting: deleting}
 		if err := object.Decode(&value); err != nil {
 			return err
 		}
-		return store(&c.paramSets, object, value, maxNetworks)
+		return store(&c.paramSets, paramSetCodec, object, value, maxNetworks)
 	}
 	return object.Errorf("is not of the kind that was asked for")
 }
 
-func store[T any](objects *map[string]T, object kube.Object, value T, limit int) error {
+var nodeCodec, networkCodec, paramSetCodec = packed.For[node](), packed.For[network](), packed.For[paramSet]()
+
+func store[T any](objects *map[string]T, codec packed.Codec[T], object kube.Object, value T, limit int) error {
+	codec.EditStrings(&value, words.OneLine)
+	object.Metadata.Name = words.OneLine(object.Metadata.Name)
 	if *objects == nil {
 		*objects = map[string]T{}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/hostlist"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // without returns the values that are not among others.
@@ -45,7 +46,7 @@ const (
 func some[T ~string](names []T, most int) string {
 	var shown []string
 	for _, name := range names[:min(len(names), most)] {
-		shown = append(shown, strings.ReplaceAll(string(name), "\n", `\n`))
+		shown = append(shown, words.OneLine(string(name)))
 	}
 	text := cmp.Or(strings.Join(shown, ", "), "none")
 	if len(names) > most {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/kube"
+	"github.com/reachwire/reachwire/internal/packed"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 const (
@@ -156,6 +158,8 @@ func interfacesOf(annotations any) ([]podInterface, error) {
 	return list, nil
 }
 
+var podCodec = packed.For[pod]()
+
 func (r *Runtime) addPod(object kube.Object, template map[string]any, topLevel bool) error {
 	metadata, _ := template["metadata"].(map[string]any)
 	interfaces, err := interfacesOf(metadata["annotations"])
@@ -163,6 +167,7 @@ func (r *Runtime) addPod(object kube.Object, template map[string]any, topLevel b
 	if err != nil || len(interfaces) == 0 {
 		return err
 	}
+	podCodec.EditStrings(p, words.OneLine)
 	owner := strings.TrimSuffix(object.Kind+"/"+object.Metadata.Name, "/")
 	annotations, _ := metadata["annotations"].(map[string]any)
 	bad, err := defaultInterfaceOf(annotations, interfaces)

@@ -53,3 +53,11 @@ func Export(env map[string]string) string {
 	}
 	return command
 }
+
+// OneLine writes the line breaks in a name as \n. In a report they would start a line that looks like our own.
+func OneLine(name string) string {
+	if strings.IndexByte(name, '\n') < 0 {
+		return name
+	}
+	return strings.ReplaceAll(name, "\n", `\n`)
+}

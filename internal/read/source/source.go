@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/host/capture"
@@ -16,6 +15,7 @@ import (
 	"github.com/reachwire/reachwire/internal/packed"
 	"github.com/reachwire/reachwire/internal/read/live"
 	"github.com/reachwire/reachwire/internal/read/paste"
+	"github.com/reachwire/reachwire/internal/words"
 )
 
 // The arguments that are not paths. A file of such a name is ./local.
@@ -70,18 +70,10 @@ func LoadLocal(options live.Options) (Loaded, error) {
 
 var hostCodec = packed.For[host.Host]()
 
-// label returns what to call a host that has just been read. It also writes the line breaks
-// in the host's names as \n: in a report they would start a line that looks like our own.
+// label returns what to call a host that has just been read. It also takes the line breaks out of the host's names.
 func label(h *host.Host, origin string) string {
-	hostCodec.EditStrings(h, oneLine)
-	return cmp.Or(h.Name.Or(""), oneLine(origin))
-}
-
-func oneLine(text string) string {
-	if strings.IndexByte(text, '\n') < 0 {
-		return text
-	}
-	return strings.ReplaceAll(text, "\n", `\n`)
+	hostCodec.EditStrings(h, words.OneLine)
+	return cmp.Or(h.Name.Or(""), words.OneLine(origin))
 }
 
 func explain(arg string, err error) error {

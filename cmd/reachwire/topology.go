@@ -90,6 +90,10 @@ type topologyRun struct {
 }
 
 func (r *topologyRun) run(ctx context.Context, args []string) error {
+	// Nearly all that is allocated lives until the exit, so collecting often frees nothing. NFD objects are the exception.
+	if os.Getenv("GOGC") == "" && r.flags.format != topologyNFD {
+		debug.SetGCPercent(400)
+	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(topologyMemoryGoal)
 	}
@@ -161,10 +165,6 @@ func (r *topologyRun) readSources(ctx context.Context, args []string) ([]*topolo
 }
 
 func (r *topologyRun) build(ctx context.Context, args []string) (*topology.Topology, error) {
-	// Nearly all that is allocated here lives until the exit, so collecting often frees nothing.
-	if os.Getenv("GOGC") == "" {
-		defer debug.SetGCPercent(debug.SetGCPercent(400))
-	}
 	options := r.flags.options
 	if r.flags.nameMap != "" {
 		err := r.open(r.flags.nameMap, func(name string, input io.Reader) (err error) {

@@ -75,7 +75,7 @@ func (l *blockLayout) fitSlurm(version SlurmVersion, keepBase bool) {
 	l.findings = nil
 	if !slices.Equal(l.sizes, planned) {
 		l.findings = append(l.findings, finding(fabric.BlocksReduced, fabric.Warning, "BlockSizes="+joinSizes(l.sizes, ","),
-			"BlockSizes=%s needs empty or short blocks, at which slurmctld before %s exits. Each %s is one block instead, and only a job of up to %s is sure to stay in one.",
+			"BlockSizes=%s needs empty or short blocks, at which slurmctld before %s exits. So each %s is one block, and only a job of up to %s is sure to stay in one.",
 			joinSizes(planned, ","), slurmGaps, l.levels[level], words.Count(l.sizes[0], "host")))
 	}
 	l.dropRefused(version)

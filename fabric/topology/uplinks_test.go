@@ -112,6 +112,15 @@ func TestMostLeavesMayBeShort(t *testing.T) {
 	assert.Equal(t, slices.Clip(cut[:1]), shortOfUplinks(t, Options{Hosts: []string{"r1n*"}}, f), "leaves without selected hosts are peers, but not reported")
 }
 
+func TestAllPeersMayBeShortWhereOthersShowTheDesign(t *testing.T) {
+	f := scangen.Shape{Cores: 7, Pods: 4, Spines: 3, Groups: 2, Rails: 1, Hosts: 2}.Build()
+	cut := []string{"spine1", "spine4", "spine7", "spine10"}
+	for i, name := range cut {
+		f.Find(name).Unplug(i%3 + 1)
+	}
+	assert.Equal(t, cut, shortOfUplinks(t, Options{}, f))
+}
+
 func TestALeafWhoseHostsAreOffIsNoCore(t *testing.T) {
 	f := scangen.Shape{Cores: 4, Pods: 3, Spines: 2, Groups: 2, Rails: 1, Hosts: 2}.Build()
 	f.Switch("dark", f.Find("spine1"), f.Find("spine2"))

@@ -192,12 +192,13 @@ func mostTo(peers []*uplinks) (most map[switchID]int, total int) {
 // designsOf returns the designs among peers, the largest first. Cables only go
 // missing, so the largest number that is regular or common is one. A smaller
 // number is another if many have it and few are in between, which chance does not do.
-func designsOf(peers []*uplinks, isRegular func(count int) bool) (designs []design, above int) {
+func designsOf(peers []*uplinks, isRegular func(cablesToEach int) bool) (designs []design, above int) {
 	most, total := mostTo(peers)
 	byCount := items.By(peers, func(u *uplinks) int { return u.count })
 	slices.SortFunc(byCount, func(a, b []*uplinks) int { return b[0].count - a[0].count })
-	// Each peer may lack a cable that another has. That is likely among few, or if other pods have them all.
-	if total > byCount[0][0].count && (len(peers) <= 3 || isRegular(total)) {
+	// Each peer may lack a cable that another has. That is likely among few, or if whole switches elsewhere are cabled so.
+	whole := uplinks{to: most, count: total}
+	if total > byCount[0][0].count && (len(peers) <= 3 || whole.isEven(len(most)) && isRegular(total/len(most)) && 2*byCount[0][0].count > total) {
 		return []design{{total, byCount[0], most}}, len(most)
 	}
 	between := 0
@@ -236,16 +237,16 @@ func (r *reduction) inspectUplinks() {
 	all, tiers := r.collectUplinks()
 	short := map[switchID]design{}
 	sets := r.peerSets(all, tiers)
-	// regular holds the tier and the number of uplinks of each switch that is cabled evenly.
+	// regular holds the tier of each switch that is cabled evenly, and its cables to each switch above.
 	regular := map[[2]int]bool{}
 	for _, peers := range sets {
 		most, _ := mostTo(peers)
 		for _, u := range items.Where(peers, func(u *uplinks) bool { return u.isEven(len(most)) }) {
-			regular[[2]int{tiers[u.from], u.count}] = true
+			regular[[2]int{tiers[u.from], u.count / len(most)}] = true
 		}
 	}
 	for _, peers := range sets {
-		designs, above := designsOf(peers, func(count int) bool { return regular[[2]int{tiers[peers[0].from], count}] })
+		designs, above := designsOf(peers, func(cables int) bool { return regular[[2]int{tiers[peers[0].from], cables}] })
 		for _, u := range peers {
 			unused := tiers[u.from] == 0 && r.switches[u.from].hosts == 0
 			for _, d := range slices.Backward(designs) {

@@ -87,8 +87,10 @@ func checkSource(config *C.reachwire_config_t) error {
 		return badConfig("source is %d, which is no REACHWIRE_FROM_* value", config.source)
 	case int(config.stack) >= len(stacks):
 		return badConfig("stack is %d, which is no REACHWIRE_STACK_* value", config.stack)
-	case config.reserved != 0:
-		return failf(C.REACHWIRE_ERR_UNSUPPORTED, "config.reserved is set")
+	case config.memory > C.REACHWIRE_MEMORY_GPU:
+		return badConfig("memory is %d, which is no REACHWIRE_MEMORY_* value", config.memory)
+	case config.source == C.REACHWIRE_FROM_FIELDS && (config.memory != C.REACHWIRE_MEMORY_HOST || config.gpus != nil):
+		return badConfig("memory and gpus need a machine or a snapshot as their source")
 	case config.source == C.REACHWIRE_FROM_FIELDS && config.stack != C.REACHWIRE_STACK_UCX:
 		return badConfig("stack needs a machine or a snapshot as its source")
 	case config.source == C.REACHWIRE_FROM_SNAPSHOT && config.snapshot == nil:
@@ -117,7 +119,7 @@ func environFrom(list **C.char) ([]string, error) {
 }
 
 func optionsFrom(config *C.reachwire_config_t, environ []string) (wireup.Options, error) {
-	options := wireup.Options{Features: wireup.Features(config.features), Env: map[string]string{}}
+	options := wireup.Options{Features: wireup.Features(config.features), Memory: wireup.Memory(config.memory), Env: map[string]string{}}
 	if int(config.gda_policy) >= len(gdaPolicies) {
 		return options, badConfig("gda_policy is %d, which is no REACHWIRE_GDA_* value", config.gda_policy)
 	}
@@ -126,7 +128,7 @@ func optionsFrom(config *C.reachwire_config_t, environ []string) (wireup.Options
 		return options, badConfig("features is %#x, which has other bits than REACHWIRE_FEATURE_*", config.features)
 	}
 	for _, variable := range environ {
-		if !strings.HasPrefix(variable, "UCX_") {
+		if !strings.HasPrefix(variable, "UCX_") && !strings.HasPrefix(variable, "CUDA_VISIBLE_DEVICES=") {
 			continue
 		}
 		name, value, ok := strings.Cut(variable, "=")
@@ -134,6 +136,13 @@ func optionsFrom(config *C.reachwire_config_t, environ []string) (wireup.Options
 			return options, failf(C.REACHWIRE_ERR_SETTING, "setting %q is not NAME=VALUE", variable)
 		}
 		options.Env[name] = value
+	}
+	gpus, err := goString(config.gpus)
+	if err == nil && config.gpus != nil {
+		options.GPUs, err = wireup.ParseGPUs(gpus)
+	}
+	if err != nil {
+		return options, badConfig("gpus: %w", err)
 	}
 	release, err := goString(config.ucx_version)
 	if err == nil && release != "" {

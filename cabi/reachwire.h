@@ -211,6 +211,12 @@ enum reachwire_stack {
     REACHWIRE_STACK_VERBS = 1
 };
 
+/* Where the job's buffers are. With GPU memory a yes means that it goes directly, as in `check --memory gpu`. */
+enum {
+    REACHWIRE_MEMORY_HOST = 0,
+    REACHWIRE_MEMORY_GPU = 1
+};
+
 /* The rule for rc_gda. */
 enum reachwire_gda_policy {
     REACHWIRE_GDA_RELAXED = 0,   /* the IB checks, where any specific route on the adapter will do */
@@ -246,6 +252,7 @@ typedef struct reachwire_config {
     const char *ucx_version; /* "1.20.1" or "next"; NULL is the host's own, else 1.22.0 */
     /*
      * "UCX_NAME=VALUE" strings, ended by NULL, laid over those of ucx.conf and of a snapshot.
+     * CUDA_VISIBLE_DEVICES counts too.
      * The library never reads the environment: pass `environ` to have it count.
      */
     char *const *settings;
@@ -263,7 +270,9 @@ typedef struct reachwire_config {
     size_t route_count;
 
     uint32_t stack; /* REACHWIRE_STACK_*, for a machine or a snapshot */
-    uint32_t reserved;
+    uint32_t memory; /* REACHWIRE_MEMORY_*: what reachwire_check asks about */
+    /* The machine's numbers of the GPUs with a context, the current one first: "3,0" or "none". NULL is all. */
+    const char *gpus;
 } reachwire_config_t;
 
 /* Opens a view. After a success, `message` names ignored settings, facts that could not be read, and assumptions. */

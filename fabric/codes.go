@@ -25,7 +25,7 @@ type Chapter struct {
 // Manual returns every finding code.
 func Manual() []Chapter {
 	return []Chapter{
-		{"Host pairs", slices.Clone(pairCodes)},
+		{"Host pairs", slices.Concat(pairCodes, gpuCodes)},
 		{"Logs", slices.Clone(logCodes)},
 		{"Fleets", slices.Clone(fleetCodes)},
 		{"Health", slices.Clone(healthCodes)},

@@ -214,7 +214,7 @@ var pairCodes = []Entry{
 		Code:    NoGPUDirect,
 		Summary: "The adapters cannot reach GPU memory.",
 		Cause:   "Without nvidia_peermem or dma-buf, GPU buffers are copied through host memory.",
-		Fix:     "Run modprobe nvidia_peermem, or install NVIDIA's open kernel modules.",
+		Fix:     "Run modprobe nvidia_peermem (on EFA, efa_nv_peermem), or install NVIDIA's open kernel modules.",
 	},
 	{
 		Code:    RouteNotUsed,

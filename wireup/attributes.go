@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup/address"
 )
@@ -23,6 +24,7 @@ type Attributes struct {
 	can capability
 	// uncappedBandwidth leaves out the GPU's distance.
 	uncappedBandwidth float64
+	putPath, getPath  pathLimit
 	segmentSize       uint32
 	// endpointsInFlight is 0 where there is no limit.
 	endpointsInFlight                         float64
@@ -40,6 +42,7 @@ type traits struct {
 	dedicated, shared float64
 	priority          uint8
 	paths             int
+	putPath, getPath  pathLimit
 	segmentSize       uint32
 	// These two are 0 where there is no limit.
 	maxEndpoints, endpointsInFlight int
@@ -104,7 +107,7 @@ type assessor struct {
 
 // assess completes a worker whose resources are open.
 func (w *Worker) assess() {
-	a := assessor{Worker: w, cpusOfNode: usableCPUs(w.Host)}
+	a := assessor{Worker: w, cpusOfNode: ports.CPUsByNode(w.Host)}
 	var lastPort *Port
 	for _, r := range w.Resources {
 		w.detectsGPUMemory = w.detectsGPUMemory || r.Transport == reach.CUDACopy || r.Transport == reach.ROCmCopy || r.Transport == reach.ZeCopy
@@ -175,7 +178,7 @@ func (a *assessor) attributesOf(r *Resource, t traits) Attributes {
 	attributes := Attributes{
 		Latency: t.latency + a.memoryLatency(r, t.can) + gpu.latency, LatencyPerEndpoint: t.latencyPerEndpoint,
 		Overhead: t.overhead, Bandwidth: share(gpu.bandwidth), Priority: t.priority, Paths: t.paths,
-		can: t.can, uncappedBandwidth: share(math.Inf(1)),
+		can: t.can, putPath: t.putPath, getPath: t.getPath, uncappedBandwidth: share(math.Inf(1)),
 		segmentSize: t.segmentSize, endpointsInFlight: float64(t.endpointsInFlight),
 	}
 	if !s.protocols {

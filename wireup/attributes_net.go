@@ -141,6 +141,7 @@ func (a *assessor) completeIB(r *Resource, t *traits) {
 	if !a.knowsCard(port.Adapter) {
 		t.priority = 0
 	}
+	t.putPath, t.getPath = pathLimitsOf(port, &link, t.paths)
 	kind := adapters.Of(port.Adapter)
 	t.can |= registers | servesHost | a.registrableGPUMemory(port.Adapter) | capabilityIf(devx, survivesFailure)
 	t.can &^= capabilityIf(!kind.Events, wakesUp)

@@ -52,9 +52,6 @@ func gpusOf(h *host.Host, vendor string) []*host.GPU {
 	return gpus
 }
 
-// GPUs returns the machine's numbers of the NVIDIA GPUs on which the process has a context.
-func (w *Worker) GPUs() []int { return slices.Clone(w.cuda.contexts) }
-
 func (w *Worker) startCUDA(contexts []int) error {
 	c := cudaProcess{all: gpusOf(w.Host, "nvidia"), current: NoGPU}
 	list, masked := w.Env[visibleDevices]
@@ -127,7 +124,7 @@ func (c *cudaProcess) nameOf(gpu int) string {
 // memory on an adapter. It takes one to be there unless a fact says otherwise.
 func (w *Worker) hasPeerMemory(adapter *host.Device) bool {
 	direct := w.Host.GPUDirect
-	onEFA := adapters.Of(adapter).Family == adapters.EFA && direct.EFAPeerMemory.Or(true)
+	onEFA := adapters.Of(adapter).Family == adapters.EFA && direct.EFAPeerMemory.Or(direct.PeerMemory.IsUnknown())
 	return w.settings.gpuDirect != no && (direct.PeerMemory.Or(true) || onEFA)
 }
 
@@ -135,3 +132,16 @@ func (w *Worker) hasPeerMemory(adapter *host.Device) bool {
 func (w *Worker) hasDMABuf(adapter *host.Device) bool {
 	return w.settings.gpuDirect != no && w.Host.GPUDirect.DMABuf.Or(true) && adapters.Of(adapter).DMABuf.Is(true)
 }
+
+// surelyRegisters reports whether facts, and not only their absence, show that a resource registers CUDA memory.
+func (w *Worker) surelyRegisters(r *Resource) bool {
+	if r.Port == nil {
+		return true
+	}
+	direct, adapter := w.Host.GPUDirect, r.Port.Adapter
+	return direct.PeerMemory.Is(true) || (direct.EFAPeerMemory.Is(true) && adapters.Of(adapter).Family == adapters.EFA) ||
+		(direct.DMABuf.Is(true) && w.hasDMABuf(adapter) && w.settings.cudaDMABuf != no)
+}
+
+// VisibleGPUs returns the machine's numbers of the NVIDIA GPUs that the process sees, in the order of CUDA's ordinals.
+func (w *Worker) VisibleGPUs() []int { return slices.Clone(w.cuda.visible) }

@@ -37,7 +37,7 @@ func TestCUDAVisibleDevices(t *testing.T) {
 	} {
 		w, err := wireup.Open(h, wireup.Options{Env: map[string]string{"CUDA_VISIBLE_DEVICES": list}})
 		require.NoError(t, err, list)
-		assert.Equal(t, want, w.GPUs(), list)
+		assert.Equal(t, want, w.VisibleGPUs(), list)
 		assert.Len(t, gdaDevices(w), len(want), list)
 		assert.Empty(t, w.Ignored, list)
 	}
@@ -74,7 +74,7 @@ func FuzzParseGPUs(f *testing.F) {
 		gpus, err := wireup.ParseGPUs(list)
 		require.Equal(t, err == nil, len(gpus) > 0)
 		if w, err := wireup.Open(h, wireup.Options{GPUs: gpus, Env: map[string]string{"CUDA_VISIBLE_DEVICES": list}}); err == nil {
-			require.Subset(t, []int{0, 1}, w.GPUs())
+			require.Subset(t, []int{0, 1}, w.VisibleGPUs())
 		}
 	})
 }

@@ -3,11 +3,9 @@ package wireup
 import (
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
-	"github.com/reachwire/reachwire/reach"
 )
 
 // memoryLatency is 10 ns for each unit of the mean NUMA distance from a PCI
@@ -39,77 +37,48 @@ func (a *assessor) memoryLatency(r *Resource, can capability) float64 {
 	return float64(total) / float64(cpus) * perUnit
 }
 
-// usableCPUs counts, for each NUMA node, the CPUs on which the process may run.
-// Launchers bind their ranks, so one whose affinity is unknown is put on the first node.
-func usableCPUs(h *host.Host) []int {
-	counts := make([]int, len(h.NUMA))
-	if len(counts) > 0 && !h.Process.Affinity.IsKnown() {
-		counts[0] = 1
-		return counts
-	}
-	allowed := cpuRanges(h.Process.Affinity.Or(""))
-	for i, node := range h.NUMA {
-		for _, own := range cpuRanges(node.CPUs.Or("")) {
-			for _, some := range allowed {
-				counts[i] += max(min(own.last, some.last)-max(own.first, some.first)+1, 0)
-			}
-		}
-	}
-	return counts
-}
-
-type cpuRange struct{ first, last int }
-
-func cpuRanges(list host.CPUList) []cpuRange {
-	const mostCPUs = 8192 // Linux's limit
-	var ranges []cpuRange
-	for item := range strings.SplitSeq(string(list), ",") {
-		from, to, isRange := strings.Cut(strings.TrimSpace(item), "-")
-		if !isRange {
-			to = from
-		}
-		first, errFirst := strconv.ParseUint(from, 10, 16)
-		last, errLast := strconv.ParseUint(to, 10, 16)
-		if errFirst == nil && errLast == nil && len(ranges) < mostCPUs {
-			ranges = append(ranges, cpuRange{int(first), int(last)})
-		}
-	}
-	return ranges
-}
-
 type distance struct{ latency, bandwidth float64 }
 
 // gpuDistance is from a resource to the GPU whose context is current.
 func (a *assessor) gpuDistance(r *Resource) distance {
-	near := distance{0, math.Inf(1)}
-	if a.cuda.current == NoGPU || r.SystemDevice == NoSystemDevice || r.pci == &a.cuda.all[a.cuda.current].PCI ||
-		!slices.ContainsFunc(a.Resources, func(r *Resource) bool { return r.Transport == reach.CUDACopy }) {
-		return near
+	if a.cuda.current == NoGPU || !a.hasCUDACopy() {
+		return distance{0, math.Inf(1)}
 	}
-	gpu, device := a.cuda.all[a.cuda.current], &host.Device{PCI: *r.pci}
+	d, shown := a.distanceFrom(a.cuda.current, r)
+	a.assume(!shown && r.Port != nil && a.rdmaPorts > 1, r, "that the adapter is next to the GPU")
+	return d
+}
+
+// distanceFrom takes a GPU and a resource to be neighbours if the facts do not show the way.
+func (w *Worker) distanceFrom(number int, r *Resource) (d distance, shown bool) {
+	near, gpu := distance{0, math.Inf(1)}, w.cuda.all[number]
+	if r.SystemDevice == NoSystemDevice || r.pci == &gpu.PCI {
+		return near, true
+	}
+	var proximity host.Proximity
 	if r.Port != nil {
-		device = r.Port.Adapter
+		proximity = proximityOf(gpu, r.Port.Adapter)
+	} else {
+		proximity = proximityOf(gpu, &host.Device{PCI: *r.pci})
 	}
-	proximity := proximityOf(gpu, device)
-	if proximity == host.SameNUMANode && !a.rules.NodeDistance {
+	if proximity == host.SameNUMANode && !w.rules.NodeDistance {
 		proximity = host.AcrossNUMA
 	}
-	a.assume(proximity == "" && r.Port != nil && a.rdmaPorts > 1, r, "that the adapter is next to the GPU")
 	level := slices.Index([]host.Proximity{host.HostBridge, host.SameNUMANode, host.AcrossNUMA}, proximity)
 	if level < 0 {
-		return near
+		return near, proximity != ""
 	}
 	// Where only nvidia-smi shows the way, each side is taken to be behind a root port alone.
 	hops := max(strings.Count(gpu.PCI.Path.Or(""), "/"), 2) + max(strings.Count(r.pci.Path.Or(""), "/"), 2)
-	bandwidth := a.settings.distanceBandwidth[level]
+	bandwidth := w.settings.distanceBandwidth[level]
 	if bandwidth < 0 {
 		across := 220.0
-		if !a.rules.DistanceSettings && a.Host.CPU.Vendor.Is("AMD") {
+		if !w.rules.DistanceSettings && w.Host.CPU.Vendor.Is("AMD") {
 			across = 5100 // what ucx.conf sets in later releases
 		}
 		bandwidth = [...]float64{min(3500, 19200/float64(hops)), 17000, across}[level] * mib
 	}
-	return distance{max(a.latencyAt(proximity), 0), bandwidth}
+	return distance{max(w.latencyAt(proximity), 0), bandwidth}, true
 }
 
 // proximityOf says what lies between a GPU and an adapter, by the PCI tree or

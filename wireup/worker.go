@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/fnv"
+	"maps"
 	"slices"
 	"strings"
 
@@ -64,6 +65,8 @@ type Options struct {
 	// context, or [NoGPU]. The first is current, and adapters far from it are rated
 	// slower. If it is empty every visible GPU has a context, and none is current.
 	GPUs []int
+	// Memory says where the job's buffers are. It changes no lane, but what a check demands of them: see [Worker.GPURoutes].
+	Memory Memory
 }
 
 // A Worker is a UCP worker as it would be on a host. It is not changed after
@@ -95,8 +98,10 @@ type Worker struct {
 	settings *settings
 	process  reach.Process
 	// domains holds the name of each memory domain: tcp, mlx5_0, cuda_cpy.
-	domains []string
-	cuda    cudaProcess
+	domains   []string
+	cuda      cudaProcess
+	options   Options
+	rankCache *rankCache
 
 	// active holds the resources that are not closed.
 	active                              []*Resource
@@ -108,7 +113,8 @@ type Worker struct {
 // *[SettingError]. If UCX would not start, the error is an *[InitError], and the
 // worker is returned too, without resources, for what it says about the cause.
 func Open(h *host.Host, options Options) (*Worker, error) {
-	w := &Worker{Host: h, Version: options.Version, Features: cmp.Or(options.Features, FeatureTag)}
+	w := &Worker{Host: h, Version: options.Version, Features: cmp.Or(options.Features, FeatureTag), options: options, rankCache: new(rankCache)}
+	w.options.Env = maps.Clone(options.Env)
 	if own, ok := h.UCX.Version.Get(); ok && w.Version == 0 {
 		var err error
 		if w.Version, err = reach.ParseVersion(own); err != nil {

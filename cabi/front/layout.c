@@ -95,7 +95,8 @@ AT(config, netdev, 88, 8);
 AT(config, routes, 96, 8);
 AT(config, route_count, 104, 8);
 AT(config, stack, 112, 4);
-AT(config, reserved, 116, 4);
+AT(config, memory, 116, 4);
+AT(config, gpus, 120, 8);
 
 AT(iface, size, 0, 4);
 AT(iface, transport, 4, 4);

@@ -23,6 +23,7 @@ var answerCells = map[reach.Answer]term.Cell{
 func (a *app) printCheck(r *pair.Report) {
 	a.out.Answer(answerCells[r.Verdict].Tone, r.Verdict.String(), r.Summary)
 	a.printRows(r)
+	a.printRoutes(r.Routes)
 
 	var assumptions, others []fabric.Finding
 	for _, f := range r.Findings {
@@ -52,6 +53,10 @@ func (a *app) printCheck(r *pair.Report) {
 		a.out.Linef("For NCCL (not simulated):")
 		a.out.Linef("  %s  # on %s", words.Export(r.NCCLEnv.A), words.ShellQuote(r.A))
 		a.out.Linef("  %s  # on %s", words.Export(r.NCCLEnv.B), words.ShellQuote(r.B))
+	}
+	if r.GPUsUnasked {
+		a.out.Blank()
+		a.out.Linef("This is about host memory. For GPU buffers, ask with --memory gpu.")
 	}
 	if r.Confirm != nil {
 		a.out.Blank()

@@ -28,6 +28,9 @@ type lanesRun struct {
 	a, b     lanesSide
 	peer     *wireup.Peer
 	endpoint *wireup.Endpoint
+	// routes is set for GPU memory.
+	routes    []wireup.Route
+	gpuMemory bool
 	// failure says why there is no endpoint.
 	failure error
 }
@@ -52,7 +55,7 @@ Exit status: 0 UCX finds lanes, 1 it does not, 2 bad input or usage, 3 the lanes
 rest on facts that are missing.`,
 		Example: `  reachwire lanes local gpu02.json
   reachwire lanes -v -e UCX_TLS=rc --features tag,rma gpu01.json gpu02.json
-  reachwire lanes --features am,device --gpu-a 0 --gpu-b 3 gpu01.json gpu02.json`,
+  reachwire lanes --memory gpu --gpu-a 0 --gpu-b 3 gpu01.json gpu02.json`,
 		Args: wantArgs(2, 2),
 	}
 	flags, stack := addPairFlags(command), addStackFlags(command, "ucx (default) or nccl")
@@ -89,6 +92,8 @@ func (a *app) runLanes(argA, argB string, optionsA, optionsB wireup.Options, req
 		return nil, errors.New("A must be a host, since an address does not show routes or settings; give the address as B") //nolint:staticcheck // A is a name
 	case strings.HasPrefix(argB, "device:"):
 		return nil, errors.New("a device address names no transports; give worker:HEX, or use 'reachwire check'")
+	case strings.HasPrefix(argB, "worker:") && optionsA.Memory == wireup.GPUMemory:
+		return nil, errors.New("--memory gpu needs B as a host, since an address does not show its GPUs")
 	case argA == "-" && argB == "-":
 		return nil, errors.New("only one host can come from standard input")
 	}
@@ -103,6 +108,10 @@ func (a *app) runLanes(argA, argB string, optionsA, optionsB wireup.Options, req
 	}
 	if err == nil && run.failure == nil {
 		run.endpoint, run.failure = run.a.worker.Select(run.peer, request)
+	}
+	if run.gpuMemory = optionsA.Memory == wireup.GPUMemory; run.gpuMemory && run.endpoint != nil {
+		request.Trace = false
+		run.routes = run.a.worker.GPURoutes(run.b.worker, request)
 	}
 	return run, err
 }
@@ -120,6 +129,9 @@ func (a *app) openLanesSide(letter, arg string, options wireup.Options) (lanesSi
 		side.failure = fmt.Errorf("on %s, %w", side.label, err)
 	}
 	for _, setting := range side.worker.Ignored {
+		if strings.HasPrefix(setting.Name, "NCCL_") {
+			setting.Why = "has no part in UCX's lanes; to judge it, ask 'reachwire check' with --stack nccl"
+		}
 		a.warnf("%s: %s %s", side.label, setting.Name, setting.Why)
 	}
 	for _, name := range side.worker.UnknownDevices {

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/errs"
+	"github.com/reachwire/reachwire/internal/group"
+	"github.com/reachwire/reachwire/internal/model/stack/ucx"
 	"github.com/reachwire/reachwire/internal/ptr"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
@@ -18,8 +21,10 @@ type lanesResult struct {
 	Auxiliary  *lanesPair       `json:"auxiliary"`
 	Locality   string           `json:"locality,omitzero"`
 	Rendezvous *lanesRendezvous `json:"rendezvous"`
-	Error      string           `json:"error,omitzero"`
-	Unknown    []string         `json:"unknown"`
+	// Routes is filled with --memory gpu.
+	Routes  []pair.Route `json:"routes,omitempty"`
+	Error   string       `json:"error,omitzero"`
+	Unknown []string     `json:"unknown"`
 	// Skipped has the RDMA ports and GPUs that UCX leaves out.
 	Skipped []lanesRemark `json:"skipped"`
 	Assumed []lanesRemark `json:"assumptions"`
@@ -125,6 +130,9 @@ func newLanesResult(run *lanesRun) *lanesResult {
 	if run.b.worker != nil {
 		result.addSide(run.b, certainty.PeerUnseen)
 	}
+	if run.gpuMemory && run.endpoint != nil {
+		result.addRoutes(run)
+	}
 	for _, side := range []lanesSide{run.a, run.b} {
 		if side.worker == nil {
 			continue
@@ -161,6 +169,31 @@ func (r *lanesResult) addEndpoint(e *wireup.Endpoint) {
 		if rendezvous.Hardware > 0 {
 			r.Rendezvous.Hardware = decodedNumber(rendezvous.Hardware)
 		}
+	}
+}
+
+// addRoutes makes the verdict yes only if UCX sends GPU memory directly.
+func (r *lanesResult) addRoutes(run *lanesRun) {
+	unknown := false
+	for _, route := range run.routes {
+		r.Routes = append(r.Routes, pair.Route{
+			GPUA: route.GPU, GPUB: route.PeerGPU, Kind: route.Kind, Bandwidth: route.Bandwidth, Code: ucx.CodeOf(route.Detour),
+			DevicesA: group.Distinct(group.Map(route.Lanes, func(p wireup.Pair) string { return p.Local.Device })),
+			DevicesB: group.Distinct(group.Map(route.Lanes, wireup.Pair.RemoteDevice)),
+		})
+		if unknown = unknown || route.Unknown; !route.Unknown && !route.Kind.IsDirect() {
+			r.Verdict, r.Error = reach.Unreachable, "GPU memory does not go directly"
+		}
+	}
+	switch {
+	case r.Error != "":
+	case unknown:
+		r.Verdict, r.Unknown = reach.Unknown, append(r.Unknown, ucx.GapGPUDirect.Fact+"; '"+ucx.GapGPUDirect.Command+"' shows it")
+	case r.Routes != nil:
+	case run.a.worker.Host.GPUs.IsUnknown() || run.b.worker.Host.GPUs.IsUnknown():
+		r.Verdict, r.Unknown = reach.Unknown, append(r.Unknown, "the hosts' GPUs; 'nvidia-smi topo -m' shows them")
+	default:
+		r.Verdict, r.Error = reach.Unreachable, "one of the processes sees no NVIDIA GPU"
 	}
 }
 

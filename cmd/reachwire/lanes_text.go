@@ -27,6 +27,8 @@ func (a *app) printLanes(run *lanesRun, result *lanesResult) {
 	switch {
 	case result.Verdict == reach.Unknown:
 		a.out.Answer(term.Doubtful, "unknown", "the lanes "+way+" rest on missing facts")
+	case run.endpoint != nil && result.Error != "":
+		a.out.Answer(term.Bad, "unreachable", result.Error+" "+way)
 	case run.endpoint != nil:
 		a.out.Answer(term.Good, hostCount(len(result.Lanes), "lane"), fmt.Sprintf("%s, %s", lanesTransports(result), way))
 	case selected:
@@ -43,6 +45,7 @@ func (a *app) printLanes(run *lanesRun, result *lanesResult) {
 	default:
 		a.out.Paragraph("  ", result.Error)
 	}
+	a.printRoutes(result.Routes)
 	for _, skip := range result.Skipped {
 		a.out.Paragraph("  not used: ", fmt.Sprintf("%s on %s: %s", strings.Join(skip.Devices, ", "), skip.Host, skip.Text))
 	}

@@ -64,6 +64,7 @@ Exit status: 0 reachable, 1 unreachable or stopped by --fail-on, 2 bad input,
 		},
 	}
 	m.ucx, m.question = addUCXFlags(command), addQuestionFlags(command)
+	m.ucx.addGPUFlags(command)
 	command.Flags().StringVar(&m.print, "print", "", "print only the hostlist `WHAT`: exclude or usable")
 	m.html = outputFlag(command, "html", "", filekind.Page, "also write the report to `FILE`, as one web page")
 	command.Flags().StringVar(&m.expect, "expect", "", "report the hosts of `HOSTLIST` that have no snapshot")
@@ -92,6 +93,7 @@ func (m *matrixCommand) options(command *cobra.Command) (options fleet.Options, 
 		}
 	}
 	options.Brief = !m.json && !m.verbose && !m.html.isFile()
+	options.GPUsA, options.GPUsB = m.ucx.gpusA, m.ucx.gpusB
 	options.Setup, options.Pair, err = m.question.read(m.ucx)
 	return options, err
 }

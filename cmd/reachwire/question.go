@@ -70,7 +70,9 @@ func (f *questionFlags) read(ucx *ucxFlags) (setup pair.Setup, options pair.Opti
 			return setup, options, fmt.Errorf("--wire-only asks about RDMA, and does not go with --require %v", options.Require)
 		}
 	}
-	setup.Process, err = ucx.options()
+	if setup.Process, err = ucx.options(); setup.Process.Memory == wireup.GPUMemory && setup.Stack != pair.UCX {
+		return setup, options, fmt.Errorf("--memory gpu asks about UCX's routes, and does not go with --stack %s", setup.Stack)
+	}
 	return setup, options, err
 }
 

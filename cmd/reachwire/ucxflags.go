@@ -15,6 +15,7 @@ import (
 type ucxFlags struct {
 	env, envA, envB              []string
 	version, gdaPolicy, features string
+	memory                       string
 	gpusA, gpusB                 gpuList
 	peerErrors                   bool
 }
@@ -26,6 +27,7 @@ func addUCXFlags(command *cobra.Command) *ucxFlags {
 	flags.StringVar(&f.version, "ucx", "", "UCX `VERSION`, or next (default: the host's, else "+reach.Reference.String()+")")
 	flags.StringVar(&f.gdaPolicy, "gda-policy", "", "rc_gda's `RULE`: always, ib or relaxed (default: by version)")
 	flags.StringVar(&f.features, "features", "tag", "`LIST` of tag,am,rma,amo,stream,wakeup,device")
+	flags.StringVar(&f.memory, "memory", "host", "the job's buffers are in `WHAT`: host or gpu")
 	flags.BoolVar(&f.peerErrors, "peer-errors", false, "the application handles peer failures")
 	return f
 }
@@ -74,6 +76,9 @@ func (f *ucxFlags) options() (options wireup.Options, err error) {
 	}
 	if options.Features, err = wireup.ParseFeatures(f.features); err != nil {
 		return options, fmt.Errorf("--features: %w", err)
+	}
+	if options.Memory, err = wireup.ParseMemory(f.memory); err != nil {
+		return options, fmt.Errorf("--memory: %w", err)
 	}
 	options.Env, err = withSettings(nil, f.env)
 	return options, err

@@ -67,6 +67,8 @@ func (j *judgement) explain() *explanation {
 	}
 	e.explainAssumptions()
 	e.headline = j.a.Explain(&e.List, j.b, stack.Judged{Question: j.question(), Verdict: j.verdict, Choice: j.best.Choice, RDMAFails: j.rdmaFails()})
+	e.explainRoutes()
+	e.explainLimits()
 	for _, entry := range j.ignored {
 		e.Add(entry.Severity, entry.Cause)
 	}
@@ -121,6 +123,7 @@ func (j *judgement) endsOf(p *stack.Process) []wire.End {
 func (e *explanation) explainAssumptions() {
 	var assumed []cause.Cause
 	for _, p := range e.sides() {
+		assumed = append(assumed, e.assumedRoles(p)...)
 		for _, c := range wire.Assumptions(e.endsOf(p)) {
 			assumed = append(assumed, c.In(p.Place()))
 		}

@@ -31,7 +31,7 @@ const mostOpened = 1 << 15
 // each of those with and without a choice of ports. Then it undoes what it can.
 func (j *judgement) searchFix() *fix {
 	working := j.verdict == reach.Reachable
-	if (j.verdict == reach.Unknown && !j.best.Avoidable) || (working && (len(j.idlePorts(j.a))+len(j.idlePorts(j.b)) == 0 || j.rails() == 0)) {
+	if (j.verdict == reach.Unknown && !j.best.Avoidable) || (working && (j.asksAboutGPUMemory() || len(j.idlePorts(j.a))+len(j.idlePorts(j.b)) == 0 || j.rails() == 0)) {
 		return nil
 	}
 	var best *fix
@@ -169,7 +169,7 @@ func (e *explanation) offer(f *fix) {
 	if i < 0 {
 		return
 	}
-	text := cause.Textf("With these settings the simulation connects over %s:%s", f.describeLanes(), e.exports(f.change))
+	text := cause.Textf("With these settings the simulation %s:%s", f.describeResult(), e.exports(f.change))
 	if forNCCL := e.exports(f.forNCCL()); forNCCL != "" && e.stack != NCCL {
 		text = cause.Textf("%v\nFor NCCL (not simulated):%s", text, forNCCL)
 	}

@@ -44,6 +44,8 @@ type outcome struct {
 	slow []lane
 	// wire is no if a lane is stopped, and unknown if one may be. compute says whether they use the right ports.
 	wire, compute reach.Answer
+	// routing is nil unless the question is about GPU memory.
+	routing *routing
 }
 
 func (o *outcome) works(hopeful bool) bool {
@@ -154,6 +156,7 @@ func (j *judgement) play(hopeful bool) *outcome {
 	if o.compute = reach.Reachable; j.require != Any && o.Connects {
 		o.compute = j.onComputeFabric(o, hopeful)
 	}
+	j.addRoutes(o, hopeful)
 	return o
 }
 

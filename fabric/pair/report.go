@@ -33,8 +33,11 @@ type Report struct {
 	Paths   []Path     `json:"paths"`
 	Ports   []PortRole `json:"ports"`
 	// Rails is nil unless the hosts connect over compute ports.
-	Rails    *Rails           `json:"rails,omitempty"`
-	Findings []fabric.Finding `json:"findings"`
+	Rails *Rails `json:"rails,omitempty"`
+	// Routes is filled if the question is about GPU memory. GPUsUnasked says that it is not, although both hosts have GPUs.
+	Routes      []Route          `json:"routes,omitempty"`
+	GPUsUnasked bool             `json:"gpus_unasked,omitempty"`
+	Findings    []fabric.Finding `json:"findings"`
 
 	// FixEnv holds settings under which the simulation works, or has more
 	// bandwidth. NCCLEnv names the same ports for NCCL, and is simulated only if that is the stack.
@@ -81,7 +84,7 @@ func (e *explanation) report() *Report {
 		Verdict: e.verdict, Rails: e.countRails(), Ports: e.roles(), Stack: e.stack, Require: e.require, A: e.a.Name(), B: e.b.Name(),
 		Devices: e.rows(), Paths: make([]Path, len(e.paths)), Findings: e.Findings(),
 	}
-	r.Summary = e.summary(r.Rails)
+	r.Summary, r.Routes, r.GPUsUnasked = e.summary(r.Rails), e.routes(), e.leavesGPUsUnasked()
 	if e.connects != reach.Unknown && e.stack != Verbs {
 		r.UCXConnects = ptr.To(e.connects == reach.Reachable)
 	}
@@ -160,7 +163,9 @@ func (e *explanation) summary(rails *Rails) string {
 // describeYes says how the hosts connect, and what they have lost.
 func (e *explanation) describeYes(rails *Rails) string {
 	text, on := "can carry RDMA", words.Count(e.rails(), "rail")
-	if e.stack != Verbs {
+	if e.worst.routing != nil {
+		text = "move " + e.describeRoutes()
+	} else if e.stack != Verbs {
 		text = "connect over " + e.transports()
 	}
 	switch {
@@ -173,7 +178,7 @@ func (e *explanation) describeYes(rails *Rails) string {
 		return entry.Code == fabric.ManagementNIC && entry.Severity == fabric.Warning
 	}):
 		text += ", but not on compute ports"
-	case e.rails() > 1 || e.stack == Verbs:
+	case (e.rails() > 1 && e.worst.routing == nil) || e.stack == Verbs:
 		text += " on " + on
 	}
 	if !e.headline.IsZero() {

@@ -70,6 +70,7 @@ type Rules struct {
 	DeviceLanes         bool
 	SecondDeviceRun     bool
 	RoundsRMABandwidth  bool // towards a v2 address
+	StripesByBandwidth  bool // a protocol takes the lanes with most bandwidth, not the first ones
 	SecondPass          bool
 }
 

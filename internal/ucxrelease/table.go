@@ -57,7 +57,7 @@ var table = []row{
 		Card(4131), Setting("ROCE_SUBNETS"), Setting("DISTANCE_BW"), Setting("DISTANCE_LAT"), Setting("CUDA_IPC_ENABLE_MNNVL"),
 	}},
 	{since: 1_19_00, recorded: 1_19_01, changes: func(r *Rules) {
-		r.ChecksRoCE, r.IBAliasHasAux, r.MostDomains = true, true, 16
+		r.ChecksRoCE, r.IBAliasHasAux, r.StripesByBandwidth, r.MostDomains = true, true, true, 16
 		r.AllToAll, r.ServesByAccess, r.InvalidatesOnDemand, r.RanksWithTolerance = true, true, true, true
 	}, brings: []Name{
 		Card(4133), Transport("srd"), InIBAlias("gga_mlx5"), Setting("ROCE_REACHABILITY_MODE"), Setting("CONNECT_ALL_TO_ALL"),

@@ -3,13 +3,15 @@
 // Command bench measures "reachwire matrix" on fleets of 12,500 and 1,250 hosts with 8 ports each, beside
 // encoding/json decoding the same file, and on 1,000 irregular hosts beside as many tidy ones.
 //
+// It also measures --memory gpu.
+//
 // Usage: bench REACHWIRE
 package main
 
 import (
 	"bufio"
-	"encoding/json"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -20,6 +22,7 @@ import (
 	"time"
 
 	"github.com/reachwire/reachwire/conformance/internal/cost"
+	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/testkit/fleetgen"
 	"github.com/reachwire/reachwire/internal/testkit/hostgen"
 )
@@ -32,6 +35,8 @@ const (
 	ncclTarget      = 1.5
 	decodeTarget    = 2
 	growthTarget    = 12
+	gpuTarget       = 1.5
+	gpuPairsTarget  = 0.050 // seconds
 )
 
 func main() {
@@ -73,7 +78,7 @@ func (b bench) run() error {
 		cluster := hostgen.Cluster{Network: network}
 		return fleetgen.Plan{Cluster: cluster, Faults: fleetgen.Faults(cluster)}
 	}
-	return errors.Join(b.atScale("irregular pods", pods, 1024), b.atScale("InfiniBand", faulty(hostgen.InfiniBandRails), 512),
+	return errors.Join(b.gpuMemory(), b.atScale("irregular pods", pods, 1024), b.atScale("InfiniBand", faulty(hostgen.InfiniBandRails), 512),
 		b.atScale("flat RoCE", faulty(hostgen.FlatRoCE), 512), b.atScale("routed RoCE", faulty(hostgen.RoutedRoCE), 512))
 }
 
@@ -102,6 +107,35 @@ func (b bench) forNCCL(plan fleetgen.Plan) error {
 			cmp.Or(plan.Shape, "routed RoCE"), nccl.CPU, ratio, ncclTarget, cost.Verdict(ratio <= ncclTarget))
 	}
 	return err
+}
+
+// gpuMemory measures --memory gpu on DGX H100s: all 64 GPU pairs of two, and a fleet with faults beside its plain matrix.
+func (b bench) gpuMemory() error {
+	cluster := hostgen.Cluster{Shape: hostgen.DGXH100}
+	const computePorts = "UCX_NET_DEVICES=mlx5_0:1,mlx5_3:1,mlx5_4:1,mlx5_5:1,mlx5_6:1,mlx5_9:1,mlx5_10:1,mlx5_11:1"
+	fleet, one, other := filepath.Join(b.dir, "gpus"), filepath.Join(b.dir, "one"), filepath.Join(b.dir, "other")
+	err := errors.Join(write(fleet, fleetgen.Plan{Cluster: cluster, Faults: fleetgen.Faults(cluster)}, some),
+		writeHost(one, cluster.Host(0)), writeHost(other, cluster.Host(1)))
+	var pair, gpu, plain cost.Cost
+	for i := 0; i < runs && err == nil; i++ {
+		err = errors.Join(pair.Measure("reachable", b.binary, "check", "-e", computePorts, "--memory", "gpu", one, other),
+			gpu.Measure("unreachable", b.binary, "matrix", "-e", computePorts, "--memory", "gpu", fleet),
+			plain.Measure("unreachable", b.binary, "matrix", "-e", computePorts, fleet))
+	}
+	if ratio := gpu.CPU / plain.CPU; err == nil {
+		fmt.Printf("check --memory gpu, 64 GPU pairs: %.0f ms, %.0f ms of CPU, target under %.0f ms: %s\n",
+			pair.Elapsed*1e3, pair.CPU*1e3, gpuPairsTarget*1e3, cost.Verdict(pair.Elapsed < gpuPairsTarget))
+		fmt.Printf("matrix --memory gpu, 1,000 hosts: %.2f s of CPU, %.2fx plain matrix, target at most %gx: %s\n", gpu.CPU, ratio, gpuTarget, cost.Verdict(ratio <= gpuTarget))
+	}
+	return err
+}
+
+func writeHost(path string, h *host.Host) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(host.Encode(file, h), file.Close())
 }
 
 // atScale measures a fleet with faults. memoryTarget is in MiB.

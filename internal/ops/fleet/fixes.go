@@ -84,8 +84,7 @@ func commandsOn(lead, name string, hosts int, commands []string) string {
 
 // isCured reports whether a repaired host does no worse than before, and is rid of a finding.
 func (q *analysis) isCured(f fault, repaired *host.Host, code fabric.Code) bool {
-	setup := q.options.Setup
-	setup.Process.PID = pidOfA
+	setup := q.options.setupOf(pidOfA)
 	side, err := pair.Open(q.members[f.host].shown, repaired, setup)
 	if err != nil {
 		return false

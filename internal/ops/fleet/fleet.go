@@ -21,9 +21,11 @@ import (
 
 // Options says what is asked. The zero value is the usual question.
 type Options struct {
-	// Setup and Pair apply to every host and every pair. The process's PID is not used.
+	// Setup and Pair apply to every host and every pair. The process's PID and GPUs are not used.
 	Setup pair.Setup
 	Pair  pair.Options
+	// GPUsA and GPUsB are the GPUs of the first and the second process of each pair.
+	GPUsA, GPUsB []int
 	// Expect names the hosts that should be there. A host matches by its name,
 	// by that without its domain, or by the node of its pod.
 	Expect []string

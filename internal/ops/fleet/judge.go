@@ -94,10 +94,18 @@ func (b *bench) judge(options Options) (*judgement, error) {
 	return j, err
 }
 
+// setupOf returns the setup of A or of B.
+func (o *Options) setupOf(pid uint32) pair.Setup {
+	setup := o.Setup
+	if setup.Process.PID, setup.Process.GPUs = pid, o.GPUsA; pid == pidOfB {
+		setup.Process.GPUs = o.GPUsB
+	}
+	return setup
+}
+
 // open opens a host as A or as B.
 func (j *judgement) open(r role) (*pair.Side, error) {
-	setup := j.options.Setup
-	setup.Process.PID = r.pid
+	setup := j.options.setupOf(r.pid)
 	return pair.Open(j.members[r.host].shown, j.members[r.host].host(), setup)
 }
 
@@ -115,6 +123,9 @@ func (j *judgement) settle() ([]int32, []outline.Mark, error) {
 			processes[i] = &stack.Process{TellsApart: side.Process().TellsApart, PinsGID: side.Process().PinsGID}
 		} else {
 			_, errs[i] = j.open(role{shapes[i][0], pidOfA})
+		}
+		if errs[i] == nil && j.options.GPUsB != nil {
+			_, errs[i] = j.open(role{shapes[i][0], pidOfB})
 		}
 	})
 	if err := cmp.Or(errs...); err != nil {

@@ -67,7 +67,7 @@ func Reaches(t testing.TB) []*Reach { t.Helper(); return Current(t).Reaches(t) }
 // Pairs returns the pairs lines of the current corpus.
 func Pairs(t testing.TB) []*Pair { t.Helper(); return Current(t).Pairs(t) }
 
-// Named returns the pairs of another kind: gpu, efa or rules.
+// Named returns the pairs of another kind: gpu, efa, rules or routes.
 func (c Corpus) Named(t testing.TB, kind string) []*Pair {
 	t.Helper()
 	return decoded[Pair](t, c, kind)

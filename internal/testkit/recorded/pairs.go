@@ -22,7 +22,15 @@ type Pair struct {
 	BToA *Direction `json:"b_to_a"`
 	// BUnpacked is, in versions lines, B's reading of its own address.
 	BUnpacked *Unpacked `json:"b_unpacked"`
+	// Protocols is, in routes lines, how A would move a large buffer between its GPU and B's.
+	Protocols struct {
+		Put, Get   Protocol
+		Rendezvous Protocol `json:"rndv_recv"`
+	}
 }
+
+// A Protocol is a row of UCX_PROTO_INFO.
+type Protocol struct{ Protocol, Lanes string }
 
 // CUDA is what a process had done with CUDA when it started UCX.
 type CUDA struct {
@@ -54,6 +62,11 @@ type Side struct {
 	AddressNetOnly Hex `json:"address_net_only"`
 	MDs            []MD
 	Resources      []Resource
+	// Buffer says, in routes lines, whether UCX knew a GPU buffer for one, and which memory domains registered it.
+	Buffer struct {
+		Detected   bool
+		Registered []string
+	}
 }
 
 // Resource returns the resource with that Index, or nil.

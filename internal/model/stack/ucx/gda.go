@@ -3,11 +3,11 @@ package ucx
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/cause"
-	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/internal/words"
@@ -167,15 +167,14 @@ func (m *model) explainGDA(list *cause.List, other *model, j stack.Judged) (head
 			c = c.Across(m.Place(), other.Place())
 		}
 		c.Code, c.Message = alike[0].code, cause.Textf("%v %d of %s: %s. For %s, %v", lead, len(alike), words.Count(len(pairs), "GPU pair"), words.List(names), names[0], c.Message)
-		if m.worker.Features&wireup.FeatureDevice != 0 || slices.ContainsFunc(alike, func(p gpuPair) bool { return m.isBetweenRails(other, p.cause) }) {
+		if m.asksForGDA() {
 			list.Add(severity, c)
 		} else if !list.Has(alike[0].cause.Code) {
-			// Nothing shows that the job uses rc_gda, and the compute fabric is not at fault.
 			list.Add(fabric.Info, c)
 		}
 	}
 	switch {
-	case broken == 0 || m.worker.Features&wireup.FeatureDevice == 0:
+	case broken == 0 || !m.asksForGDA():
 	case j.Verdict == reach.Reachable:
 		headline = cause.Textf("rc_gda fails for %s", words.Count(broken, "GPU pair"))
 	case severity == fabric.Error && j.Choice.Connects && !j.RDMAFails:
@@ -184,14 +183,10 @@ func (m *model) explainGDA(list *cause.List, other *model, j stack.Judged) (head
 	return headline
 }
 
-// isBetweenRails reports whether a cause is about no port but active compute ports.
-func (m *model) isBetweenRails(other *model, c cause.Cause) bool {
-	return !slices.ContainsFunc(m.withWorker(other), func(own *model) bool {
-		return slices.ContainsFunc(c.At, func(place cause.Place) bool {
-			port := own.Host.Port(place.Name)
-			return place.Host == own.Name() && port != nil && (!port.Active || own.Host.Purpose(port).Role != ports.Compute)
-		})
-	})
+// asksForGDA reports whether anything shows that the job uses rc_gda.
+func (m *model) asksForGDA() bool {
+	list := m.worker.Env["UCX_TLS"]
+	return m.worker.Features&wireup.FeatureDevice != 0 || (strings.Contains(list, reach.RCGDA.String()) && !strings.HasPrefix(list, "^"))
 }
 
 func (m *model) explainMissingGDA(list *cause.List, severity fabric.Severity, j stack.Judged) {

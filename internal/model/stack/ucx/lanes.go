@@ -5,6 +5,7 @@ import (
 
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/wireup"
+	"github.com/reachwire/reachwire/reach"
 )
 
 // WorkerOf returns the worker of a process that [Open] returned, and why it would not start, if it would not.
@@ -30,7 +31,7 @@ func LanesOf(p, peer *stack.Process, endpoint *wireup.Endpoint) (lanes []stack.L
 		lanes = append(lanes, stack.Lane{Path: pathOf(l.Pair), Data: data, Striped: l.Roles.Has(wireup.RoleRMABW)})
 	}
 	for _, role := range dataRoles {
-		if ranked := endpoint.Ranked(role); len(ranked) > 0 {
+		if ranked := endpoint.Ranked(role); len(ranked) > 0 && (role != wireup.RoleRMABW || !own.sendsLargeMessagesBySRD(endpoint)) {
 			lanes[ranked[0]].Lead = true
 		}
 	}
@@ -38,4 +39,12 @@ func LanesOf(p, peer *stack.Process, endpoint *wireup.Endpoint) (lanes []stack.L
 		lanes = append(lanes, stack.Lane{Path: pathOf(*endpoint.Auxiliary), Handshake: true})
 	}
 	return lanes
+}
+
+// sendsLargeMessagesBySRD is for the first EFA, which has no RDMA. tcp then gets the
+// rma_bw lane, but only puts use it: rendezvous is quicker in active messages.
+func (m *model) sendsLargeMessagesBySRD(e *wireup.Endpoint) bool {
+	am, bulk := e.Ranked(wireup.RoleAM), e.Lanes[e.Ranked(wireup.RoleRMABW)[0]]
+	return m.worker.Features&wireup.FeatureRMA == 0 && bulk.Local.Transport == reach.TCP &&
+		len(am) > 0 && e.Lanes[am[0]].Local.Transport == reach.SRD
 }

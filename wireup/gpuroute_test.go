@@ -1,0 +1,35 @@
+package wireup_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/wireup"
+	"github.com/reachwire/reachwire/wireup/wireuptest"
+)
+
+func TestGPURoutes(t *testing.T) {
+	cluster := wireuptest.Cluster{Rails: 2, GPUs: 2}
+	wireuptest.New(cluster).WantGPURoute(t, wireup.RouteGPUDirect)
+	wireuptest.New(cluster).Env("UCX_IB_GPU_DIRECT_RDMA=n").WantGPURoute(t, wireup.RouteStaged)
+	wireuptest.New(cluster).Env("UCX_TLS=tcp,cuda").WantGPURoute(t, wireup.RouteTCP)
+	wireuptest.New(cluster).Env("UCX_TLS=rc").WantGPURoute(t, wireup.RouteNone)
+
+	h := cluster.Host(0)
+	h.GPUs[0].NVLinks, h.GPUs[1].NVLinks = map[string]int{"1": 18}, map[string]int{"0": 18}
+	wireuptest.Between(h, h).WantGPURoute(t, wireup.RouteNVLink)
+	h.GPUs[0].NVLinks, h.GPUs[1].NVLinks = map[string]int{}, map[string]int{}
+	wireuptest.Between(h, h).Env("UCX_TLS=sm,cuda").WantGPURoute(t, wireup.RoutePCIe)
+}
+
+func TestARouteIsUnknownWithoutTheGPUDirectFacts(t *testing.T) {
+	s := wireuptest.New(wireuptest.Cluster{Rails: 1, GPUs: 1})
+	s.B.Host.GPUDirect = host.GPUDirect{}
+	routes, err := s.GPURoutes()
+	require.NoError(t, err)
+	require.Len(t, routes, 1)
+	assert.True(t, routes[0].Unknown)
+}

@@ -49,6 +49,11 @@ func TestLanesExample(t *testing.T) {
 	assert.Regexp(t, `^reachable\nrc_mlx5 `, run(t, program, absolute(t, "../examples/lanes/gpu02.address"), absolute(t, "../examples/lanes/gpu01.json")))
 }
 
+func TestMatchExample(t *testing.T) {
+	printed := run(t, compile(t, "../examples/c/match.c", shared()...), "verbs", absolute(t, "../examples/check/roce01.json"), absolute(t, "../examples/check/roce02.json"))
+	assert.Contains(t, printed, "mlx5_1:1 GID index 3 -> mlx5_1:1 GID index 3, MTU 4096")
+}
+
 func TestPredicateExample(t *testing.T) {
 	assert.Equal(t, "right on all\n", run(t, compile(t, "../examples/c/predicate.c", append(shared(), "-DIN_PROCESS", "-DMENDED")...)))
 }

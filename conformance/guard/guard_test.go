@@ -11,12 +11,16 @@ import (
 )
 
 func TestGuardTurnsCrashesIntoErrors(t *testing.T) {
-	const accepted = 40
+	const accepted, oldestGuarded = 40, "1.17"
 	for _, release := range strings.Fields(output(t, "bash", "-c", `source ../lib.sh && echo "$current_ucx" "${older_ucx[@]}"`)) {
+		if release < oldestGuarded {
+			continue
+		}
 		t.Run(release, func(t *testing.T) {
 			compile(t, "layout.c", release)
 			program := compile(t, "connect.c", release)
-			s := setup{"roce-a", "roce-b", tagAndRMA, errorsNone, nil}
+			// Older releases would keep their queues out of a forked child.
+			s := setup{"roce-a", "roce-b", tagAndRMA, errorsNone, []string{"UCX_IB_FORK_INIT=n"}}
 			process, healthy := s.connecting(t, guarded(t, program)...)
 			variants := damage(t, healthy, 1, accepted)
 			outcomes := process.ask(t, append([][]byte{healthy}, addressesOf(variants)...))

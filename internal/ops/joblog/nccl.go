@@ -53,7 +53,7 @@ var nccl = &program{
 		on(means(noGID), "rocegetversionnum"),
 		on(means(cannotQuery), "data_direct_sysfs_path"),
 		on(means(queueBroke), "communicator encountered a fatal error", "got cqe with error"),
-		on(means(strayCompletion), "request but got", "unknown completion", "retreive a request", "->events="),
+		on(means(strayCompletion), "request but got", "unknown completion", "found for a successful completion", "->events="),
 		on(means(proxyStopped), "[service thread]", "failed to execute operation", "polling for opid", "is in abort state", "call to tprank"),
 		on(means(gpuCallFailed), "libnvidia-ml", "cudaipc", "cudafree", "to peer with device", "failed to cuda"),
 		on(means(badSetting), "force enabled", "plane id", "should not be called when", "duplicate gpu"),

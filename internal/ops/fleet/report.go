@@ -133,9 +133,16 @@ func (q *analysis) summary(r *Report, pairs reach.Answer) string {
 		if harmed[degrades] > 0 {
 			more = fmt.Sprintf(" and %s slow it", thousands(harmed[degrades]))
 		}
+		if harmed[doubtful] > 0 {
+			more += "; facts are missing about " + thousands(harmed[doubtful])
+		}
 		return fmt.Sprintf("%s of %s would break a job%s; %s usable", thousands(max(harmed[breaks], 1)), all, more, thousands(len(r.Usable))+byNumber(len(r.Usable), " is", " are"))
 	case pairs == reach.Unknown:
-		return fmt.Sprintf("facts are missing about %s of %s", thousands(max(harmed[doubtful], 1)), all)
+		more := ""
+		if harmed[degrades] > 0 {
+			more = fmt.Sprintf(", and %s would slow a job", thousands(harmed[degrades]))
+		}
+		return fmt.Sprintf("facts are missing about %s of %s%s", thousands(max(harmed[doubtful], 1)), all, more)
 	case r.Hosts < 2:
 		return "there is only one host, and so no pair"
 	case len(q.roster.absent) > 0:

@@ -123,7 +123,8 @@ func Of(path string) (Kind, error) {
 
 // isState also knows a state file that was cut short.
 func isState(head []byte) bool {
-	return matches(`(?s)^\s*\{(.*,)?\s*"reachwire_state"`)(head) || bytes.HasPrefix([]byte(`{"reachwire_state"`), head)
+	opening := []byte(`{"reachwire_state"`)
+	return matches(`(?s)^\s*\{(.*,)?\s*"reachwire_state"`)(head) || bytes.HasPrefix(opening, head)
 }
 
 func isManifest(head []byte) bool {

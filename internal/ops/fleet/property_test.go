@@ -68,6 +68,9 @@ func (d die) options() (o fleet.Options) {
 	case pair.Verbs:
 		o.Pair = pair.Options{}
 	}
+	if o.Setup.Stack != pair.Verbs && d.IntN(3) == 0 {
+		o.Setup.Process.Memory = wireup.GPUMemory
+	}
 	return o
 }
 
@@ -81,7 +84,7 @@ func (d die) size() int {
 
 func (d die) generated(t *rapid.T) (hosts []*host.Host) {
 	plan := fleetgen.Plan{Hosts: d.size(), Seed: d.Uint64(), PerLeaf: roll(d, 0, 0, 3)}
-	plan.Network, plan.Rails, plan.GPUs = hostgen.Network(d.IntN(5)), roll(d, 1, 1, 2, 2, 3), roll(d, 0, 0, 1)
+	plan.Network, plan.Rails, plan.GPUs = hostgen.Network(d.IntN(5)), roll(d, 1, 1, 2, 2, 3), roll(d, 0, 1, 2)
 	switch d.IntN(5) {
 	case 0:
 		plan.Hosts, plan.PerLeaf = min(plan.Hosts, 3+d.IntN(3)), 0

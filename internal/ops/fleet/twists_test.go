@@ -156,6 +156,15 @@ var twists = map[string]func(victim){
 			v.Devices[i].PCI = v.Devices[0].PCI
 		}
 	},
+	"no GPUDirect": func(v victim) { v.GPUDirect.PeerMemory, v.GPUDirect.DMABuf = host.Known(false), host.Known(false) },
+	"visible GPUs": func(v victim) {
+		for i := range v.GPUs {
+			v.GPUs[i].UUID = host.Known(fmt.Sprintf("GPU-%08x", v.Uint32()))
+		}
+		if len(v.GPUs) > 0 {
+			v.CUDA.Env = map[string]string{"CUDA_VISIBLE_DEVICES": pick(v, "", "0", "GPU-none", pick(v, v.GPUs...).UUID.Or(""))}
+		}
+	},
 	"NVLink domains": func(v victim) {
 		domain := host.Known(pick(v, "x.1", "x.2", "y.1"))
 		for i := range v.GPUs {

@@ -43,7 +43,7 @@ var (
 	Generations = Trait{"mixed generations", (*oddity).mixGenerations}
 	Neighbours  = Trait{"neighbour tables", func(o *oddity) {
 		for range 40 {
-			o.Host.Neighbours = append(o.Host.Neighbours, host.Neighbour{IP: netip.AddrFrom4([4]byte{172, 16, byte(o.IntN(4)), byte(o.IntN(256))}), Dev: "eth0", State: "STALE"})
+			o.Neighbours = append(o.Neighbours, host.Neighbour{IP: netip.AddrFrom4([4]byte{172, 16, byte(o.IntN(4)), byte(o.IntN(256))}), Dev: "eth0", State: "STALE"})
 		}
 	}}
 	// PodRoutes gives each host a route to every other host's pods, as Calico does without an overlay.

@@ -58,7 +58,7 @@ func TestBadFilesOfSlurms(t *testing.T) {
 		"in1:1: the switches above \"a\" form a cycle":       "SwitchName=a Nodes=n1 Switches=c\nSwitchName=b Switches=a\nSwitchName=c Switches=b\n",
 		`in1:2: host n2 is in block "b" here, and in "a"`:    "BlockName=a Nodes=n[1-2]\nBlockName=b Nodes=n2\n",
 		`in1:2: want up to 16 block sizes, each a number`:    "BlockName=a Nodes=n1\nBlockSizes=1,x\n",
-		`in1:3: unknown field "switchs"`:                     "- topology: t\n  tree:\n    switchs: []\n",
+		`in1:3: unknown field "leaves"`:                      "- topology: t\n  tree:\n    leaves: []\n",
 		"in1:1: want topology: NAME, and one of tree, block": "- topology: t\n",
 	} {
 		_, err := tryBuild(Options{}, text)

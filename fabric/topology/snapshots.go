@@ -37,7 +37,7 @@ func readFleet(name string, stream io.Reader, arg string) (*Source, error) {
 		}
 		if e.Err != nil {
 			broken = append(broken, place.String()+strings.TrimPrefix(e.Err.Error(), e.Origin))
-			return nil
+			return nil //nolint:nilerr // It becomes a finding, and the other hosts are still read.
 		}
 		machine := cmp.Or(e.Host.Pod.Or(host.Pod{}).Node, e.Host.Name.Or(e.Alias))
 		if err := hostlist.CheckName(machine); err != nil {

@@ -122,9 +122,9 @@ var pairCodes = []Entry{
 	},
 	{
 		Code:    GIDIndexInvalid,
-		Summary: "UCX_IB_GID_INDEX names an empty slot.",
-		Cause:   "GID indexes differ between hosts and move after link events and reboots. UCX drops a port whose pinned slot is empty.",
-		Fix:     "Unset UCX_IB_GID_INDEX, or set it for each host.",
+		Summary: "UCX_IB_GID_INDEX or NCCL_IB_GID_INDEX names an empty slot.",
+		Cause:   "GID indexes differ between hosts and move after link events and reboots. UCX drops a port whose pinned slot is empty, and NCCL fails to connect on it.",
+		Fix:     "Unset the index, or set it for each host.",
 	},
 	{
 		Code:    MTUMismatch,
@@ -134,9 +134,9 @@ var pairCodes = []Entry{
 	},
 	{
 		Code:    DeviceNotFound,
-		Summary: "A device that the settings name, or that the job needs, is not there for UCX.",
-		Cause:   "The name is misspelt, differs between hosts, or belongs to a device whose /dev/infiniband file the process cannot open. UCX only warns.",
-		Fix:     "Correct UCX_NET_DEVICES (ucx_info -d lists the names), or pass the device into the container.",
+		Summary: "A device that the settings name, or that the job needs, is not there.",
+		Cause:   "The name is misspelt, differs between hosts, or belongs to a device whose /dev/infiniband file the process cannot open. UCX only warns, and NCCL goes on without it.",
+		Fix:     "Correct UCX_NET_DEVICES (ucx_info -d lists the names) or NCCL_IB_HCA, or pass the device into the container.",
 	},
 	{
 		Code:    TransportNotAvailable,
@@ -171,7 +171,7 @@ var pairCodes = []Entry{
 	{
 		Code:    TCPFallback,
 		Summary: "The hosts have RDMA devices, but the data travels over TCP.",
-		Cause:   "When no RDMA lane is possible UCX uses tcp without a message, at a fraction of the bandwidth.",
+		Cause:   "When no RDMA lane is possible UCX and NCCL use TCP without a message, at a fraction of the bandwidth.",
 		Fix:     "Remove the cause that is reported with it. UCX_TLS=^tcp turns the fall-back into an error.",
 	},
 	{
@@ -278,15 +278,15 @@ var pairCodes = []Entry{
 	},
 	{
 		Code:    InitFails,
-		Summary: "UCX would not start on this host.",
-		Cause:   "A port that cannot be opened fails the whole worker: no GID matches UCX_IB_ROCE_SUBNETS, or the P_Key table lacks UCX_IB_PKEY.",
+		Summary: "UCX or NCCL would not start on this host.",
+		Cause:   "A port that cannot be opened fails the whole worker: no GID matches UCX_IB_ROCE_SUBNETS, or the P_Key table lacks UCX_IB_PKEY. NCCL needs an interface with an address, and one release on all hosts.",
 		Fix:     "Correct the setting that the finding names, or leave the port out of UCX_NET_DEVICES.",
 	},
 	{
 		Code:    SettingIgnored,
-		Summary: "A UCX setting is misspelt, or changes UCX in a way that reachwire does not model.",
-		Cause:   "UCX ignores names that it does not know. A setting that is not modelled may make real UCX differ from this answer.",
-		Fix:     "Correct the name, or confirm the answer on the hosts.",
+		Summary: "A setting is misspelt, belongs to another stack, or changes the stack in a way that reachwire does not model.",
+		Cause:   "UCX and NCCL ignore names that they do not know. A setting that is not modelled may make the real program differ from this answer.",
+		Fix:     "Correct the name, choose its stack with --stack, or confirm the answer on the hosts.",
 	},
 	{
 		Code:    NVLinkDomainMismatch,

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/reachwire/reachwire/fabric/pair"
-	"github.com/reachwire/reachwire/internal/testkit/nccltest"
 	ncclstack "github.com/reachwire/reachwire/internal/model/stack/nccl"
+	"github.com/reachwire/reachwire/internal/testkit/nccltest"
 	"github.com/reachwire/reachwire/internal/testkit/recorded"
 	"github.com/reachwire/reachwire/reach"
 )
@@ -61,11 +61,11 @@ func TestOfferedSettingsMakeNCCLChooseWhatWasSimulated(t *testing.T) {
 		tried++
 		a, b := open("a", line.HostIDA, fix.A), open("b", line.HostIDB, fix.B)
 		own, theirs := ncclstack.NodeOf(a.Process()), ncclstack.NodeOf(b.Process())
-		real := run(line, own.Env, theirs.Env)
+		seen := run(line, own.Env, theirs.Env)
 		t.Logf("%s %s %v: %v", line.NCCL, line.ID, line.Env, *fix)
 		assert.Equal(t, reach.Reachable, pair.Verdict(a, b, pair.Options{}), line.ID)
-		if assert.Empty(t, real.Failed, "%s: %v", line.ID, real.Warnings) {
-			nccltest.AssertAgrees(t, real, own, theirs, line.ID)
+		if assert.Empty(t, seen.Failed, "%s: %v", line.ID, seen.Warnings) {
+			nccltest.AssertAgrees(t, seen, own, theirs, line.ID)
 		}
 	}
 	require.Positive(t, tried)

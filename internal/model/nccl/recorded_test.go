@@ -36,10 +36,9 @@ func TestRecordedPorts(t *testing.T) {
 		}
 		for i, want := range line.NICs {
 			assert.Equal(t, want.Device, node.NICs[i].Name, where)
-			switch nic := node.NICs[i]; {
-			case want.MTU == nil:
+			if nic := node.NICs[i]; want.MTU == nil {
 				assert.True(t, nic.GID == nil || nic.PKey.IsAbsent(), where)
-			default:
+			} else {
 				assert.Equal(t, want.GIDIndex, nccltest.GIDIndex(nic, nic), where)
 				assert.Equal(t, *want.PKeyIndex, nic.PKeyIndex, where)
 				assert.Equal(t, *want.MTU, nic.MTU.Bytes(), where)

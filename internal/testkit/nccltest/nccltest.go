@@ -62,8 +62,8 @@ func sideOf(n *nccl.Node) recorded.NCCLSide {
 }
 
 // usedPart leaves out the adapters on which a GPU did not receive, if it received on any.
-func usedPart(side, real recorded.NCCLSide) recorded.NCCLSide {
-	for i, used := range real.GPUs {
+func usedPart(side, seen recorded.NCCLSide) recorded.NCCLSide {
+	for i, used := range seen.GPUs {
 		maps.DeleteFunc(side.GPUs[i], func(name string, _ bool) bool {
 			_, listed := used[name]
 			return !listed && len(used) > 0

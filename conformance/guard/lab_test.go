@@ -45,14 +45,14 @@ func output(t testing.TB, program string, arguments ...string) string {
 }
 
 // compile builds a program of native/. The empty release is the one whose lanes we model.
-func compile(t testing.TB, source, release string, flags ...string) string {
+func compile(t testing.TB, source, release string) string {
 	t.Helper()
 	ucx := output(t, "bash", "-c", `source ../lib.sh && ucx_prefix "${0:-$current_ucx}"`, release)
 	program := filepath.Join(t.TempDir(), strings.TrimSuffix(source, ".c"))
-	output(t, cmp.Or(os.Getenv("CC"), "cc"), append([]string{
+	output(t, cmp.Or(os.Getenv("CC"), "cc"),
 		"-O2", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-isystem", ucx + "/include", "native/" + source, "-o", program,
 		"-L" + ucx + "/lib", "-Wl,-rpath," + ucx + "/lib", "-lucp", "-lucs",
-	}, flags...)...)
+	)
 	return program
 }
 

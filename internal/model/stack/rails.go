@@ -63,7 +63,7 @@ func (r Rail) DLID() ibaddr.LID {
 	const subnetBits = 0xffff
 	own, theirs := r.Local.GID.Prefix(), r.Remote.GID.Prefix()
 	if r.Local.LinkLayer == ibaddr.InfiniBand && own&subnetBits != theirs&subnetBits && theirs.FLID() != 0 {
-		return ibaddr.LID(theirs.FLID())
+		return theirs.FLID()
 	}
 	return r.Remote.LID
 }

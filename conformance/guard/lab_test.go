@@ -50,8 +50,8 @@ func compile(t testing.TB, source, release string) string {
 	ucx := output(t, "bash", "-c", `source ../lib.sh && ucx_prefix "${0:-$current_ucx}"`, release)
 	program := filepath.Join(t.TempDir(), strings.TrimSuffix(source, ".c"))
 	output(t, cmp.Or(os.Getenv("CC"), "cc"),
-		"-O2", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-isystem", ucx + "/include", "native/" + source, "-o", program,
-		"-L" + ucx + "/lib", "-Wl,-rpath," + ucx + "/lib", "-lucp", "-lucs",
+		"-O2", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-isystem", ucx+"/include", "native/"+source, "-o", program,
+		"-L"+ucx+"/lib", "-Wl,-rpath,"+ucx+"/lib", "-lucp", "-lucs",
 	)
 	return program
 }

@@ -64,7 +64,6 @@ type Rules struct {
 	RendezvousOnDemand  bool // there are no rma_bw lanes if the settings rule out their use
 	AMBWBesideAM        bool // with protocols, the am lane is not the first am_bw lane by right
 	LocalityByInterNode bool // a lane is intra-node if its transport cannot leave the host, not if it is shared memory
-	ServesByAccess      bool // a memory domain that needs no key serves what it can access, not what it can register
 	InvalidatesOnDemand bool // the error modes need invalidation only while rendezvous is on
 	RanksWithTolerance  bool
 	DeviceLanes         bool

@@ -58,7 +58,7 @@ var table = []row{
 	}},
 	{since: 1_19_00, recorded: 1_19_01, changes: func(r *Rules) {
 		r.ChecksRoCE, r.IBAliasHasAux, r.StripesByBandwidth, r.MostDomains = true, true, true, 16
-		r.AllToAll, r.ServesByAccess, r.InvalidatesOnDemand, r.RanksWithTolerance = true, true, true, true
+		r.AllToAll, r.InvalidatesOnDemand, r.RanksWithTolerance = true, true, true
 	}, brings: []Name{
 		Card(4133), Transport("srd"), InIBAlias("gga_mlx5"), Setting("ROCE_REACHABILITY_MODE"), Setting("CONNECT_ALL_TO_ALL"),
 		Setting("WIREUP_VIA_AM_LANE"), Setting("MEMTYPE_COPY_ENABLE"), Setting("MAX_COMPONENT_MDS"),

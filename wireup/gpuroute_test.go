@@ -33,3 +33,15 @@ func TestARouteIsUnknownWithoutTheGPUDirectFacts(t *testing.T) {
 	require.Len(t, routes, 1)
 	assert.True(t, routes[0].Unknown)
 }
+
+func BenchmarkGPURoutes(b *testing.B) {
+	cluster := wireuptest.Cluster{Shape: wireuptest.DGXH100}
+	hostA, hostB := cluster.Host(0), cluster.Host(1)
+	for b.Loop() {
+		own, errA := wireup.Open(hostA, wireup.Options{PID: 1})
+		other, errB := wireup.Open(hostB, wireup.Options{PID: 2})
+		if errA != nil || errB != nil || len(own.GPURoutes(other, wireup.Request{}))+len(other.GPURoutes(own, wireup.Request{})) != 128 {
+			b.Fatal(errA, errB)
+		}
+	}
+}

@@ -74,6 +74,7 @@ func (j *judgement) under(c stack.Change) *judgement {
 	}
 	// A fix may not lower the bar, nor settle for TCP where there are RDMA devices.
 	again := *j
+	again.witness = j.indirectRoute()
 	if j.options.Require == Default && (j.require == RDMA || (!j.oneMachine() && (hasPorts(a) || hasPorts(b)))) {
 		again.options.Require = RDMA
 	}

@@ -23,6 +23,8 @@ type judgement struct {
 	// is theirs if they agree. They are one if nothing that matters is unknown.
 	best, worst       *outcome
 	verdict, connects reach.Answer
+	// witness is a route that was not direct under other settings, and is tried before all others.
+	witness *stack.Route
 
 	// opinions remembers the wire's on RDMA ends, which a port's transports share.
 	opinions map[[2]wire.End]wire.Opinion
@@ -156,7 +158,10 @@ func (j *judgement) play(hopeful bool) *outcome {
 	if o.compute = reach.Reachable; j.require != Any && o.Connects {
 		o.compute = j.onComputeFabric(o, hopeful)
 	}
-	j.addRoutes(o, hopeful)
+	if o.works(true) {
+		// Routes cost as much as many pairs of hosts, and cannot turn a no into a yes.
+		j.addRoutes(o, hopeful)
+	}
 	return o
 }
 

@@ -1,9 +1,9 @@
 package pair
 
 import (
-	"math"
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/reachwire/reachwire/fabric"
@@ -55,6 +55,8 @@ func (j *judgement) addRoutes(o *outcome, hopeful bool) {
 	} else if j.b.Host == nil {
 		r.Causes = append(r.Causes, cause.New(fabric.MissingFacts, "an address does not show its GPUs").In(j.b.Place()).Fixf("Check against a snapshot of it."))
 		r.Answer = reach.Unknown
+	} else if j.witnessFails(hopeful) {
+		r.Answer = reach.Unreachable
 	} else {
 		r.Routing = router.Route(j.b, j.question(), hopeful)
 	}
@@ -81,6 +83,32 @@ func (j *judgement) addRoutes(o *outcome, hopeful bool) {
 	o.routing, o.wire, o.Undecided = r, o.wire.Worse(r.Answer), o.Undecided || r.Undecided
 }
 
+// indirectRoute returns the first route that is not direct, if a process on its GPUs alone would have it too.
+func (j *judgement) indirectRoute() *stack.Route {
+	if j.best.routing == nil || slices.Contains(j.a.Options.GPUs, wireup.NoGPU) || slices.Contains(j.b.Options.GPUs, wireup.NoGPU) {
+		return nil
+	}
+	if i := slices.IndexFunc(j.best.routing.Routes, func(r stack.Route) bool { return r.Detour != nil }); i >= 0 {
+		return &j.best.routing.Routes[i]
+	}
+	return nil
+}
+
+// witnessFails spares the search for settings most of its routes.
+func (j *judgement) witnessFails(hopeful bool) bool {
+	if j.witness == nil {
+		return false
+	}
+	onGPU := func(p *stack.Process, gpu int) *stack.Process {
+		options := p.Options
+		options.GPUs = []int{gpu}
+		alone, _ := p.Open(p.Host, options) // The GPU has had a route, and no proposal hides one.
+		return alone
+	}
+	routing := onGPU(j.a, j.witness.A).Model.(stack.Router).Route(onGPU(j.b, j.witness.B), j.question(), hopeful)
+	return !routing.Undecided && slices.ContainsFunc(routing.Routes, func(r stack.Route) bool { return r.Detour != nil })
+}
+
 // offComputePorts names the other ports that a route takes, if its adapters could read GPU memory at all.
 func (j *judgement) offComputePorts(route stack.Route) *cause.Cause {
 	if route.Detour != nil && route.Detour.Code != fabric.GPUFarFromAdapter {
@@ -105,6 +133,9 @@ func (j *judgement) offComputePorts(route stack.Route) *cause.Cause {
 
 // explainRoutes adds what is wrong with the routes. It may set the headline.
 func (e *explanation) explainRoutes() {
+	if e.best.routing == nil {
+		e.addRoutes(e.best, true)
+	}
 	r := e.best.routing
 	if r == nil {
 		return
@@ -118,7 +149,9 @@ func (e *explanation) explainRoutes() {
 		return nil
 	})
 	if slices.Contains(e.Errors(), fabric.ManagementNIC) {
-		e.Entries = slices.DeleteFunc(e.Entries, func(entry cause.Entry) bool { return entry.Code == fabric.ManagementNIC && entry.Severity == fabric.Info })
+		e.Entries = slices.DeleteFunc(e.Entries, func(entry cause.Entry) bool {
+			return entry.Code == fabric.ManagementNIC && entry.Severity == fabric.Info
+		})
 	}
 	e.addByRoute(fabric.Warning, func(i int) *cause.Cause {
 		if r.faults[i] != nil {

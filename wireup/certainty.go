@@ -22,11 +22,12 @@ func (w *Worker) Certainty(other *Worker, peer *Peer, endpoint *Endpoint, err er
 	c := Certainty{Answer: reach.Unreachable}
 	var refusal *UnreachableError
 	var fatal *FatalError
-	if err == nil {
+	switch {
+	case err == nil:
 		c.Answer, c.Unknown = reach.Reachable, endpoint.Unknown
-	} else if errors.As(err, &refusal) {
+	case errors.As(err, &refusal):
 		c.Unknown = refusal.Unknown
-	} else if errors.As(err, &fatal) {
+	case errors.As(err, &fatal):
 		c.Unknown = fatal.Endpoint.Unknown
 	}
 	// Unseen devices change nothing where UCX stops earlier, for another cause than a lack of them.

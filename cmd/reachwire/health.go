@@ -254,10 +254,7 @@ func (h *healthCommand) printManifest(ctx context.Context, arg string, flags *he
 
 func (h *healthCommand) judgeOne(ctx context.Context, arg string, manifest *health.Manifest) error {
 	// The state is read first, so that a run beside this one cannot leave a newer sample than ours in it.
-	earlier, err := h.loadState()
-	if err != nil {
-		return err
-	}
+	earlier := h.loadState()
 	baseline, err := h.loadBaseline(manifest)
 	if err != nil {
 		return err
@@ -284,23 +281,23 @@ func (h *healthCommand) judgeOne(ctx context.Context, arg string, manifest *heal
 	return h.printOne(loaded.Label, report)
 }
 
-func (h *healthCommand) loadState() (*health.State, error) {
+func (h *healthCommand) loadState() *health.State {
 	if h.state.path == "" {
-		return nil, nil
+		return nil
 	}
 	data, err := opener.ReadFile(h.state.path, health.MaxStateSize)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return nil
 	}
 	var state *health.State
 	if err == nil {
 		state, err = health.DecodeState(data)
 	}
 	if err == nil {
-		return state, nil
+		return state
 	}
 	h.warnf("%s: %v; starting a new baseline", h.state.path, err)
-	return nil, nil
+	return nil
 }
 
 // saveState only warns: a full disk is no reason to lose the verdict too.

@@ -304,12 +304,14 @@ func (m *matrixCommand) printPodRemedy(pods []host.Pod) {
 	const most = 12
 	command := func(start string, names []string) {
 		names = group.Distinct(slices.DeleteFunc(names, func(name string) bool { return name == "" }))
-		if len(names) > most && !m.verbose {
+		switch {
+		case len(names) == 0:
+		case len(names) > most && !m.verbose:
 			m.out.Linef("  %s ...  # %d names: -v shows them", start, len(names))
-		} else if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return !hostlist.Safe(name) }) {
-			m.out.Linef("  %s %s", start, strings.Join(names, " "))
-		} else if len(names) > 0 {
+		case slices.ContainsFunc(names, func(name string) bool { return !hostlist.Safe(name) }):
 			m.out.Linef(`  %s ...  # those that --json lists under "excluded_pods"`, start)
+		default:
+			m.out.Linef("  %s %s", start, strings.Join(names, " "))
 		}
 	}
 	m.out.Linef("To have the excluded pods started again on other nodes:")

@@ -123,8 +123,8 @@ func Of(path string) (Kind, error) {
 
 // isState also knows a state file that was cut short.
 func isState(head []byte) bool {
-	opening := []byte(`{"reachwire_state"`)
-	return matches(`(?s)^\s*\{(.*,)?\s*"reachwire_state"`)(head) || bytes.HasPrefix(opening, head)
+	const opening = `{"reachwire_state"`
+	return matches(`(?s)^\s*\{(.*,)?\s*"reachwire_state"`)(head) || bytes.Equal(head, []byte(opening[:min(len(head), len(opening))]))
 }
 
 func isManifest(head []byte) bool {

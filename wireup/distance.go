@@ -84,18 +84,26 @@ func (w *Worker) distanceFrom(number int, r *Resource) (d distance, shown bool) 
 // proximityOf says what lies between a GPU and an adapter, by the PCI tree or
 // else by nvidia-smi. It is empty if neither shows it.
 func proximityOf(gpu *host.GPU, adapter *host.Device) host.Proximity {
-	a, b := strings.Split(gpu.PCI.Path.Or(""), "/"), strings.Split(adapter.PCI.Path.Or(""), "/")
+	rootA, portA := rootOf(&gpu.PCI)
+	rootB, portB := rootOf(&adapter.PCI)
 	switch {
-	case a[0] == "" || b[0] == "":
+	case rootA == "" || rootB == "":
 		return gpu.Proximity[adapter.Name]
-	case a[0] == b[0] && len(a) > 1 && len(b) > 1 && a[1] == b[1]:
+	case rootA == rootB && portA != "" && portA == portB:
 		return host.SomeBridges
-	case a[0] == b[0]:
+	case rootA == rootB:
 		return host.HostBridge
 	case gpu.PCI.NUMANode.IsKnown() && gpu.PCI.NUMANode == adapter.PCI.NUMANode:
 		return host.SameNUMANode
 	}
 	return host.AcrossNUMA
+}
+
+// rootOf returns the root complex and the root port above a PCI function.
+func rootOf(pci *host.PCI) (root, port string) {
+	root, below, _ := strings.Cut(pci.Path.Or(""), "/")
+	port, _, _ = strings.Cut(below, "/")
+	return root, port
 }
 
 // latencyAt returns UCX's latency for a distance.

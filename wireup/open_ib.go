@@ -207,6 +207,9 @@ func (w *Worker) hasTagOffload(r *Resource) bool {
 	if !hasTagMatching(r.Transport) || !w.settings.iface(r.Transport).tagMatching || w.Features&FeatureTag == 0 {
 		return false
 	}
+	if r.Transport == reach.DCMlx5 && !w.hasDEVX(r.Port.Adapter) {
+		return false
+	}
 	// It came with ConnectX-5, as did DC version 2.
 	return r.Port.Adapter.TagMatching.Or(cardOf(r.Port.Adapter).dcVersion == 2)
 }

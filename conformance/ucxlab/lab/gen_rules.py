@@ -33,6 +33,7 @@ RULES = [
     Rule("device-beside-dc", {"UCX_TLS": "dc,rc_gda,cuda_copy"}),
     Rule("no-devx", GDA, adapter={"devx": False}),
     Rule("no-devx-or-peermem", GDA, adapter={"devx": False}, nvidia={"peermem": False}),
+    Rule("tag-matching-without-devx", {"UCX_RC_TM_ENABLE": "y", "UCX_NUM_EPS": "300"}, "tag", adapter={"devx": False}),
     Rule("no-srq", {}, "tag", adapter={"model": "E810"}),
     Rule("no-srq-for-rc", {"UCX_TLS": "rc"}, "tag", adapter={"model": "E810"}),
 ]

@@ -11,7 +11,7 @@ import (
 	"github.com/reachwire/reachwire/internal/adapters"
 )
 
-// NoGPU, alone in [Options.GPUs], is a process that has no CUDA context when it starts UCX.
+// NoGPU is, alone in [Options.GPUs], a process that has no CUDA context when it starts UCX.
 const NoGPU = -1
 
 // ParseGPUs reads a value for [Options.GPUs]: a list such as 3,0, or none.

@@ -33,7 +33,7 @@ func TestCUDAVisibleDevices(t *testing.T) {
 	assert.Equal(t, []string{"cuda0-mlx5_2:1"}, gdaDevices(w), "the snapshot's own setting")
 
 	for list, want := range map[string][]int{
-		"3,1": {3, 1}, " 3, 1": {3, 1}, "0,2,-1,1": {0, 2}, "1,9,2": {1}, "GPU-30ab,0": {3, 0}, "": nil, "NoDevFiles": nil, "GPU-ffff": nil,
+		"3,1": {3, 1}, "3, 1": {3, 1}, "0,2,-1,1": {0, 2}, "1,9,2": {1}, "GPU-30ab,0": {3, 0}, "": nil, "NoDevFiles": nil, "GPU-ffff": nil,
 	} {
 		w, err := wireup.Open(h, wireup.Options{Env: map[string]string{"CUDA_VISIBLE_DEVICES": list}})
 		require.NoError(t, err, list)

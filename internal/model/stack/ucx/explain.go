@@ -30,7 +30,7 @@ func (m *model) ExplainLack(list *cause.List, severity fabric.Severity, medium w
 		for _, netdev := range down {
 			list.Add(severity, m.noLink(netdev))
 		}
-	case medium == wire.Socket && !(wanted && m.AllowsRDMA):
+	case medium == wire.Socket && (!wanted || !m.AllowsRDMA):
 		if len(unknown) > 0 {
 			list.Add(severity, m.unknownDevices(unknown))
 		} else if m.failure != nil {

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/reachwire/reachwire/internal/model/stack"
-	"github.com/reachwire/reachwire/wireup"
 	"github.com/reachwire/reachwire/reach"
+	"github.com/reachwire/reachwire/wireup"
 )
 
 // WorkerOf returns the worker of a process that [Open] returned, and why it would not start, if it would not.

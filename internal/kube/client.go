@@ -70,7 +70,7 @@ func (c *Client) List(ctx context.Context, resource Resource, selector string, e
 		case stopped != nil:
 			return stopped
 		case failure != nil && failure.Status == http.StatusGone && !again:
-			again = true
+			again, page = true, 0
 			query.Del("continue")
 			query.Del("limit")
 			continue

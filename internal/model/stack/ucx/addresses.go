@@ -37,6 +37,11 @@ func BetweenAddresses(h *ports.Host, transport reach.Transport, device string, o
 		local.Netdev = device
 	case h.Port(device) != nil:
 		local = onPort(local, h.Port(device))
+		// A peer at one of this host's own GIDs is on that port, or cannot be reached at all.
+		if own := h.GIDsIn(netip.PrefixFrom(remote.IP, remote.IP.BitLen())); len(own) > 0 && !remote.IP.IsLinkLocalUnicast() {
+			remote.Host, remote.Device = h, own[0].Port.Name
+			remote = onPort(remote, own[0].Port)
+		}
 	}
 	return wire.Between(local, remote), nil
 }

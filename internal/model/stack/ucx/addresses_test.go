@@ -27,7 +27,7 @@ func TestANoFromAddressesIsTheWires(t *testing.T) {
 				assert.Equal(t, reach.Unreachable, whole.Answer, "%s: %v", p.ID, opinion.Cause.Message)
 				assert.True(t, p.Tags[0] != "healthy" || transport == reach.RCGDA, "%s: %v", p.ID, opinion.Cause.Message)
 			} else if transport == reach.RCGDA {
-				assert.NotEqual(t, reach.Unreachable, whole.Answer, "%s: %v", p.ID, whole.Cause.Message)
+				assert.NotEqual(t, reach.Unreachable, whole.Answer, "%s: %v; from addresses %v: %v", p.ID, whole.Cause.Message, opinion.Answer, opinion.Cause.Message)
 			}
 		}
 	}

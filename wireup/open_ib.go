@@ -192,10 +192,16 @@ func (o *opener) supports(port *Port, transport reach.Transport) bool {
 }
 
 func (o *opener) drivesAsMlx5(adapter *host.Device) bool {
-	// The files are those of the host's own release.
+	return cardOf(adapter).mlx5 && o.knowsCard(adapter) && o.hasMlx5() && (o.settings.mlx5DV != no || o.hasDEVX(adapter))
+}
+
+// hasMlx5 reports whether the installation has the mlx5 transports. Its files are those of the host's own release.
+func (o *opener) hasMlx5() bool {
+	if o.hasModule("ib_mlx5") || !o.rules.Mlx5Module {
+		return true
+	}
 	installed, err := reach.ParseVersion(o.Host.UCX.Version.Or(""))
-	inBuild := o.hasModule("ib_mlx5") || !o.rules.Mlx5Module || (err == nil && !ucxrelease.Of(installed).Mlx5Module)
-	return cardOf(adapter).mlx5 && o.knowsCard(adapter) && inBuild && (o.settings.mlx5DV != no || o.hasDEVX(adapter))
+	return err == nil && !ucxrelease.Of(installed).Mlx5Module
 }
 
 func (w *Worker) hasDEVX(adapter *host.Device) bool {

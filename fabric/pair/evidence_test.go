@@ -2,8 +2,12 @@ package pair_test
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,16 +26,30 @@ const (
 	railTCP   = "TLS=tcp NET_DEVICES=rail0"
 )
 
-// diagnose is like run, but leaves out the settings that would help. Each scenario's findings must mention says.
-func diagnose(t *testing.T, says string, scenarios map[string]scenario) {
+// diagnose is like run, but leaves out the settings that would help, and holds the findings' words against a golden file.
+func diagnose(t *testing.T, golden string, scenarios map[string]scenario) {
 	t.Helper()
-	for name, s := range scenarios {
-		r := s.check(t)
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(scenarios)) {
+		r := scenarios[name].check(t)
 		r.FixEnv = nil
 		requireCoherent(t, r, name)
-		assert.Equal(t, s.want, outcome(r), "%s: %v", name, r.Findings)
-		assert.Contains(t, fmt.Sprint(r.Findings), says, name)
+		assert.Equal(t, scenarios[name].want, outcome(r), "%s: %v", name, r.Findings)
+		fmt.Fprintf(&text, "# %s\n", name)
+		for _, f := range r.Findings {
+			fmt.Fprintf(&text, "%s %s: %s: %s\n  %s\n", f.Severity, f.Code, f.Subject, f.Message, strings.ReplaceAll(f.Fix, "\n", "\n  "))
+		}
 	}
+	if golden == "" {
+		return
+	}
+	path := filepath.Join("testdata", golden+".golden")
+	if os.Getenv("UPDATE") != "" {
+		require.NoError(t, os.WriteFile(path, []byte(text.String()), 0o600))
+	}
+	want, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, string(want), text.String(), "UPDATE=1 rewrites %s", path)
 }
 
 func railOf(h *host.Host) netip.Prefix {
@@ -52,7 +70,7 @@ func TestRejectRoutesCountWithoutRules(t *testing.T) {
 		}
 	}
 	const stopped = "unreachable [route-not-used] []"
-	diagnose(t, "overrides it", map[string]scenario{
+	diagnose(t, "reject-routes", map[string]scenario{
 		"blackhole":   {cluster: flat, env: "TLS=rc", change: reject(host.RouteBlackhole, host.MainTable), want: stopped},
 		"unreachable": {cluster: routed, env: "TLS=rc", change: reject(host.RouteUnreachable, host.AllTables), want: stopped},
 		"tcp":         {cluster: flat, env: railTCP, change: reject(host.RouteProhibit, host.MainTable), want: stopped},
@@ -75,7 +93,7 @@ func TestRejectRoutesCountWithoutRules(t *testing.T) {
 func TestLinksWithoutCarrier(t *testing.T) {
 	unplug := func(a, _ *host.Host) { a.Netdev("rail0").Running = host.Known(false) }
 	const down = "unreachable [port-down] []"
-	diagnose(t, "rail0 has no carrier", map[string]scenario{
+	diagnose(t, "no-carrier", map[string]scenario{
 		"under an active port": {cluster: flat, change: unplug, want: down},
 		"wire only":            {cluster: flat, stack: pair.Verbs, change: unplug, want: down},
 		"tcp alone":            {cluster: flat, env: railTCP, change: unplug, want: down},
@@ -115,7 +133,7 @@ func TestLinksWithoutCarrier(t *testing.T) {
 }
 
 func TestSharedMemoryIsNoCauseBetweenMachines(t *testing.T) {
-	diagnose(t, "names nope", map[string]scenario{
+	diagnose(t, "no-such-interface", map[string]scenario{
 		"no such interface": {cluster: flat, env: "TLS=tcp,sm NET_DEVICES=nope", want: "unreachable [device-not-found] []"},
 	})
 	r := scenario{cluster: flat, env: "TLS=sm", change: both(noBootID)}.check(t)
@@ -144,7 +162,7 @@ func TestASharedGUIDDoesNotProveOneMachine(t *testing.T) {
 		"one name":     {cluster: ib, change: func(a, b *host.Host) { noBootID(a); *b = *a }, stack: pair.Verbs, want: fine},
 		"two boot ids": {cluster: ib, change: func(a, b *host.Host) { b.Devices = a.Devices }, want: "unreachable [duplicate-address] []"},
 	})
-	diagnose(t, "boot_id", map[string]scenario{
+	diagnose(t, "shared-guid", map[string]scenario{
 		"one port":    {cluster: ib, env: "TLS=rc", change: twins, want: undecided},
 		"one address": {cluster: flat, stack: pair.Verbs, change: twins, want: undecided},
 	})
@@ -157,7 +175,7 @@ func TestOneSideTakesAnotherVLANForItsLink(t *testing.T) {
 			a.IPv4.Routes = append(a.IPv4.Routes, host.Route{Dst: railOf(b), Dev: "rail0"})
 		}
 	}
-	diagnose(t, "proxy ARP", map[string]scenario{
+	diagnose(t, "one-sided-link", map[string]scenario{
 		"A does": {cluster: routed, change: vlans(100, 200), want: "reachable [] [vlan-mismatch]"},
 		"B does": {cluster: routed, change: func(a, b *host.Host) { vlans(100, 200)(b, a) }, want: "reachable [] [vlan-mismatch]"},
 	})
@@ -170,9 +188,9 @@ func TestPartOfAPKeyTable(t *testing.T) {
 		"both limited": {cluster: ib, change: both(limited), want: undecided},
 		"wire only":    {cluster: ib, stack: pair.Verbs, change: both(limited), want: undecided},
 	}
-	diagnose(t, "the rest of its ports' P_Key tables", scenarios)
+	diagnose(t, "some-pkeys", scenarios)
 	scenarios["a full member on B"] = scenario{cluster: ib, change: func(a, _ *host.Host) { limited(a) }, want: fine}
-	diagnose(t, "pkeys/*", scenarios)
+	diagnose(t, "some-pkeys-and-a-full-member", scenarios)
 	for name, s := range scenarios {
 		assert.NotContains(t, fmt.Sprint(s.check(t).Findings), "0xffff", name)
 	}
@@ -182,10 +200,10 @@ func TestWireOnlyWarnsOfUnequalMTUs(t *testing.T) {
 	mtus := func(a, b *host.Host) {
 		port(a, 0).ActiveMTU, port(b, 0).ActiveMTU = host.Known(ibaddr.MTU1024), host.Known(ibaddr.MTU2048)
 	}
-	diagnose(t, "has MTU 1024 and b mlx5_0:1 has 2048", map[string]scenario{
+	diagnose(t, "unequal-mtus", map[string]scenario{
 		"both known": {cluster: flat, stack: pair.Verbs, change: mtus, want: "reachable [] [mtu-mismatch]"},
 	})
-	diagnose(t, "MTUs agree", map[string]scenario{
+	diagnose(t, "unknown-mtu", map[string]scenario{
 		"one unknown": {cluster: ib, stack: pair.Verbs, change: func(a, b *host.Host) { mtus(a, b); port(b, 0).ActiveMTU = host.Fact[ibaddr.MTU]{} }, want: fine},
 	})
 }

@@ -231,8 +231,7 @@ func TestGDA(t *testing.T) {
 			a.GPUs[0].NVLinkDomain, b.GPUs[0].NVLinkDomain = host.Known("x.1"), host.Known("y.1")
 		}, want: "unreachable [nvlink-domain-mismatch] [] [] [CUDA_IPC_ENABLE_MNNVL:n]"},
 	})
-	r := scenario{cluster: isolated, env: tls, options: gda}.check(t)
-	require.Contains(t, r.Findings[0].Message, "cuda0->cuda1 and cuda1->cuda0")
+	diagnose(t, "gda-across-rails", map[string]scenario{"isolated rails": {cluster: isolated, env: tls, options: gda, want: "unreachable [gda-unchecked] []"}})
 }
 
 func TestMissingFacts(t *testing.T) {

@@ -53,9 +53,9 @@ func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "reachwire",
 		Short: "Tell whether hosts can reach each other over UCX, before a job runs",
-		Long: `reachwire tells whether hosts can reach each other over UCX, on which lanes, and
-if not, why and what to change. It works from facts about the hosts: it sends no
-packet, and needs no root, UCX or RDMA hardware where it runs.
+		Long: `reachwire tells whether hosts can reach each other over RDMA with UCX or NCCL,
+on which lanes, and if not, why and what to change. It works from facts about
+the hosts: it sends no packet, and needs no root or RDMA hardware where it runs.
 
 Exit status: 0 yes, 1 no, 2 bad input or usage, 3 could not tell.`,
 		Example: `  ssh gpu02 reachwire snapshot > gpu02.json

@@ -172,7 +172,7 @@ func (r *rank) routeTo(other *rank, peer *Peer, request Request) Route {
 	}
 	route.Endpoint, route.Unknown = endpoint, len(endpoint.Unknown) > 0 && route.Detour != NoCUDACopy
 	for _, lane := range route.Lanes {
-		if route.Kind == RouteGPUDirect && !(r.surelyRegisters(lane.Local) && other.surelyRegisters(lane.RemoteResource)) {
+		if route.Kind == RouteGPUDirect && (!r.surelyRegisters(lane.Local) || !other.surelyRegisters(lane.RemoteResource)) {
 			route.Unknown = true
 		}
 	}

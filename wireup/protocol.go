@@ -278,7 +278,7 @@ func (t transfer) whyNotDirect() Route {
 	for i := range t.endpoint.Lanes {
 		l := &t.endpoint.Lanes[i]
 		own, theirs := l.Local.Attributes.can.has(servesCUDA), l.RemoteResource.Attributes.can.has(servesCUDA)
-		if l.Roles.Has(RoleRMABW) && l.Local.Port != nil && !(own && theirs) {
+		if l.Roles.Has(RoleRMABW) && l.Local.Port != nil && (!own || !theirs) {
 			return Route{Detour: Unregistrable, AtPeer: own}
 		}
 	}

@@ -96,7 +96,8 @@ func releasedCommands(t *testing.T) (commands []releasedCommand) {
 
 func TestReleasedCommandsStillWork(t *testing.T) {
 	for _, then := range releasedCommands(t) {
-		t.Run(strings.Fields(then.Line[strings.Index(then.Line, "reachwire"):])[1], func(t *testing.T) {
+		_, args, _ := strings.Cut(then.Line, "reachwire ")
+		t.Run(strings.Fields(args)[0], func(t *testing.T) {
 			t.Parallel()
 			now := then.answer(t, os.Getenv("PATH"), then.Upgrade)
 			assert.Equal(t, then.Exit, now.Exit, then.Line)

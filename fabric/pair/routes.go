@@ -49,15 +49,16 @@ func (j *judgement) addRoutes(o *outcome, hopeful bool) {
 		return
 	}
 	r := &routing{}
-	if router, routes := j.a.Model.(stack.Router); !routes {
+	switch router, routes := j.a.Model.(stack.Router); {
+	case !routes:
 		r.Causes = append(r.Causes, j.ofBoth(fabric.MissingFacts, "routes of GPU memory are not modelled for %s", j.stack).Fixf("Ask with --stack ucx."))
 		r.Answer = reach.Unknown
-	} else if j.b.Host == nil {
+	case j.b.Host == nil:
 		r.Causes = append(r.Causes, cause.New(fabric.MissingFacts, "an address does not show its GPUs").In(j.b.Place()).Fixf("Check against a snapshot of it."))
 		r.Answer = reach.Unknown
-	} else if j.witnessFails(hopeful) {
+	case j.witnessFails(hopeful):
 		r.Answer = reach.Unreachable
-	} else {
+	default:
 		r.Routing = router.Route(j.b, j.question(), hopeful)
 	}
 	opinions := map[stack.Path]wire.Opinion{}

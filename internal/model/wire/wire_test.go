@@ -125,7 +125,7 @@ func TestRoCE(t *testing.T) {
 		return " a.ip=" + port(c.Host(0)).GID(gidA).GID.IP().String() + " b.ip=" + port(c.Host(1)).GID(gidB).GID.IP().String()
 	}
 	global := netip.MustParsePrefix("2001:db8::2/64")
-	globalOnB := func(a, b *host.Host) { port(b).GID(linkLocalV2).GID = ibaddr.GIDFromIP(global.Addr()) }
+	globalOnB := func(_, b *host.Host) { port(b).GID(linkLocalV2).GID = ibaddr.GIDFromIP(global.Addr()) }
 	run(t, map[string]path{
 		"one link":     {cluster: flat, gids: v2, want: "reachable"},
 		"routed":       {cluster: routed, gids: v2, want: "reachable"},

@@ -66,10 +66,10 @@ var (
 )
 
 func (p *parser) readRoute(words []string) bool {
-	switch {
-	case words[0] == "nexthop":
+	switch words[0] {
+	case "nexthop":
 		return p.readNextHop(words)
-	case words[0] == "nh_info":
+	case "nh_info":
 		return p.in(ipRoutes) != nil
 	}
 	r, rest, ok := routeHead(words)

@@ -112,8 +112,8 @@ func (m *model) detour(other *model, route wireup.Route) cause.Cause {
 	ofOne := func(format string, args ...any) cause.Cause {
 		return cause.New(CodeOf(route.Detour), format, args...).In(culprit.Place()).Blaming(culprit.Name())
 	}
-	ofBoth := func(format string, args ...any) cause.Cause {
-		return cause.New(CodeOf(route.Detour), format, args...).Across(m.Place(), other.Place())
+	ofBoth := func(text string) cause.Cause {
+		return cause.New(CodeOf(route.Detour), "%s", text).Across(m.Place(), other.Place())
 	}
 	switch route.Detour {
 	case wireup.NoCUDACopy:

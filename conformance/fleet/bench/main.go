@@ -112,9 +112,10 @@ func (b bench) forNCCL(plan fleetgen.Plan) error {
 // gpuMemory measures --memory gpu on DGX H100s: all 64 GPU pairs of two, and a fleet with faults beside its plain matrix.
 func (b bench) gpuMemory() error {
 	cluster := hostgen.Cluster{Shape: hostgen.DGXH100}
+	const fullSubnet = 6000 // about as many hosts with 8 rails as one subnet has LIDs for
 	const computePorts = "UCX_NET_DEVICES=mlx5_0:1,mlx5_3:1,mlx5_4:1,mlx5_5:1,mlx5_6:1,mlx5_9:1,mlx5_10:1,mlx5_11:1"
 	fleet, one, other := filepath.Join(b.dir, "gpus"), filepath.Join(b.dir, "one"), filepath.Join(b.dir, "other")
-	err := errors.Join(write(fleet, fleetgen.Plan{Cluster: cluster, Faults: fleetgen.Faults(cluster)}, large),
+	err := errors.Join(write(fleet, fleetgen.Plan{Cluster: cluster, Faults: fleetgen.Faults(cluster)}, fullSubnet),
 		writeHost(one, cluster.Host(0)), writeHost(other, cluster.Host(1)))
 	var pair, gpu, plain cost.Cost
 	for i := 0; i < runs && err == nil; i++ {
@@ -125,7 +126,7 @@ func (b bench) gpuMemory() error {
 	if ratio := gpu.CPU / plain.CPU; err == nil {
 		fmt.Printf("check --memory gpu, 64 GPU pairs: %.0f ms, %.0f ms of CPU, target under %.0f ms: %s\n",
 			pair.Elapsed*1e3, pair.CPU*1e3, gpuPairsTarget*1e3, cost.Verdict(pair.Elapsed < gpuPairsTarget))
-		fmt.Printf("matrix --memory gpu, 12,500 hosts: %.2f s of CPU, %.2fx plain matrix, target at most %gx: %s\n", gpu.CPU, ratio, gpuTarget, cost.Verdict(ratio <= gpuTarget))
+		fmt.Printf("matrix --memory gpu, 6,000 hosts: %.2f s of CPU, %.2fx plain matrix, target at most %gx: %s\n", gpu.CPU, ratio, gpuTarget, cost.Verdict(ratio <= gpuTarget))
 	}
 	return err
 }

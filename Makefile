@@ -20,6 +20,8 @@ test: $(TESTS)
 race:
 	$(GO) test -vet=off -race ./...
 
+# golangci-lint caches findings by content but under absolute paths, so checkouts must not share a cache.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/$(BUILD)/lint-cache
 lint: $(LINTS)
 	$(GO) vet ./...
 	GOOS=darwin CGO_ENABLED=0 $(GO) vet ./cmd/reachwire

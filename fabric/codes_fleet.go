@@ -29,7 +29,7 @@ var fleetCodes = []Entry{
 	},
 	{
 		Code:    FleetSettings,
-		Summary: "One set of UCX settings, on every host, lets more of the fleet work together.",
+		Summary: "One set of settings, on every host, lets more of the fleet work together.",
 		Cause:   "It was found for one pair, and then simulated on all. It goes around the faults, and leaves them there.",
 		Fix:     "Export the settings in the job's script.",
 	},
@@ -54,8 +54,8 @@ var fleetCodes = []Entry{
 	{
 		Code:    DuplicateBootID,
 		Summary: "Different hosts have one boot id.",
-		Cause:   "They are clones of a running machine. UCX takes them for one machine, and tries shared memory between them.",
-		Fix:     "Reboot the clones, or leave shared memory out: UCX_TLS=^sm",
+		Cause:   "They are clones of a running machine. UCX takes them for one machine, and tries shared memory between them unless UCX_TLS=^sm.",
+		Fix:     "Reboot the clones.",
 	},
 	{
 		Code:    RailMissing,

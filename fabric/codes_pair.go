@@ -52,7 +52,7 @@ var pairCodes = []Entry{
 		Code:    LinkLayerMismatch,
 		Summary: "One port is InfiniBand and the other is Ethernet.",
 		Cause:   "InfiniBand and RoCE ports cannot talk to each other. Dual-mode adapters can be set to either, and hosts often have some of each.",
-		Fix:     "Pick ports of one kind with UCX_NET_DEVICES, or change the port's mode (mlxconfig, LINK_TYPE_P1).",
+		Fix:     "Pick ports of one kind (UCX_NET_DEVICES, NCCL_IB_HCA), or change the port's mode (mlxconfig, LINK_TYPE_P1).",
 	},
 	{
 		Code:    SubnetMismatch,
@@ -63,26 +63,26 @@ var pairCodes = []Entry{
 	{
 		Code:    PKeyMismatch,
 		Summary: "The ports use different InfiniBand partitions.",
-		Cause:   "UCX gives each port one P_Key: the first full membership in its table. Sharing another partition does not help by itself.",
-		Fix:     "Set UCX_IB_PKEY to a partition that both tables hold, without the top bit. If there is none, add both ports to one partition in the subnet manager.",
+		Cause:   "A job gives each port one P_Key: UCX the first full membership in its table, NCCL the first entry. Sharing another partition does not help by itself.",
+		Fix:     "Add both ports to one partition in the subnet manager. If the tables already share one, choose it: UCX_IB_PKEY takes the key without its top bit, and NCCL_IB_PKEY its index.",
 	},
 	{
 		Code:    PKeyBothLimited,
 		Summary: "Both ports are limited members of their partition.",
 		Cause:   "A limited member (P_Key without bit 0x8000) can talk only to full members. This holds even for two processes on one port.",
-		Fix:     "Make the ports full members in the subnet manager's partition file, or choose another partition with UCX_IB_PKEY.",
+		Fix:     "Make the ports full members in the subnet manager's partition file, or choose another partition (UCX_IB_PKEY, NCCL_IB_PKEY).",
 	},
 	{
 		Code:    RoCEVersionMismatch,
 		Summary: "One port uses a RoCE v1 GID and the other a RoCE v2 GID.",
 		Cause:   "The two versions frame packets differently. UCX prefers v2, so a card that has only v1, or a pinned GID index, sets the hosts apart.",
-		Fix:     "Set UCX_IB_GID_INDEX on each host to GIDs of one version (show_gids lists them).",
+		Fix:     "Choose GIDs of one version on each host (UCX_IB_GID_INDEX, NCCL_IB_GID_INDEX). show_gids lists them.",
 	},
 	{
 		Code:    AddressFamilyMismatch,
 		Summary: "One side uses IPv4 and the other IPv6.",
 		Cause:   "A RoCE port uses one GID for all peers, and a tcp interface one address. A port without an IPv4 address falls back to IPv6, often link-local.",
-		Fix:     "Give both interfaces an address of one family, or choose it with UCX_IB_GID_INDEX or UCX_TCP_AF_PRIO.",
+		Fix:     "Give both interfaces an address of one family, or choose the family (UCX_IB_GID_INDEX and UCX_TCP_AF_PRIO, NCCL_IB_ADDR_FAMILY and NCCL_SOCKET_FAMILY).",
 	},
 	{
 		Code:    NoRoute,
@@ -112,13 +112,13 @@ var pairCodes = []Entry{
 		Code:    NoSubnetManager,
 		Summary: "An InfiniBand port has a link, but no subnet manager has configured it.",
 		Cause:   "The port stays Initializing, without a LID, until a subnet manager sweeps it.",
-		Fix:     "Start a subnet manager on that fabric: opensm -g PORT_GUID, or the one in the switch.",
+		Fix:     "If sminfo on another host shows a subnet manager, check that the cable leads to its fabric. Otherwise start one: opensm -g PORT_GUID, or the one in the switch.",
 	},
 	{
 		Code:    NoUsableGID,
-		Summary: "An active port has no GID that UCX can use.",
+		Summary: "An active port has no GID that the job can use.",
 		Cause:   "RoCE GIDs come from interfaces in the process's own network namespace, so a container without one sees an empty table. UCX also drops a port whose GID 0 is empty, unless UCX_IB_GID_INDEX names another.",
-		Fix:     "Give the port an interface with an IP address in this namespace, or use the host's network. If the table is only sparse, set UCX_IB_GID_INDEX.",
+		Fix:     "Give the port an interface with an IP address in this namespace, or use the host's network. If the table is only sparse, name an entry (UCX_IB_GID_INDEX, NCCL_IB_GID_INDEX).",
 	},
 	{
 		Code:    GIDIndexInvalid,
@@ -130,7 +130,7 @@ var pairCodes = []Entry{
 		Code:    MTUMismatch,
 		Summary: "The ports have different MTUs.",
 		Cause:   "UCX does not negotiate an MTU. An RC lane takes the peer's unless that is 4096; DC and UD keep their own. Small messages pass and large ones stall.",
-		Fix:     "Give both interfaces one MTU, or set UCX_IB_PATH_MTU to the smaller on both hosts.",
+		Fix:     "Give both interfaces, and their switch ports, one MTU.",
 	},
 	{
 		Code:    DeviceNotFound,
@@ -166,13 +166,13 @@ var pairCodes = []Entry{
 		Code:    SeparateFabrics,
 		Summary: "The ports share a subnet prefix but are on different fabrics.",
 		Cause:   "Nearly every InfiniBand fabric uses fe80::, and UCX compares nothing else. It then pairs ports that no cable joins, and the job hangs.",
-		Fix:     "Give each fabric its own subnet_prefix in the subnet manager, or keep the job on one fabric with UCX_NET_DEVICES.",
+		Fix:     "Give each fabric its own subnet_prefix in the subnet manager, or keep the job on one fabric (UCX_NET_DEVICES, NCCL_IB_HCA).",
 	},
 	{
 		Code:    TCPFallback,
 		Summary: "The hosts have RDMA devices, but the data travels over TCP.",
 		Cause:   "When no RDMA lane is possible UCX and NCCL use TCP without a message, at a fraction of the bandwidth.",
-		Fix:     "Remove the cause that is reported with it. UCX_TLS=^tcp turns the fall-back into an error.",
+		Fix:     "Remove the cause that is reported with it. UCX_TLS=^tcp or NCCL_NET=IB turns the fall-back into an error.",
 	},
 	{
 		Code:    GDAUnchecked,
@@ -237,20 +237,20 @@ var pairCodes = []Entry{
 	{
 		Code:    LinkLocalGID,
 		Summary: "A RoCE port uses a GID that cannot be routed.",
-		Cause:   "Link-local and RoCE v1 GIDs work inside one Ethernet segment only. UCX falls back to them when the interface has no IP address.",
-		Fix:     "Give the interface an IP address.",
+		Cause:   "Link-local and RoCE v1 GIDs work inside one Ethernet segment only. A job gets one when the interface has no IP address, or when its GID index is pinned to one.",
+		Fix:     "Give the interface an IP address, and use its RoCE v2 GID.",
 	},
 	{
 		Code:    DuplicateAddress,
 		Summary: "Two different ports have one LID, GUID or IP address.",
 		Cause:   "Packets for one of them go to the other, or never leave the host. Cloned configuration and bridges such as docker0 are the usual causes.",
-		Fix:     "Give each port its own address, or leave the interface out of UCX_NET_DEVICES.",
+		Fix:     "Give each port its own address, or keep the job off that interface (UCX_NET_DEVICES, NCCL_IB_HCA, NCCL_SOCKET_IFNAME).",
 	},
 	{
 		Code:    ManagementNIC,
 		Summary: "A lane uses an interface that does not look meant for data.",
 		Cause:   "UCX takes any interface that is up, including management ports and container bridges.",
-		Fix:     "Name the data ports in UCX_NET_DEVICES.",
+		Fix:     "Name the data ports in UCX_NET_DEVICES or NCCL_IB_HCA.",
 	},
 	{
 		Code:    IdleRail,
@@ -280,7 +280,7 @@ var pairCodes = []Entry{
 		Code:    InitFails,
 		Summary: "UCX or NCCL would not start on this host.",
 		Cause:   "A port that cannot be opened fails the whole worker: no GID matches UCX_IB_ROCE_SUBNETS, or the P_Key table lacks UCX_IB_PKEY. NCCL needs an interface with an address, and one release on all hosts.",
-		Fix:     "Correct the setting that the finding names, or leave the port out of UCX_NET_DEVICES.",
+		Fix:     "Correct the setting that the finding names, or keep the job off that port (UCX_NET_DEVICES, NCCL_IB_HCA).",
 	},
 	{
 		Code:    SettingIgnored,

@@ -135,7 +135,9 @@ func (a *app) printFleetChanges(heading string, changes []diff.Change) {
 				a.out.Paragraph("    ", "Each in its own way, such as "+diffText(c))
 				continue
 			}
-			c.Subject = words.List(c.Subjects)
+			if c.Subject = words.List(c.Subjects); c.SubjectsVary {
+				c.Subject = "on each host, one or more of " + c.Subject
+			}
 			a.out.Paragraph("    ", diffText(c))
 		}
 	}

@@ -227,6 +227,11 @@ func (a *app) explainPrint(report *joblog.Report) {
 		a.out.Blank()
 		a.out.Paragraph("  ", fmt.Sprintf("The facts of all hosts, for %s, say %s: %s.", all.Stack, all.Verdict, all.Summary))
 	}
+	if report.Verdict == reach.Reachable && tone == term.Good && report.Fleet == nil && len(report.Checks) == 0 {
+		a.out.Blank()
+		a.out.Linef("That was before any data moved. If the job hangs, take a snapshot of each host:")
+		a.out.Linef("  reachwire explain LOG --hosts SNAPSHOTS")
+	}
 	if len(findings) < len(report.Findings) || len(peers) < len(report.Peers) {
 		a.out.Blank()
 		a.out.Linef("-v shows more.")

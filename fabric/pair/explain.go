@@ -128,7 +128,7 @@ func (e *explanation) explainAssumptions() {
 			assumed = append(assumed, c.In(p.Place()))
 		}
 		doubtful := slices.ContainsFunc(p.Ifaces, func(i *stack.Iface) bool { return i.Medium == wire.Socket && i.Doubts != 0 })
-		if e.verdict == reach.Reachable && e.require != Any && (doubtful || p.HidesSockets) {
+		if e.stack == UCX && e.verdict == reach.Reachable && e.require != Any && (doubtful || p.HidesSockets) {
 			assumed = append(assumed, cause.Assume(wire.GapNetdevs.Command, "%s adds no broken TCP lane on an interface that is not shown", p.Program).In(p.Place()))
 		}
 	}

@@ -149,6 +149,13 @@ func (j *judgement) minimise(best *fix) *fix {
 			}
 		}
 	}
+	// Where both sides must change anyway, one line for the whole job is simpler.
+	own, theirs := best.change[0], best.change[1]
+	if both := own.And(theirs); len(own) > 0 && len(theirs) > 0 && !maps.Equal(own, theirs) && maps.Equal(both, theirs.And(own)) {
+		if tried := j.under(stack.Change{both, both}); j.accepts(tried) && !goal.beats(tried) {
+			return &fix{stack.Change{both, both}, tried}
+		}
+	}
 	return best
 }
 

@@ -182,7 +182,7 @@ func TestRoCE(t *testing.T) {
 		"routed, but told to stay local": {cluster: routed, env: "TLS=rc IB_ROCE_LOCAL_SUBNET=y",
 			want: "unreachable [ip-subnet-mismatch] [] [IB_ROCE_LOCAL_SUBNET:n] [IB_ROCE_LOCAL_SUBNET:n]"},
 		"RoCE v1 across a router":    {cluster: routed, env: "IB_GID_INDEX=2", want: "unreachable [link-local-gid] [] [IB_GID_INDEX:auto] [IB_GID_INDEX:auto]"},
-		"link-local across a router": {cluster: routed, env: "IB_GID_INDEX=1", want: "reachable [] [link-local-gid]"},
+		"link-local across a router": {cluster: routed, env: "IB_GID_INDEX=1", want: "unreachable [link-local-gid] [] [IB_GID_INDEX:auto] [IB_GID_INDEX:auto]"},
 		"moved GID": {cluster: flat, env: "TLS=rc IB_GID_INDEX=3", change: func(_, b *host.Host) { port(b, 0).GIDs[3].Index = 4 },
 			want: "unreachable [gid-index-invalid] [] [] [IB_GID_INDEX:auto]"},
 		"sparse table of a pod": {cluster: flat, env: "TLS=rc", change: func(_, b *host.Host) { port(b, 0).GIDs = port(b, 0).GIDs[2:] },

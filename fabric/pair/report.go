@@ -207,7 +207,18 @@ func (j *judgement) describeLanes() string {
 
 func (j *judgement) transports() string {
 	own := group.Where(j.worst.lanes, func(l lane) bool { return l.Data && l.Local.Process == j.a })
-	return cmp.Or(words.List(group.Distinct(group.Map(own, func(l lane) string { return l.Local.Transport.String() }))), j.a.Program)
+	return cmp.Or(words.List(group.Distinct(group.Map(own, j.carrier))), j.a.Program)
+}
+
+// carrier names what a lane runs over. The names of transports are UCX's own.
+func (j *judgement) carrier(l lane) string {
+	switch {
+	case j.stack == UCX || l.Local.Port == nil:
+		return l.Local.Transport.String()
+	case l.Local.Port.IsRoCE():
+		return "RoCE"
+	}
+	return "InfiniBand"
 }
 
 // rails counts the compute ports that carry data, on the side that has fewer.

@@ -49,9 +49,19 @@ func (l *List) Fold(severity fabric.Severity, causes []Cause) {
 		}
 		if first.At = group.Distinct(first.At); len(others) > 1 {
 			first.Message = Textf("%v (and %d more like it)", first.Message, len(others)-1)
+			first.Fix = FixForAll(group.Map(others, func(other []Cause) Cause { return other[0] }))
 		}
 		l.Add(severity, first)
 	}
+}
+
+// FixForAll returns the first cause's fix. If the others have their own, it says that there is more to do.
+func FixForAll(alike []Cause) Text {
+	first := alike[0].Fix
+	if first.IsZero() || !slices.ContainsFunc(alike, func(c Cause) bool { return !c.Fix.equal(first) }) {
+		return first
+	}
+	return Textf("%v\nDo likewise for the rest.", first)
 }
 
 // Has reports whether an entry has the code.

@@ -38,7 +38,12 @@ func (p *Process) AddSkips(list *cause.List, severity fabric.Severity, skips []S
 		unwanted bool
 	}
 	for _, alike := range group.By(skips, func(s Skip) kind { return kind{s.Cause.Code, s.Depth, s.Unwanted} }) {
-		list.Add(severity, alike[0].Cause.In(group.Map(alike, func(s Skip) cause.Place { return cause.Place{Host: p.Name(), Name: s.Port.Name} })...))
+		c := alike[0].Cause
+		if slices.ContainsFunc(alike, func(s Skip) bool { return !s.Cause.Like(c) }) {
+			c.Message = cause.Textf("%v (%s; the others are like it)", c.Message, alike[0].Port.Name)
+		}
+		c.Fix = cause.FixForAll(group.Map(alike, func(s Skip) cause.Cause { return s.Cause }))
+		list.Add(severity, c.In(group.Map(alike, func(s Skip) cause.Place { return cause.Place{Host: p.Name(), Name: s.Port.Name} })...))
 	}
 }
 

@@ -56,13 +56,32 @@ func insideSegment(a, b End) Opinion {
 		}
 	}
 	opinion := onOneLink(a, b)
-	theirs := b.Host.Subnets(b.Netdev)
-	shared := slices.ContainsFunc(a.Host.Subnets(a.Netdev), func(own netip.Prefix) bool { return slices.ContainsFunc(theirs, own.Overlaps) })
-	if opinion.Answer == reach.Reachable && !shared {
-		opinion.suspect(between(a, b, fabric.LinkLocalGID,
-			"%v uses %v and %v uses %v. That works only inside one Ethernet segment, and no common IP subnet shows that they are in one", a, a.IP, b, b.IP))
+	own, theirs := a.Host.Subnets(a.Netdev), b.Host.Subnets(b.Netdev)
+	if opinion.Answer != reach.Reachable || slices.ContainsFunc(own, func(subnet netip.Prefix) bool { return slices.ContainsFunc(theirs, subnet.Overlaps) }) {
+		return opinion
 	}
-	return opinion
+	uses := cause.Textf("%v uses %v and %v uses %v. That works only inside one Ethernet segment", a, a.IP, b, b.IP)
+	switch {
+	case len(own) == 0 || len(theirs) == 0:
+		opinion.suspect(between(a, b, fabric.LinkLocalGID, "%v, and no common IP subnet shows that they are in one", uses))
+		return opinion
+	case a.crossesRouterTo(b) || b.crossesRouterTo(a):
+		return Stops(between(a, b, fabric.LinkLocalGID, "%v, and a router lies between their subnets, %v and %v", uses, own[0], theirs[0]).Fixf(useRoutableGIDs))
+	}
+	return Opinion{Cause: between(a, b, fabric.MissingFacts, "%v, and their IP subnets, %v and %v, suggest two", uses, own[0], theirs[0]).
+		Fixf("%s To see whether it is one segment, on %s:\n  ping -I %s %v", useRoutableGIDs, a.Host.Name, quote(a.Netdev), b.IP)}
+}
+
+const useRoutableGIDs = "Use the RoCE v2 GID of each interface's IP address (show_gids lists them)."
+
+// crossesRouterTo reports whether the end's interface has a gateway for an address of the other's.
+func (e End) crossesRouterTo(far End) bool {
+	netdev := far.Host.Netdev(far.Netdev)
+	return netdev != nil && slices.ContainsFunc(slices.Concat(netdev.IPv4, netdev.IPv6), func(address netip.Prefix) bool {
+		return !address.Addr().IsLinkLocalUnicast() && slices.ContainsFunc(e.Host.Routing(address.Addr()).On(e.Netdev), func(route *host.Route) bool {
+			return route.Gateway.IsValid() && route.Dst.Contains(address.Addr())
+		})
+	})
 }
 
 func (e End) flowTo(far End) flow {
@@ -162,7 +181,7 @@ func overRoutes(a, b End) Opinion {
 	}
 	if a.Medium == RDMA && a.RoCE == ibaddr.RoCEv1 && (there.gateway.IsValid() || back.gateway.IsValid()) {
 		return Stops(between(a, b, fabric.LinkLocalGID, "%v and %v use RoCE v1, which cannot cross the router between %v and %v", a, b, a.IP, b.IP).
-			Fixf("Use RoCE v2 GIDs (show_gids lists them)."))
+			Fixf(useRoutableGIDs))
 	}
 	if opinion.Answer == reach.Reachable {
 		opinion.suspectRoute(a, b, there)

@@ -135,7 +135,11 @@ func TestRoCE(t *testing.T) {
 		"v1 routed":    {cluster: routed, gids: [2]int{ipv4V1, ipv4V1}, want: "unreachable link-local-gid"},
 
 		"link-local in a subnet":     {cluster: flat, gids: local, want: "reachable"},
-		"link-local without one":     {cluster: routed, gids: local, want: "reachable link-local-gid"},
+		"link-local across a router": {cluster: routed, gids: local, want: "unreachable link-local-gid"},
+		"link-local in two subnets":  {cluster: routed, gids: local, change: both(dropGateways), want: "unknown missing-facts"},
+		"link-local without addresses": {cluster: routed, gids: local, want: "reachable link-local-gid", change: both(func(h *host.Host) {
+			h.Netdev("rail0").IPv4, h.IPv4.Routes = nil, []host.Route{}
+		})},
 		"link-local to a global one": {cluster: flat, gids: local, change: globalOnB, want: "unreachable link-local-gid"},
 		"and that on its link": {cluster: flat, gids: local, change: func(a, b *host.Host) {
 			globalOnB(a, b)

@@ -23,6 +23,8 @@ type Change struct {
 	// Between fleets, Hosts have the change in common, and Subjects holds every subject that has it on any of them.
 	Hosts    []string `json:"hosts,omitempty"`
 	Subjects []string `json:"subjects,omitempty"`
+	// SubjectsVary says that some of the hosts have it on only some of the subjects.
+	SubjectsVary bool `json:"subjects_vary,omitempty"`
 	// Varies says that each of the hosts has values of its own, and that these are the first one's.
 	Varies bool `json:"varies,omitempty"`
 }

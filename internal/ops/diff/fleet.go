@@ -125,7 +125,9 @@ func (f *folder) fold() []Change {
 		}
 	}
 	for i := range folded {
-		folded[i].Subjects, folded[i].Hosts = sortedSet(folded[i].Subjects), sortedSet(folded[i].Hosts)
+		c, places := &folded[i], len(folded[i].Subjects)
+		c.Subjects, c.Hosts = sortedSet(c.Subjects), sortedSet(c.Hosts)
+		c.SubjectsVary = places < len(c.Subjects)*len(c.Hosts)
 	}
 	slices.SortStableFunc(folded, func(a, b Change) int { return len(b.Hosts) - len(a.Hosts) })
 	matters := func(c Change) bool { return c.Matters }

@@ -163,9 +163,9 @@ func (q *analysis) findCore(without []bool) {
 		}
 	}
 	// One host alone works with nothing, and is the measure of the others only if they are plainly worse off.
-	if len(q.core) == 1 && len(q.members) > 1 && !slices.Contains(without, true) {
+	if len(q.core) == 1 && len(q.members) > 1 {
 		for h := range int32(len(q.members)) {
-			if h != q.core[0] && q.merit(h) >= q.merit(q.core[0]) {
+			if h != q.core[0] && !without[h] && q.merit(h) >= q.merit(q.core[0]) {
 				q.core = nil
 				break
 			}

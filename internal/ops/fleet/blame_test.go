@@ -52,6 +52,11 @@ func TestWhoIsBlamed(t *testing.T) {
 				hosts[1].IPv4.Routes = append(hosts[1].IPv4.Routes, host.Route{Dst: netip.PrefixFrom(ip, 32), Type: "blackhole", Table: host.TableMain})
 			}
 		}, "unreachable, without h1; error route-not-used h1"},
+		"a bad setting on all, beside other faults": {hostgen.RoutedRoCE, func(hosts []*host.Host) {
+			firstOf(20, with("UCX_IB_GID_INDEX", "9"))(hosts)
+			down(hosts[0])
+			hosts[5].BootID = hosts[4].BootID
+		}, "unreachable, without h[0-19]; error duplicate-boot-id h[4-5]; error gid-index-invalid h[0-19]; warning port-down h0"},
 		"a namesake is broken": {hostgen.InfiniBand, func(hosts []*host.Host) { hosts[3].Name = hosts[2].Name; down(hosts[3]) },
 			"reachable, without h2,h2#2; warning port-down h2#2; warning host-given-twice h2"},
 	} {

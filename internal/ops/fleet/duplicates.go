@@ -304,7 +304,7 @@ func (q *analysis) blameDuplicates() (broken []bool) {
 	}
 	if railsAreSubnets {
 		q.remark(fabric.Info, fabric.Assumption, "each rail is a subnet of its own, since most hosts share a LID with a port of another rail",
-			"Give each rail's subnet manager a subnet_prefix of its own, so that UCX can tell them apart.")
+			"Give each rail's subnet manager a subnet_prefix of its own, so that programs can tell them apart.")
 	}
 	return broken
 }

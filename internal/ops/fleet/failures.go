@@ -40,11 +40,13 @@ type fault struct {
 	// seenAtOther says that the finding points at the other host. A host with a stray
 	// address and one without routes get the same code, but each has its own cure.
 	seenAtOther bool
+	// leads are the host's differences that may be behind it.
+	leads []difference
 }
 
 func (q *analysis) faultOf(h, other int32) fault {
 	cause := rootCause(q.diagnose(h, other, pair.Diagnose))
-	return fault{h, other, cause, cause.Culprit == q.members[other].shown}
+	return fault{host: h, other: other, cause: cause, seenAtOther: cause.Culprit == q.members[other].shown}
 }
 
 func (q *analysis) isOnlyAbout(f fabric.Finding, h int32) bool {
@@ -93,8 +95,8 @@ func (q *analysis) byCause(faults []fault) [][]fault {
 	}
 	return group.By(faults, func(f fault) cause {
 		c := cause{code: f.cause.Code, severity: f.cause.Severity, seenAtOther: f.seenAtOther}
-		if leads := q.leads(f.host); len(leads) > 0 {
-			c.lead = leads[0].sort
+		if len(f.leads) > 0 {
+			c.lead = f.leads[0].sort
 		}
 		return c
 	})
@@ -154,8 +156,11 @@ func (q *analysis) blameFailures(duplicated []bool) {
 			f = q.faultOf(h, other)
 			examples[key] = f
 		}
-		f.host, f.other = h, other
+		f.host, f.other, f.leads = h, other, q.leads(h)
 		faults = append(faults, f)
+	}
+	if len(q.core) == 0 {
+		faults = withoutFalseLeads(faults)
 	}
 	groups := q.byCause(faults)
 	slices.SortStableFunc(groups, func(a, b []fault) int { return len(b) - len(a) })
@@ -170,6 +175,18 @@ func (q *analysis) blameFailures(duplicated []bool) {
 		q.remedies = append(q.remedies, report.FixEnv)
 		q.blameFaults(alike, max(harmOf(report.Verdict), doubtful), rootCause(report))
 	}
+}
+
+// withoutFalseLeads drops the differences of hosts that fail just as the usual ones do. Those come first, as the example.
+func withoutFalseLeads(faults []fault) []fault {
+	slices.SortStableFunc(faults, func(a, b fault) int { return len(a.leads) - len(b.leads) })
+	ofUsualHosts := map[fabric.Code]bool{}
+	for i, f := range faults {
+		if len(f.leads) == 0 || ofUsualHosts[f.cause.Code] {
+			ofUsualHosts[f.cause.Code], faults[i].leads = true, nil
+		}
+	}
+	return faults
 }
 
 // blameWorstPair returns the worst verdict of any pair. Hosts that work with the usable
@@ -203,7 +220,7 @@ func (q *analysis) blameFaults(alike []fault, h harm, cause fabric.Finding) {
 	first, hosts := alike[0], hostsOf(alike)
 	var lines []string
 	devices := group.Where(cause.Devices, func(d fabric.Device) bool { return d.Host == q.members[first.host].shown })
-	if leads := q.leads(first.host); len(leads) > 0 {
+	if len(first.leads) > 0 {
 		lead := q.merged(hosts, func(host int32) difference { return q.leads(host)[0] })
 		devices = lead.devices
 		for _, host := range hosts {

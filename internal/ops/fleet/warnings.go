@@ -37,7 +37,7 @@ func (q *analysis) blameWarnings() {
 			continue
 		}
 		for _, f := range alike {
-			if !warned[f.host] {
+			if f.leads = q.leads(f.host); !warned[f.host] {
 				own, warned[f.host] = append(own, f), true
 			}
 		}

@@ -94,6 +94,12 @@ func TestAHealthyFleetExplainsNoTimeout(t *testing.T) {
 	assert.Equal(t, "unknown missing-facts", outcome(report))
 }
 
+func TestACleanLogIsNoYesIfTheHostsCannotConnect(t *testing.T) {
+	cluster := hostgen.Cluster{Network: hostgen.RoutedRoCE, Rails: 2}
+	assert.Equal(t, "reachable", outcome(explainWith(t, cluster, ncclUp)))
+	assert.Equal(t, "unknown link-local-gid", outcome(explainWith(t, cluster, ncclInfo("n1", "NCCL_IB_GID_INDEX set by environment to 1.")+ncclUp)))
+}
+
 func TestHostsAreJudgedUnderTheNCCLSettingsOfTheLog(t *testing.T) {
 	cluster := hostgen.Cluster{Network: hostgen.FlatRoCE, Rails: 2}
 	failure := ncclWarn + "NET/IB: Got completion from peer node00001<4411> with status=12 opcode=0 hca mlx5_1\n"

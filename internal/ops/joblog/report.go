@@ -14,8 +14,8 @@ import (
 
 // A Report is what a log means.
 type Report struct {
-	// Verdict says only whether the logged connections were set up. One that fell
-	// back to TCP or broke later is reachable, and has an error among the findings.
+	// Verdict says whether the logged connections were set up, and is not a yes if the hosts' facts say no.
+	// One that fell back to TCP or broke later is reachable, and has an error among the findings.
 	Verdict reach.Answer `json:"verdict"`
 	// Summary is the answer in one line.
 	Summary  string           `json:"summary"`
@@ -50,6 +50,10 @@ func (l *Log) report(fleet *Fleet) *Report {
 	}
 	if fleet != nil {
 		fleet.check(r, j)
+	}
+	if r.Verdict == reach.Reachable && r.Fleet != nil && r.Fleet.Verdict == reach.Unreachable {
+		// A stack reports its connections before any data has moved.
+		r.Verdict = reach.Unknown
 	}
 	if j.verdict == reach.Unknown && j.connected == noConnection && !j.showsError() {
 		r.Findings = append(r.Findings, j.nothingShown())
@@ -234,7 +238,7 @@ func (j *judgement) summary(r *Report) string {
 		return "a connection failed (" + errors + ")"
 	case reach.Unknown:
 		if r.Fleet != nil && r.Fleet.Verdict == reach.Unreachable && errors != "" {
-			return "the log does not show whether the ranks connected, but some hosts cannot (" + errors + ")"
+			return "the log does not show data moving, and some hosts cannot connect (" + errors + ")"
 		}
 		return j.doubtSummary(cmp.Or(errors, warnings), errors != "" || j.showsError())
 	}

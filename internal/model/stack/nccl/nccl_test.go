@@ -142,6 +142,7 @@ func TestCausesAndFixes(t *testing.T) {
 		"a lost rail shifts the others": {isolated, func(_, b *host.Host) { hostgen.TakeDown(b, "mlx5_0:1") }, "", reach.Unreachable, []fabric.Code{fabric.NoRoute, fabric.PortDown}, "IB_HCA==mlx5_1:1"},
 		"an empty GID slot":             {routed, nil, "IB_GID_INDEX=9", reach.Unreachable, []fabric.Code{fabric.GIDIndexInvalid}, "IB_GID_INDEX=-1"},
 		"RoCE v1 across a router":       {routed, nil, "IB_ROCE_VERSION_NUM=1", reach.Unreachable, []fabric.Code{fabric.LinkLocalGID}, "IB_ROCE_VERSION_NUM=2"},
+		"a link-local GID, routed":      {routed, nil, "IB_GID_INDEX=1", reach.Unreachable, []fabric.Code{fabric.LinkLocalGID}, "IB_GID_INDEX=-1"},
 		"the GID index is RoCE's alone": {cluster: ib, env: "IB_GID_INDEX=9", verdict: reach.Reachable},
 		"a P_Key for an index":          {ib, nil, "IB_PKEY=0x8012", reach.Unreachable, []fabric.Code{fabric.PKeyMismatch}, "IB_PKEY=0"},
 		"slot 0 is a limited member":    {ib, secondPartition, "", reach.Unreachable, []fabric.Code{fabric.PKeyBothLimited}, "IB_PKEY=1"},

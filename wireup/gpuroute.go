@@ -168,7 +168,7 @@ func (r *rank) routeTo(other *rank, peer *Peer, request Request) Route {
 	}
 	route := Route{Detour: NoCUDACopy, AtPeer: r.hasCUDACopy()}
 	if r.hasCUDACopy() && other.hasCUDACopy() {
-		route = transfer{r, other, endpoint, request.ErrorMode}.route()
+		route = transfer{own: r, peer: other, endpoint: endpoint, errorMode: request.ErrorMode}.route()
 	}
 	route.Endpoint, route.Unknown = endpoint, len(endpoint.Unknown) > 0 && route.Detour != NoCUDACopy
 	for _, lane := range route.Lanes {

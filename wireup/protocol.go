@@ -18,6 +18,8 @@ type transfer struct {
 	own, peer *rank
 	endpoint  *Endpoint
 	errorMode ErrorMode
+	// trustsIPC takes cuda_ipc for usable, whether or not it can open the peer's handles.
+	trustsIPC bool
 }
 
 // A plan is one way to move the data by put or get.
@@ -77,7 +79,7 @@ func (t transfer) routeOfRendezvous() Route {
 		return t.indirect(t.amLane(), t.whyNotDirect())
 	case best.lanes == nil:
 		return t.indirect(staged.lanes, t.whyNotDirect())
-	case t.barredIPC() != 0:
+	case t.barredIPC() != 0 && compareScores(t.intoOwnBuffer(rails), max(best.bandwidth, staged.bandwidth)) > 0:
 		// UCX counts on cuda_ipc for a buffer in between, although it could not open the peer's.
 		return t.indirect(best.lanes, Route{Detour: t.barredIPC()})
 	case scheme == "get_ppln" || scheme == "put_ppln":
@@ -127,19 +129,38 @@ func (t transfer) lanesCoverPeer() bool {
 
 func (r *rank) ordinal() int { return slices.Index(r.cuda.visible, r.gpu) }
 
-// guessedPeerLimits is how UCX guesses the peer's side of a write: it takes the
-// number of the peer's GPU for one of its own, and measures to its own adapters.
+// guessedPeerGPU is how UCX guesses the peer's side of a write: it takes the number of the peer's GPU for one of its own.
+func (t transfer) guessedPeerGPU() int {
+	if ordinal := t.peer.ordinal(); ordinal < len(t.own.cuda.visible) {
+		return t.own.cuda.visible[ordinal]
+	}
+	return t.own.gpu
+}
+
+// guessedPeerLimits measures from that GPU to the process's own adapters.
 func (t transfer) guessedPeerLimits() []float64 {
-	ordinal := t.peer.ordinal()
-	if ordinal >= len(t.own.cuda.visible) {
-		return t.own.limits
+	gpu := t.guessedPeerGPU()
+	if i := slices.IndexFunc(t.own.siblings, func(other *rank) bool { return other.gpu == gpu }); i >= 0 {
+		return t.own.siblings[i].limits
 	}
-	for _, other := range t.own.siblings {
-		if other.gpu == t.own.cuda.visible[ordinal] {
-			return other.limits
+	return t.own.limitsFrom(gpu)
+}
+
+// intoOwnBuffer is the bandwidth of the peer's write into a buffer on the process's own GPU. UCX counts on
+// cuda_ipc for it, and rates that by the PCI tree between the GPUs, even where NVLink joins them.
+func (t transfer) intoOwnBuffer(rails int) float64 {
+	// Each fragment is then copied. That cost is fitted to the recordings.
+	const fragment, copySeconds = 4 * mib, 20e-6
+	gpu, guessed := t.guessedPeerGPU(), t.guessedPeerLimits()
+	t.trustsIPC = true
+	write := t.stripe(plan{putZcopy, rails, atLocalEnd(t.own.limits), func(l *Lane) float64 {
+		if l.Local.Transport != reach.CUDAIPC {
+			return guessed[l.Local.Index]
 		}
-	}
-	return t.own.limitsFrom(t.own.cuda.visible[ordinal])
+		between, _ := t.own.distanceFrom(gpu, l.Local)
+		return between.bandwidth
+	}})
+	return fragment / (fragment/write.bandwidth + copySeconds)
 }
 
 // limitsFrom returns the distances' bandwidths from a GPU, rounded as in a memory key.
@@ -173,7 +194,7 @@ func (t transfer) suits(l *Lane, p plan) bool {
 	if !l.Roles.Has(RoleRMABW) || !l.Local.Attributes.can.has(p.operation|memory(p.own)) || !l.RemoteResource.Attributes.can.has(memory(p.peer)) {
 		return false
 	}
-	return l.Local.Transport != reach.CUDAIPC || (t.own.handleDetour(t.peer) == 0 && (p.operation == putZcopy || hasNVLink(t.own.cuda.all[0])))
+	return l.Local.Transport != reach.CUDAIPC || ((t.trustsIPC || t.own.handleDetour(t.peer) == 0) && (p.operation == putZcopy || hasNVLink(t.own.cuda.all[0])))
 }
 
 // stripe follows ucp_proto_multi_init: it drops the slow lanes, and takes those with most bandwidth left.

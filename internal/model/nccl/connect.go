@@ -81,7 +81,12 @@ func eachSend(from, to *Node, visit func(from, to *Device)) {
 				if twin >= 0 && from.sendsOn(sender, sender.peers[twin].on(channel)) {
 					device = sender.peers[twin].on(channel)
 				}
-				visit(device, receiver.on(channel))
+				inOrder := to.Version < portOrderVaries || (twin >= 0 && device == sender.peers[twin].on(channel))
+				for _, own := range receiver.Adapters {
+					if own.Device == receiver.on(channel) || (!inOrder && own.sharesCardWith(receiver.on(channel))) {
+						visit(device, own.Device)
+					}
+				}
 			}
 		}
 	}

@@ -32,6 +32,8 @@ const (
 	spreadsByLocalGPUs  Version = 2_30_07 // a GPU's first adapter depends on its place among those that share it
 	knowsZen3           Version = 2_31_00 // AMD's link between sockets counts for more
 	spreadsByIndex      Version = 2_32_03 // on its index again, as in earlier releases
+	portOrderVaries     Version = 2_32_03 // one input has given both orders of a card's unmerged ports
+	ignoresWords        Version = 2_32_03 // a word in place of a number leaves the default; before, it is 0
 	findsPKeyByValue    Version = 2_32_03 // NCCL_IB_PKEY_VALUE
 )
 

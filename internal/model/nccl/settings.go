@@ -116,39 +116,45 @@ func (e Env) Unmodelled() (names []string) {
 var railOrPlane = regexp.MustCompile(`:[^,]*:`)
 
 func (e Env) read(version Version) settings {
+	number := func(name string, usual int) int {
+		if version >= ignoresWords && !leadingNumber.MatchString(e[name]) {
+			return usual
+		}
+		return e.number(name, usual)
+	}
 	s := settings{
 		adapters: parseFilter(e[HCA]), socketFamily: e[SocketFamily], net: strings.ToLower(e[Net]),
-		ibDisabled: e.number(IBDisable, 0) != 0,
-		byPCIOrder: version >= sortsByPCIAddress && e.number("NCCL_IB_DEVICE_PCI_ORDER", 1) != 0,
+		ibDisabled: number(IBDisable, 0) != 0,
+		byPCIOrder: version >= sortsByPCIAddress && number("NCCL_IB_DEVICE_PCI_ORDER", 1) != 0,
 
-		gidIndex: e.number(GIDIndex, -1), flidGIDIndex: e.number("NCCL_IB_ROUTABLE_FLID_GID_INDEX", 1),
-		roceVersion: e.number(RoCEVersion, 2), wantsIPv6: e[AddrFamily] == "AF_INET6", pkeyIndex: e.number(PKeyIndex, 0),
+		gidIndex: number(GIDIndex, -1), flidGIDIndex: number("NCCL_IB_ROUTABLE_FLID_GID_INDEX", 1),
+		roceVersion: number(RoCEVersion, 2), wantsIPv6: e[AddrFamily] == "AF_INET6", pkeyIndex: number(PKeyIndex, 0),
 
-		merges: version >= mergesPorts && e.number(MergeNICs, 1) != 0, mergesVFs: e.number("NCCL_IB_MERGE_VFS", 1) != 0,
-		mergeLevel: sameCard, queuePairs: min(max(e.number("NCCL_IB_QPS_PER_CONNECTION", 1), 1), 128),
+		merges: version >= mergesPorts && number(MergeNICs, 1) != 0, mergesVFs: number("NCCL_IB_MERGE_VFS", 1) != 0,
+		mergeLevel: sameCard, queuePairs: min(max(number("NCCL_IB_QPS_PER_CONNECTION", 1), 1), 128),
 
-		crossNIC: e.number(CrossNIC, 2), pxnDisabled: e.number(PXNDisable, 0) == 1, sendPXN: e.number(sendPXNLevel, 2),
-		noNVLink:  e.number(p2pDisable, 0) == 1 || e.level(p2pLevel, SomeBridges) == nowhere,
-		netInside: e.number(IntraDisable, 0) != 1,
-		dmaBuf:    e.number("NCCL_DMABUF_ENABLE", 1) != 0,
+		crossNIC: number(CrossNIC, 2), pxnDisabled: number(PXNDisable, 0) == 1, sendPXN: number(sendPXNLevel, 2),
+		noNVLink:  number(p2pDisable, 0) == 1 || e.level(p2pLevel, SomeBridges) == nowhere,
+		netInside: number(IntraDisable, 0) != 1,
+		dmaBuf:    number("NCCL_DMABUF_ENABLE", 1) != 0,
 	}
 	// A name of one letter is taken for none.
 	if len(e[SocketIfname]) > 1 {
 		s.interfaces = parseFilter(e[SocketIfname])
 	}
 	if version < choosesGID {
-		s.gidIndex = e.number(GIDIndex, 0)
+		s.gidIndex = number(GIDIndex, 0)
 	}
 	if addresses, err := netip.ParsePrefix(e[AddrRange]); err == nil && addresses.Addr().Is6() == s.wantsIPv6 && addresses.Bits() > 0 {
 		s.addresses = addresses
 	}
 	if version >= findsPKeyByValue {
-		s.pkey = ibaddr.PKey(max(e.number(PKeyValue, 0), 0))
+		s.pkey = ibaddr.PKey(max(number(PKeyValue, 0), 0))
 	}
 	if name, set := e["NCCL_NET_MERGE_LEVEL"]; set && version >= mergesByDistance {
 		s.mergeLevel = max(Distance(slices.Index(distanceNames, name)), nowhere)
 	}
-	if s.gdrLevel = e.level(GDRLevel, SomeBridges); e[GDRLevel] == "" && version >= directOverC2C && e.number("NCCL_NET_GDR_C2C", 1) != 0 {
+	if s.gdrLevel = e.level(GDRLevel, SomeBridges); e[GDRLevel] == "" && version >= directOverC2C && number("NCCL_NET_GDR_C2C", 1) != 0 {
 		s.gdrLevel = ThroughGrace
 	}
 	return s

@@ -226,7 +226,13 @@ func listPlan(t reflect.Type) plan {
 				break
 			}
 			if n == list.Cap() {
-				list.Grow(max(int(*last)-n, n, 1))
+				// A long guess waits until the list has shown itself to be long.
+				const shortList = 32
+				guess := min(*last, shortList)
+				if n >= shortList {
+					guess = *last
+				}
+				list.Grow(max(guess-n, n/2, 1))
 			}
 			if err := s.spend(size); err != nil {
 				return err
@@ -236,8 +242,7 @@ func listPlan(t reflect.Type) plan {
 				return within(fmt.Sprintf("[%d]", n), err)
 			}
 		}
-		const longestGuess = 32
-		*last = uint8(min(list.Len(), longestGuess))
+		*last = list.Len()
 		list.SetCap(list.Len())
 		if keyed && list.Len() > 1 {
 			if key := orderKeys(list); key != nil {

@@ -21,14 +21,29 @@ var specialPlans = map[reflect.Type]plan{
 	reflect.TypeFor[Table]():     stringPlan("main"),
 	reflect.TypeFor[RouteType](): stringPlan("unicast"),
 	reflect.TypeFor[netip.Prefix](): textPlan(func(_ *scanner, text []byte, into unsafe.Pointer) error {
-		prefix, err := netip.ParsePrefix(string(text))
+		prefix, err := netip.ParsePrefix(borrowed(text))
 		if err != nil {
 			return fmt.Errorf("%.60q is not an address with a prefix length, such as 10.0.0.1/24", text)
 		}
 		*(*netip.Prefix)(into) = prefix
 		return nil
 	}),
+	reflect.TypeFor[netip.Addr](): textPlan(func(s *scanner, text []byte, into unsafe.Pointer) error {
+		// A run of routes has one gateway.
+		if string(text) != string(s.addressText) {
+			var address netip.Addr
+			if err := address.UnmarshalText(text); err != nil {
+				return err
+			}
+			s.address, s.addressText = address, append(s.addressText[:0], text...)
+		}
+		*(*netip.Addr)(into) = s.address
+		return nil
+	}),
 }
+
+// borrowed is text as a string, for a function that does not keep it.
+func borrowed(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
 
 func scalarPlan(t reflect.Type) plan {
 	if special, ok := specialPlans[t]; ok {

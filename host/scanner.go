@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
+	"net/netip"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -19,7 +20,10 @@ type scanner struct {
 	// recent shares the names that repeat within and between snapshots.
 	recent [512]string
 	// lengths holds the last length of each kind of list, a good guess at the next.
-	lengths [64]uint8
+	lengths [64]int
+	// address is the latest one that was read.
+	address     netip.Addr
+	addressText []byte
 }
 
 var (

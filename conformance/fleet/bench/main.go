@@ -60,7 +60,7 @@ func (b bench) run() error {
 	}
 	for _, trait := range []fleetgen.Trait{
 		fleetgen.PodFunctions(8), fleetgen.LogFiles, fleetgen.Affinity, fleetgen.ShiftedGIDs(0.2), fleetgen.RandomFaults(0.08), fleetgen.Containers(30),
-		fleetgen.Docker, fleetgen.Generations, fleetgen.Neighbours, fleetgen.PodRoutes, fleetgen.SpareFunctions(8, 0.1),
+		fleetgen.Docker, fleetgen.Generations, fleetgen.Neighbours, fleetgen.PodRoutes, fleetgen.PeerRoutes, fleetgen.SpareFunctions(8, 0.1),
 	} {
 		plans[trait.Name] = fleetgen.Plan{Cluster: routed, Traits: []fleetgen.Trait{trait}}
 	}

@@ -104,7 +104,7 @@ func (d die) generated(t *rapid.T) (hosts []*host.Host) {
 func (d die) traits(rails int) (traits []fleetgen.Trait) {
 	for _, trait := range []fleetgen.Trait{
 		fleetgen.ShiftedGIDs(0.4), fleetgen.Generations, roll(d, fleetgen.PodFunctions(8), fleetgen.PodFunctions(2), fleetgen.SpareFunctions(1+11/rails, 0.2)),
-		fleetgen.LogFiles, fleetgen.Affinity, fleetgen.Containers(4), fleetgen.PodRoutes, fleetgen.RandomFaults(0.4),
+		fleetgen.LogFiles, fleetgen.Affinity, fleetgen.Containers(4), fleetgen.PodRoutes, fleetgen.PeerRoutes, fleetgen.RandomFaults(0.4),
 	} {
 		if d.IntN(5) < 2 {
 			traits = append(traits, trait)

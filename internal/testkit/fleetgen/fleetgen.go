@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
+	"sync"
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/group"
@@ -34,6 +36,7 @@ type Fleet struct {
 	// Planted holds the names of the hosts of each of the plan's faults.
 	Planted [][]string
 	victims map[int]victim
+	subnets func() map[string][]netip.Prefix
 }
 
 // A victim has a fault, on a rail if it is about one. A duplicate takes its value from the twin.
@@ -49,6 +52,7 @@ func New(plan Plan) (*Fleet, error) {
 		return nil, err
 	}
 	f := &Fleet{Plan: plan, victims: map[int]victim{}}
+	f.subnets = sync.OnceValue(f.findSubnets)
 	random := rand.New(rand.NewPCG(plan.Seed, 0))
 	free := random.Perm(plan.Hosts)
 	for _, fault := range plan.Faults {

@@ -56,7 +56,40 @@ var (
 			o.IPv4.Routes = append(o.IPv4.Routes, route)
 		}
 	}}
+	// PeerRoutes replaces each rail's routes through its gateway by one to each peer's subnet, as BGP on the host does.
+	PeerRoutes = Trait{"a route to each peer on each rail", (*oddity).routeToEachPeer}
 )
+
+func (o *oddity) routeToEachPeer() {
+	for _, d := range o.Devices {
+		rail := d.Ports[0].Netdev.Or("")
+		viaGateway := func(r host.Route) bool { return r.Dev == rail && r.Gateway.IsValid() && r.Table == "" }
+		first := slices.IndexFunc(o.IPv4.Routes, viaGateway)
+		if first < 0 {
+			continue
+		}
+		gateway := o.IPv4.Routes[first].Gateway
+		o.IPv4.Routes = slices.DeleteFunc(o.IPv4.Routes, viaGateway)
+		for _, subnet := range o.fleet.subnets()[rail] {
+			if !subnet.Contains(gateway) {
+				o.IPv4.Routes = append(o.IPv4.Routes, host.Route{Dst: subnet, Dev: rail, Gateway: gateway, Metric: 20})
+			}
+		}
+	}
+}
+
+// findSubnets returns the IPv4 subnets that the healthy hosts have on each interface.
+func (f *Fleet) findSubnets() map[string][]netip.Prefix {
+	subnets := map[string][]netip.Prefix{}
+	for i := range f.Hosts {
+		for _, netdev := range f.healthy(i).Netdevs {
+			for _, address := range netdev.IPv4 {
+				subnets[netdev.Name] = slices.Compact(append(subnets[netdev.Name], address.Masked()))
+			}
+		}
+	}
+	return subnets
+}
 
 func podAddress(node, pod int) netip.Addr {
 	return netip.AddrFrom4([4]byte{100, byte(64 + node>>8), byte(node), byte(pod)})

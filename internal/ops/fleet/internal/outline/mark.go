@@ -41,6 +41,25 @@ func rangeMark(p netip.Prefix, slot uint64) Mark {
 	return m
 }
 
+// appendJoined appends a range, and joins the two halves of a wider one if they have one slot.
+// A route to each other host then leaves a few ranges.
+func appendJoined(marks []Mark, m Mark) []Mark {
+	for ; len(marks) > 0 && m.bits > 0; marks = marks[:len(marks)-1] {
+		lower := m
+		if m.bits > 64 {
+			lower.lo &^= 1 << (allBits - m.bits)
+		} else {
+			lower.hi &^= 1 << (64 - m.bits)
+		}
+		if lower == m || lower != marks[len(marks)-1] {
+			break
+		}
+		m = lower
+		m.bits--
+	}
+	return append(marks, m)
+}
+
 func addressMark(ip netip.Addr, slot uint64) Mark {
 	return rangeMark(netip.PrefixFrom(ip, ip.BitLen()), slot)
 }

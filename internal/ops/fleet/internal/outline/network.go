@@ -44,6 +44,16 @@ func (o *ownAddresses) from(ip netip.Addr) int {
 	return sort.Search(len(o.sorted), func(i int) bool { return !o.sorted[i].ip.Less(ip) })
 }
 
+var highestAddress = netip.MustParseAddr("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff")
+
+// after returns the first address from ip on, or else the highest that there is.
+func (o *ownAddresses) after(ip netip.Addr) netip.Addr {
+	if i := o.from(ip); i < len(o.sorted) {
+		return o.sorted[i].ip
+	}
+	return highestAddress
+}
+
 // within returns a number that stands for the set of addresses in a prefix.
 func (o *ownAddresses) within(p netip.Prefix) uint64 {
 	first := o.from(p.Masked().Addr())
@@ -93,11 +103,16 @@ func eachPort(h *host.Host, visit func(*host.Port)) {
 
 var usualLoopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
-// class adds the kinds of address that rules tell apart.
-func (t *Tracer) class(ip netip.Addr) {
-	t.flags(ip.IsValid(), ip.Is4(), ip.IsLinkLocalUnicast(), ip.IsLoopback(), ip == usualLoopback,
+// classOf returns the kinds of address that rules tell apart.
+func classOf(ip netip.Addr) uint64 {
+	if ip.Is4() && ip.IsGlobalUnicast() {
+		return 0
+	}
+	return bitsOf(true, ip.IsValid(), ip.Is4(), ip.IsLinkLocalUnicast(), ip.IsLoopback(), ip == usualLoopback,
 		ip.IsUnspecified(), ip.IsMulticast(), ip.Is4In6(), ip.Zone() != "")
 }
+
+func (t *Tracer) class(ip netip.Addr) { t.number(classOf(ip)) }
 
 // address adds one of the host's own addresses.
 func (t *Tracer) address(ip netip.Addr) {
@@ -118,7 +133,7 @@ func (t *Tracer) prefix(p netip.Prefix) {
 // claim adds a prefix in which the latest record looks up peers.
 func (t *Tracer) claim(p netip.Prefix, item int) {
 	if p.IsValid() {
-		t.claims = append(t.claims, rangeMark(p, uint64(item)<<32|uint64(t.last)))
+		t.claims = appendJoined(t.claims, rangeMark(p, uint64(item)<<32|uint64(t.last)))
 	}
 }
 
@@ -139,10 +154,7 @@ func (t *Tracer) network() {
 		_, knowledge := ports.KnownRoutes(h, []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()}[family])
 		t.begin('f')
 		t.number(uint64(knowledge))
-		var rest host.Route
-		for i := range routing.Routes {
-			t.route(&routing.Routes[i], &rest)
-		}
+		t.routes(routing.Routes)
 		for _, rule := range routing.Rules {
 			t.rule(rule)
 		}
@@ -194,7 +206,35 @@ func (t *Tracer) netdev(n host.Netdev) {
 	}
 }
 
-// route folds a run of routes that differ in nothing but a destination elsewhere, such as one for each other node's pods.
+// routes folds each run that differs in nothing but a destination elsewhere, such as a route for each other node.
+func (t *Tracer) routes(routes []host.Route) {
+	var rest host.Route
+	// Up to limit, no address is the host's own.
+	var limit netip.Addr
+	for i := range routes {
+		r := &routes[i]
+		if !limit.IsValid() || t.failed != nil || !continuesRun(&routes[i-1], r, limit) {
+			t.route(r, &rest)
+			limit = netip.Addr{}
+			if r.Dst.IsValid() && rest.Dev != idle && t.own.within(r.Dst) == 0 {
+				limit = t.own.after(r.Dst.Addr())
+			}
+			continue
+		}
+		t.claim(r.Dst, 0)
+	}
+}
+
+// continuesRun reports whether a route would get the record of the one before, at far less cost than making it.
+func continuesRun(before, r *host.Route, limit netip.Addr) bool {
+	from, to := before.Dst.Addr(), r.Dst.Addr()
+	return r.Dst.Bits() == before.Dst.Bits() && r.Dst == r.Dst.Masked() && before.Dst == before.Dst.Masked() &&
+		from.Less(to) && to.Less(limit) && !r.Dst.Contains(limit) && classOf(from) == classOf(to) &&
+		(r.Gateway == before.Gateway || classOf(r.Gateway) == classOf(before.Gateway)) && r.NextHops == nil && before.NextHops == nil &&
+		r.Type == before.Type && r.Table == before.Table && r.Dev == before.Dev && r.Source == before.Source &&
+		r.Metric == before.Metric && r.LinkDown == before.LinkDown
+}
+
 func (t *Tracer) route(r, rest *host.Route) {
 	*rest = *r
 	rest.Dst, rest.Source, rest.Gateway, rest.Dev = netip.Prefix{}, netip.Addr{}, netip.Addr{}, t.alias(r.Dev)

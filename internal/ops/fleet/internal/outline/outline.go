@@ -101,14 +101,15 @@ func (t *Tracer) Trace(h *host.Host) Outline {
 // here returns a slot that stands for the present place in the shape.
 func (t *Tracer) here() uint64 { return uint64(len(t.shape)) }
 
-func (t *Tracer) flags(flags ...bool) {
-	var bits uint64
+func (t *Tracer) flags(flags ...bool) { t.number(bitsOf(flags...)) }
+
+func bitsOf(flags ...bool) (bits uint64) {
 	for i, set := range flags {
 		if set {
 			bits |= 1 << i
 		}
 	}
-	t.number(bits)
+	return bits
 }
 
 func (t *Tracer) number(n uint64) { t.shape = binary.AppendUvarint(t.shape, n) }

@@ -37,7 +37,7 @@ extern "C" {
 
 /* ---- Version and status ---- */
 
-#define REACHWIRE_VERSION "0.1.0"
+#define REACHWIRE_VERSION "0.2.0"
 
 /* The version of the library that is running, in the form of REACHWIRE_VERSION. */
 const char *reachwire_version(void);

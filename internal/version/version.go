@@ -7,7 +7,7 @@ import (
 )
 
 // Release is the version of this source. reachwire.h has it too, and a test keeps the two equal.
-const Release = "0.1.0"
+const Release = "0.2.0"
 
 // Commit returns the commit that was built, or the module version that go
 // install fetched. It is empty if the build recorded neither.

@@ -270,7 +270,7 @@ typedef struct reachwire_config {
     size_t route_count;
 
     uint32_t stack; /* REACHWIRE_STACK_*, for a machine or a snapshot */
-    uint32_t memory; /* REACHWIRE_MEMORY_*: what reachwire_check asks about */
+    uint32_t memory; /* REACHWIRE_MEMORY_*: what reachwire_match asks about */
     /* The machine's numbers of the GPUs with a context, the current one first: "3,0" or "none". NULL is all. */
     const char *gpus;
 } reachwire_config_t;

@@ -60,14 +60,27 @@ type Detour uint8
 
 // The detours.
 const (
-	NoConnection      Detour = 1 + iota // UCX finds no lanes
-	NoCUDACopy                          // UCX takes GPU memory for host memory
-	OtherNamespace                      // cuda_ipc cannot open the handles of another container
-	OtherNVLinkDomain                   // nor those of another NVLink domain
-	NoRDMALane                          // no lane reads and writes remote memory, or the settings rule that out
-	Unregistrable                       // the adapters cannot register GPU memory
-	FarAdapter                          // UCX takes a copy for quicker than the way to the adapter
+	NoConnection Detour = 1 + iota
+	NoCUDACopy
+	OtherNamespace
+	OtherNVLinkDomain
+	NoRDMALane
+	Unregistrable
+	FarAdapter
 )
+
+// String returns the cause as a clause.
+func (d Detour) String() string {
+	return map[Detour]string{
+		NoConnection:      "UCX finds no lanes",
+		NoCUDACopy:        "without cuda_copy UCX takes GPU memory for host memory",
+		OtherNamespace:    "cuda_ipc cannot open the handles of another container",
+		OtherNVLinkDomain: "cuda_ipc cannot open the handles of another NVLink domain",
+		NoRDMALane:        "no lane reads and writes remote memory, or the settings rule that out",
+		Unregistrable:     "the adapters cannot register GPU memory",
+		FarAdapter:        "UCX takes a copy for quicker than the way to the adapter",
+	}[d]
+}
 
 // A Route is what UCX does with a large buffer between two processes, each on one GPU.
 type Route struct {

@@ -75,6 +75,39 @@ static void compute_rails_come_with_their_gpus(void)
     EXPECT(roles == (1 << REACHWIRE_PORT_COMPUTE | 1 << REACHWIRE_PORT_STORAGE | 1 << REACHWIRE_PORT_MANAGEMENT));
 }
 
+static reachwire_view_t open_for_gpu(const char *path, const char *gpus, char *setting)
+{
+    reachwire_config_t config = snapshot_config(read_file(path));
+
+    config.memory = REACHWIRE_MEMORY_GPU, config.gpus = gpus, config.settings = (char *[]){"UCX_NET_DEVICES=mlx5_0:1", setting, NULL};
+    return open_view(config);
+}
+
+static void gpu_memory_is_judged_on_both_sides(void)
+{
+    const reachwire_view_t own = open_for_gpu("dgx.json", "0", NULL), peer = open_for_gpu("dgx-peer.json", "0", NULL);
+
+    match(own, peer, COUNT(rails));
+    EXPECT(opinion.answer == REACHWIRE_YES);
+    EXPECT_TEXT(message, "GPUDirect");
+    match(open_for_gpu("dgx.json", "0", "UCX_TLS=rc"), peer, COUNT(rails));
+    EXPECT(opinion.answer == REACHWIRE_NO && strcmp(opinion.code, "no-gpu-transport") == 0);
+    match(own, open_for_gpu("dgx-peer.json", "0", "UCX_IB_GPU_DIRECT_RDMA=n"), COUNT(rails));
+    EXPECT(opinion.answer == REACHWIRE_NO && strcmp(opinion.code, "no-gpudirect") == 0);
+    match(own, open_for_gpu("dgx.json", "1", NULL), COUNT(rails));
+    EXPECT(opinion.answer == REACHWIRE_YES);
+    EXPECT_TEXT(message, "NVLink");
+}
+
+static void a_peer_on_this_machine_is_another_process(void)
+{
+    reachwire_config_t config = snapshot_config(read_file("ib.json"));
+
+    config.settings = (char *[]){"UCX_TLS=self", NULL};
+    match(open_view(config), open_view(config), COUNT(rails));
+    EXPECT(opinion.answer == REACHWIRE_NO);
+}
+
 static void a_no_and_an_unknown_have_a_cause(void)
 {
     const reachwire_view_t peer = open_for(REACHWIRE_STACK_VERBS, "roce-peer.json");
@@ -166,6 +199,7 @@ int main(int argc, char **argv)
     static const test_case_t cases[] = {
         CASE(ports_are_described), CASE(peers_get_the_same_rails), CASE(a_no_and_an_unknown_have_a_cause), CASE(from_a_worker_address),
         CASE(from_two_device_addresses), CASE(mistakes), CASE(compute_rails_come_with_their_gpus), CASE(unseen_devices_leave_lanes_unknown),
+        CASE(gpu_memory_is_judged_on_both_sides), CASE(a_peer_on_this_machine_is_another_process),
     };
 
     (void)argc;

@@ -38,8 +38,7 @@ func newVersionCommand(a *app) *cobra.Command {
 			}
 			a.out.Linef("reachwire %s (%s, %s)", r.Version, r.Go, r.Platform)
 			a.out.Linef("commit: %s", cmp.Or(r.Commit, "not recorded"))
-			a.out.Linef("UCX reachability: %v to %v, and %v (the rules merged since)", r.UCX.Oldest, r.UCX.Default, r.UCX.Newest)
-			a.out.Linef("UCX lane selection: %v", r.UCX.Default)
+			a.out.Linef("UCX: %v to %v, and %v (the rules merged since)", r.UCX.Oldest, r.UCX.Default, r.UCX.Newest)
 			return nil
 		},
 	}

@@ -59,8 +59,9 @@ int main(int argc, char **argv)
 
     printf("%s%s%s: %s\n", answers[opinion.answer], *opinion.code ? " " : "", opinion.code, message);
     for (const reachwire_rail_t *rail = rails; rail < rails + opinion.rail_count; rail++)
-        printf("%s:%u GID index %d -> %s:%u GID index %d, MTU %d\n", rail->local.adapter, rail->local.number,
-               rail->local.gid_index, rail->remote.adapter, rail->remote.number, rail->remote.gid_index, 128 << rail->path_mtu);
+        printf("%s:%u GID index %d -> %s:%u GID index %d, MTU %d, P_Key 0x%04x\n", rail->local.adapter, rail->local.number,
+               rail->local.gid_index, rail->remote.adapter, rail->remote.number, rail->remote.gid_index, 128 << rail->path_mtu,
+               rail->local.pkey);
     reachwire_close(a);
     reachwire_close(b);
     return opinion.answer != REACHWIRE_YES;

@@ -19,6 +19,9 @@ import (
 // forNCCL names the lanes' compute ports for NCCL. It takes one GID index and one
 // P_Key index for all ports, so those are given only where the ports agree.
 func (j *judgement) forNCCL() (c stack.Change) {
+	if len(j.a.Options.GPUs)+len(j.b.Options.GPUs) > 0 {
+		return c // The lanes of one rank leave out the ports of the others.
+	}
 	lanes := group.Where(j.worst.lanes, func(l lane) bool {
 		return l.Local.Port != nil && nccl.CanUse(l.Local.Port) && !l.Handshake && j.isRail(l.Path)
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/testkit/fleetgen"
 	"github.com/reachwire/reachwire/internal/testkit/hostgen"
+	"github.com/reachwire/reachwire/wireup"
 )
 
 func TestAdviceForNCCLIsNeverAboutUCXAlone(t *testing.T) {
@@ -44,4 +45,19 @@ func TestAdviceForNCCLIsNeverAboutUCXAlone(t *testing.T) {
 		}
 		assert.Greater(t, findings, len(plan.Faults))
 	}
+}
+
+func TestAFixForOneGPUDoesNotNarrowNCCLsPorts(t *testing.T) {
+	fixOn := func(gpus ...int) string {
+		open := func(i int) *pair.Side {
+			options := wireup.Options{GPUs: gpus, Env: map[string]string{"UCX_TLS": "self"}}
+			side, err := pair.NewSide(fleetgen.Name(i), hostgen.Cluster{Shape: hostgen.DGXH100}.Host(i), options)
+			require.NoError(t, err)
+			return side
+		}
+		return pair.Check(open(0), open(1), pair.Options{}).Findings[0].Fix
+	}
+	assert.Contains(t, fixOn(), "NCCL_IB_HCA")
+	assert.Contains(t, fixOn(0), "export UCX_")
+	assert.NotContains(t, fixOn(0), "NCCL_IB_HCA")
 }

@@ -109,7 +109,7 @@ func (r *Result) assertText(t T, title, want string) {
 func (r *Result) assert(t T, holds bool, f failure) {
 	t.Helper()
 	if r.invalid {
-		t.Error("wireuptest: invalid scenario: ", r.Err)
+		t.Error("wireuptest: invalid scenario: " + r.Err.Error())
 	} else if unknown, _ := r.history(); !holds || len(unknown) > 0 {
 		t.Error(f.describe(r))
 	}

@@ -2,8 +2,9 @@ package wireuptest
 
 import (
 	"errors"
-	"testing"
+	"fmt"
 
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/model/stack/ucx"
 	"github.com/reachwire/reachwire/wireup"
 )
@@ -22,19 +23,29 @@ func (s *Scenario) GPURoutes() ([]wireup.Route, error) {
 }
 
 // WantGPURoute asserts that the sides have GPUs, and that the facts show a route of that kind between each two.
-func (s *Scenario) WantGPURoute(t testing.TB, kind wireup.RouteKind) {
+func (s *Scenario) WantGPURoute(t T, kind wireup.RouteKind) {
 	t.Helper()
 	routes, err := s.GPURoutes()
-	if err != nil {
-		t.Errorf("wireuptest: %v", err)
-	} else if len(routes) == 0 {
+	wrong := group.Where(routes, func(r wireup.Route) bool { return r.Unknown || r.Kind != kind })
+	switch {
+	case err != nil:
+		t.Error("wireuptest: " + err.Error())
+	case len(routes) == 0:
 		t.Error("wireuptest: a side has no GPU")
+	case len(wrong) > 0:
+		lines := group.Map(group.By(wrong, describeRoute), func(alike []wireup.Route) string {
+			return fmt.Sprintf("%d of %d pairs, first GPU %d to GPU %d: %s", len(alike), len(routes), alike[0].GPU, alike[0].PeerGPU, describeRoute(alike[0]))
+		})
+		t.Error(fmt.Sprintf("wireuptest: want %v between each two GPUs\ngot:%s", kind, block(lines)))
 	}
-	for _, route := range routes {
-		if route.Unknown {
-			t.Errorf("wireuptest: the route from GPU %d to GPU %d rests on missing facts", route.GPU, route.PeerGPU)
-		} else if route.Kind != kind {
-			t.Errorf("wireuptest: want %v from GPU %d to GPU %d, got %v on %v", kind, route.GPU, route.PeerGPU, route.Kind, route.Lanes)
-		}
+}
+
+func describeRoute(r wireup.Route) string {
+	switch {
+	case r.Unknown:
+		return r.Kind.String() + ", which rests on a missing fact"
+	case r.Detour != 0:
+		return fmt.Sprintf("%v, because %v (%s)", r.Kind, r.Detour, ucx.CodeOf(r.Detour))
 	}
+	return r.Kind.String()
 }

@@ -65,6 +65,14 @@ func TestFailuresFitAScreen(t *testing.T) {
 	}
 }
 
+func TestWrongGPURoutesAreFoldedAndHaveACause(t *testing.T) {
+	spy := &spy{TB: t}
+	wireuptest.New(wireuptest.Cluster{Shape: wireuptest.DGXH100}).Env("UCX_TLS=rc").WantGPURoute(spy, wireup.RouteGPUDirect)
+	assert.Equal(t, `wireuptest: want gpudirect between each two GPUs
+got:
+  64 of 64 pairs, first GPU 0 to GPU 0: none, because without cuda_copy UCX takes GPU memory for host memory (no-gpu-transport)`, spy.failures)
+}
+
 func TestAssertionsWorkInsideAProperty(t *testing.T) {
 	proptest.Check(t, func(t *rapid.T) {
 		s, dead := wireuptest.New(wireuptest.Cluster{Rails: 2}).Env("UCX_TLS=rc_x"), rapid.IntRange(0, 1).Draw(t, "dead rail")

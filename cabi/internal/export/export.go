@@ -37,6 +37,7 @@ type settings struct {
 	Version  uint32            `json:"ucx,omitempty"`
 	Features uint32            `json:"features,omitempty"`
 	GPUs     []int             `json:"gpus,omitempty"`
+	Memory   wireup.Memory     `json:"memory,omitempty"`
 }
 
 // Pack returns the bytes of a process.
@@ -46,7 +47,7 @@ func Pack(h *host.Host, options wireup.Options) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	own := settings{options.Env, uint32(options.Version), uint32(options.Features), options.GPUs}
+	own := settings{options.Env, uint32(options.Version), uint32(options.Features), options.GPUs, options.Memory}
 	err = errors.Join(json.NewEncoder(w).Encode(own), host.Encode(w, forPeers(h)), w.Close())
 	return packed.Bytes(), err
 }
@@ -64,7 +65,7 @@ func Unpack(packed []byte) (*host.Host, wireup.Options, error) {
 		return nil, wireup.Options{}, fmt.Errorf("the peer's facts: %w", err)
 	}
 	return h, wireup.Options{
-		Env: theirs.Env, Version: reach.Version(theirs.Version), Features: wireup.Features(theirs.Features), GPUs: theirs.GPUs,
+		Env: theirs.Env, Version: reach.Version(theirs.Version), Features: wireup.Features(theirs.Features), GPUs: theirs.GPUs, Memory: theirs.Memory,
 	}, nil
 }
 

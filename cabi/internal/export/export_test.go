@@ -23,7 +23,7 @@ func pack(t testing.TB, h *host.Host) []byte {
 
 func TestAProcessComesBackWhole(t *testing.T) {
 	h := hostgen.Cluster{Network: hostgen.RoutedRoCE, Rails: 2, GPUs: 2}.Host(3)
-	options := wireup.Options{Env: map[string]string{"UCX_TLS": "rc"}, Version: 1_20_01, Features: wireup.FeatureAM, GPUs: []int{1}}
+	options := wireup.Options{Env: map[string]string{"UCX_TLS": "rc"}, Version: 1_20_01, Features: wireup.FeatureAM, GPUs: []int{1}, Memory: wireup.GPUMemory}
 	packed, err := Pack(h, options)
 	require.NoError(t, err)
 	theirs, theirOptions, err := Unpack(append(packed, 0, 0, 0))

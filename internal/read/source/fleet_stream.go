@@ -33,7 +33,7 @@ const (
 var (
 	snapshotOpening = []byte(`{"reachwire":`)
 	formatKey       = []byte(`"reachwire"`)
-	formatValue     = regexp.MustCompile(`^\s*:\s*\d`)
+	formatValue     = regexp.MustCompile(`^\s*:\s*"?\d`)
 )
 
 func kindOf(head []byte) kind {

@@ -65,6 +65,7 @@ func TestFleetStreams(t *testing.T) {
 		"jq -s":           {"[\n  {\n    \"reachwire\": 1,\n    \"hostname\": \"a\"\n  },\n  " + b + "\n]\n", "a@2 b@6"},
 		"sorted keys":     {`{"hostname":"a","reachwire":1}` + "\n" + b, "a@1 b@2"},
 		"title, prompts":  {"Rack 7\nme@login:~$ cat all\n" + a + "\n" + b + "\nme@login:~$ \n", "a@3 b@4"},
+		"quoted format":   {strings.ReplaceAll(a+"\n"+b, ":1", `:"1"`), "!:1 !:2"},
 		"cut line":        {a[:30] + "\n" + b, "!:1 b@2"},
 		"cut last line":   {a + "\n" + b[:5], "a@1 !:2"},
 		"cut at the head": {a[9:] + "\n" + b, "!:1 b@2"},

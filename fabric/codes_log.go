@@ -41,8 +41,8 @@ var logCodes = []Entry{
 	},
 	{
 		Code:    NoGPUTransport,
-		Summary: "UCX has no transport for GPU memory.",
-		Cause:   "UCX needs cuda_copy (on AMD, rocm_copy) to tell a GPU buffer from host memory. UCX_TLS may leave it out, or the build may lack it. A transfer then fails, crashes or is copied through the host.",
+		Summary: "The job sees no GPU, or UCX has no transport for GPU memory.",
+		Cause:   "CUDA_VISIBLE_DEVICES can hide every GPU. And UCX needs cuda_copy (on AMD, rocm_copy) to tell a GPU buffer from host memory. UCX_TLS may leave it out, or the build may lack it. A transfer then fails, crashes or is copied through the host.",
 		Fix:     "Add cuda_copy and cuda_ipc to UCX_TLS, or unset it. If ucx_info -d does not list cuda_copy, use a UCX that was built with CUDA.",
 	},
 	{

@@ -172,6 +172,8 @@ func newNCCLNIC(node *nccl.Node, nic *nccl.NIC, connections []nccl.Connection) n
 func summariseNCCL(own, theirs *nccl.Node) (reach.Answer, string) {
 	for _, node := range []*nccl.Node{own, theirs} {
 		switch name := node.Host.Name; {
+		case node.HidesEveryGPU():
+			return reach.Unreachable, nccl.VisibleDevices + " hides every GPU on " + name
 		case node.Bootstrap.IsMissing():
 			return reach.Unreachable, "NCCL finds no interface to start over on " + name
 		case len(node.NICs) == 0 && node.Host.HidesPorts() && !node.DisablesIB():

@@ -82,5 +82,8 @@ func (f *questionFlags) readPair(ucx *ucxFlags) (setups [2]pair.Setup, options p
 		setups[1] = setups[0]
 		setups[0].Process, setups[1].Process, err = ucx.pairOptions()
 	}
+	if err == nil && setups[0].Stack == pair.NCCL && len(ucx.gpusA)+len(ucx.gpusB) > 0 {
+		err = errors.New("--gpu-a and --gpu-b describe a UCX process; for NCCL give --env-a CUDA_VISIBLE_DEVICES=LIST, and --env-b")
+	}
 	return setups, options, err
 }

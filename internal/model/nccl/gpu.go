@@ -97,7 +97,7 @@ func (n *Node) visibleGPUs() (visible []*host.GPU) {
 			visible = append(visible, &n.Host.GPUs[i])
 		}
 	}
-	list, set := n.Env[visibleDevices]
+	list, set := n.Env[VisibleDevices]
 	if !set {
 		return visible
 	}
@@ -113,6 +113,13 @@ func (n *Node) visibleGPUs() (visible []*host.GPU) {
 		visible = append(visible, all[i])
 	}
 	return group.Distinct(visible)
+}
+
+// HidesEveryGPU reports whether CUDA_VISIBLE_DEVICES begins with what names no GPU on any host, such as nothing or -1.
+func (n *Node) HidesEveryGPU() bool {
+	list, set := n.Env[VisibleDevices]
+	list = strings.TrimSpace(list)
+	return set && strings.IndexAny(list, "0123456789") != 0 && !strings.HasPrefix(list, "GPU-") && !strings.HasPrefix(list, "MIG-")
 }
 
 // sortDevices puts the devices in the order of NCCL's topology, which meets the first GPU's NUMA node first.

@@ -41,7 +41,7 @@ type Node struct {
 func Open(h *ports.Host, version Version, env Env) *Node {
 	n := &Node{Host: h, Version: version, Env: env, settings: env.read(version)}
 	n.Bootstrap = n.findInterface()
-	if n.Bootstrap.IsMissing() {
+	if n.Bootstrap.IsMissing() || n.HidesEveryGPU() {
 		return n
 	}
 	if !n.DisablesIB() {

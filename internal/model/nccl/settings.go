@@ -30,10 +30,11 @@ const (
 	IntraDisable = "NCCL_NET_DISABLE_INTRA"
 	GDRLevel     = "NCCL_NET_GDR_LEVEL"
 
-	sendPXNLevel   = "NCCL_P2P_PXN_LEVEL"
-	p2pLevel       = "NCCL_P2P_LEVEL"
-	p2pDisable     = "NCCL_P2P_DISABLE"
-	visibleDevices = "CUDA_VISIBLE_DEVICES"
+	VisibleDevices = "CUDA_VISIBLE_DEVICES"
+
+	sendPXNLevel = "NCCL_P2P_PXN_LEVEL"
+	p2pLevel     = "NCCL_P2P_LEVEL"
+	p2pDisable   = "NCCL_P2P_DISABLE"
 )
 
 // Env holds NCCL_* variables, and CUDA_VISIBLE_DEVICES.
@@ -78,7 +79,7 @@ var modelled = []string{
 	HCA, GIDIndex, RoCEVersion, AddrFamily, AddrRange, PKeyIndex, PKeyValue, IBDisable, MergeNICs, Net, SocketIfname,
 	SocketFamily, CrossNIC, PXNDisable, IntraDisable, GDRLevel, "NCCL_DMABUF_ENABLE", "NCCL_IB_DEVICE_PCI_ORDER", "NCCL_IB_MERGE_VFS",
 	"NCCL_IB_QPS_PER_CONNECTION", "NCCL_IB_ROUTABLE_FLID_GID_INDEX", "NCCL_NET_GDR_C2C", "NCCL_NET_MERGE_LEVEL",
-	p2pDisable, p2pLevel, sendPXNLevel, visibleDevices,
+	p2pDisable, p2pLevel, sendPXNLevel, VisibleDevices,
 }
 
 // BearsOn reports whether a variable can change what NCCL connects, whether or not the model follows it.

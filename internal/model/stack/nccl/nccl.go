@@ -12,6 +12,7 @@ import (
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
+	"github.com/reachwire/reachwire/internal/ptr"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )
@@ -49,9 +50,8 @@ func Open(h *ports.Host, options wireup.Options) (*stack.Process, error) {
 	}
 	m := &model{Process: p, node: node, ifaces: map[*nccl.NIC]*stack.Iface{}, faults: map[*stack.Iface]cause.Cause{}}
 	p.Model = m
-	if node.Bootstrap.IsMissing() {
-		failure := m.noInterface()
-		p.Failure, p.HidesRDMA = &failure, false
+	if p.Failure = m.failure(); p.Failure != nil {
+		p.HidesRDMA = false
 		return p, nil
 	}
 	for _, nic := range node.NICs {
@@ -60,6 +60,18 @@ func Open(h *ports.Host, options wireup.Options) (*stack.Process, error) {
 	m.socket = m.bootstrapIface()
 	p.Ifaces, p.Skips = append(p.Ifaces, m.socket), m.skips()
 	return p, nil
+}
+
+// failure says why NCCL does not start, or is nil.
+func (m *model) failure() *cause.Cause {
+	switch {
+	case m.node.HidesEveryGPU():
+		return ptr.To(cause.New(fabric.NoGPUTransport, "%s hides every GPU, so NCCL does not start", m.setting(nccl.VisibleDevices)).
+			Fixf("Name the job's GPUs in it, or unset it.").In(m.Place()))
+	case m.node.Bootstrap.IsMissing():
+		return ptr.To(m.noInterface())
+	}
+	return nil
 }
 
 // NodeOf returns the model of a process that [Open] made.

@@ -196,3 +196,12 @@ func TestRecordedFailuresAreNeverReachable(t *testing.T) {
 		}
 	}
 }
+
+func TestNCCLNeedsAVisibleGPU(t *testing.T) {
+	cluster := hostgen.Cluster{Rails: 1, GPUs: 1}
+	for list, want := range map[string]reach.Answer{"": reach.Unreachable, "-1": reach.Unreachable, "NoDevFiles": reach.Unreachable, "0": reach.Reachable, "0,-1": reach.Reachable} {
+		r := check(t, cluster.Host(0), cluster.Host(1), nil, env{"CUDA_VISIBLE_DEVICES": list})
+		assert.Equal(t, want, r.Verdict, list)
+		assert.Equal(t, want == reach.Unreachable, slices.Contains(loud(r), fabric.NoGPUTransport), list)
+	}
+}

@@ -144,7 +144,7 @@ func (o *opener) whyNoGDA() string {
 	byDMABuf := o.rules.GDATakesDMABuf && dmabuf != no && o.hasDMABuf(first) && first.DEVX.Or(true)
 	switch {
 	case !o.hasModule("ib_mlx5_gda"):
-		return "this UCX was built without rc_gda"
+		return o.whyNoModule("ib_mlx5_gda", "this UCX was built without rc_gda")
 	case adapters.Of(first).Family != adapters.Mlx5:
 		return "UCX tries rc_gda on the first adapter alone, and " + first.Name + " is not an mlx5 one"
 	case o.Host.GPUDirect.PeerMappingOverride.Is(false):

@@ -15,15 +15,13 @@ import (
 // maxResources is UCX's limit.
 const maxResources = 128
 
-// defaultModules is the order that we take for an installation that is not known.
-var defaultModules = []string{"cuda", "cuda_gdrcopy", "ib", "ib_mlx5", "ib_mlx5_gda", "ib_efa", "rocm", "ze", "gaudi", "cma", "knem", "xpmem"}
-
 // An opener lists a host's resources in UCX's order, and keeps those that the settings admit.
 type opener struct {
 	*Worker
 	gdaPolicy reach.GDAPolicy
-	modules   []string
 	routes    *reach.Routes
+	// modules holds those of installed that UCX loads.
+	installed, modules []string
 	// functions holds the PCI functions met so far, whether or not a resource on them was kept.
 	functions []string
 	// kept holds the resources of the memory domain that is being listed.
@@ -38,13 +36,15 @@ type offer struct {
 }
 
 func newOpener(w *Worker, options Options) *opener {
-	o := &opener{Worker: w, gdaPolicy: options.GDAPolicy, modules: options.Modules, routes: routesOf(w.Host)}
-	if o.modules == nil {
-		o.modules = w.Host.UCX.Modules
+	o := &opener{Worker: w, gdaPolicy: options.GDAPolicy, installed: options.Modules, routes: routesOf(w.Host)}
+	if o.installed == nil {
+		o.installed = w.Host.UCX.Modules
 	}
-	if o.modules == nil {
-		o.modules = defaultModules
+	if o.installed == nil {
+		o.installed = defaultModules
 	}
+	o.modules = loadedModules(o.installed, w.settings.modules)
+	w.lacksMlx5 = !o.hasMlx5()
 	return o
 }
 
@@ -64,7 +64,7 @@ func (o *opener) open() error {
 	}
 	if !o.hasModule("ib") {
 		for _, port := range o.Ports {
-			o.skip(port, NotInBuild, "this UCX has no verbs support")
+			o.skip(port, NotInBuild, o.whyNoModule("ib", "this UCX has no verbs support"))
 		}
 	}
 	o.noteUnknownNames()
@@ -125,6 +125,13 @@ func (o *opener) knows(transport reach.Transport) bool {
 }
 
 func (o *opener) hasModule(name string) bool { return slices.Contains(o.modules, name) }
+
+func (o *opener) whyNoModule(name, notInstalled string) string {
+	if slices.Contains(o.installed, name) {
+		return "UCX_MODULES=" + o.Env["UCX_MODULES"] + " leaves out the module " + name
+	}
+	return notInstalled
+}
 
 // listed says whether ucx_info -d showed a resource. An empty device matches any.
 func (o *opener) listed(transport reach.Transport, device string) host.Fact[bool] {

@@ -192,7 +192,7 @@ func (o *opener) supports(port *Port, transport reach.Transport) bool {
 }
 
 func (o *opener) drivesAsMlx5(adapter *host.Device) bool {
-	return cardOf(adapter).mlx5 && o.knowsCard(adapter) && o.hasMlx5() && (o.settings.mlx5DV != no || o.hasDEVX(adapter))
+	return cardOf(adapter).mlx5 && o.knowsCard(adapter) && !o.lacksMlx5 && (o.settings.mlx5DV != no || o.hasDEVX(adapter))
 }
 
 // hasMlx5 reports whether the installation has the mlx5 transports. Its files are those of the host's own release.
@@ -205,7 +205,7 @@ func (o *opener) hasMlx5() bool {
 }
 
 func (w *Worker) hasDEVX(adapter *host.Device) bool {
-	return cardOf(adapter).mlx5 && adapter.DEVX.Or(true) && w.settings.devx != no
+	return cardOf(adapter).mlx5 && adapter.DEVX.Or(true) && w.settings.devx != no && !w.lacksMlx5
 }
 
 // hasTagOffload reports whether a resource does tag matching in hardware.

@@ -150,7 +150,7 @@ func (t transfer) guessedPeerLimits() []float64 {
 // cuda_ipc for it, and rates that by the PCI tree between the GPUs, even where NVLink joins them.
 func (t transfer) intoOwnBuffer(rails int) float64 {
 	// Each fragment is then copied. That cost is fitted to the recordings.
-	const fragment, copySeconds = 4 * mib, 20e-6
+	const fragment, copySeconds = 4 * mib, 15e-6
 	gpu, guessed := t.guessedPeerGPU(), t.guessedPeerLimits()
 	t.trustsIPC = true
 	write := t.stripe(plan{putZcopy, rails, atLocalEnd(t.own.limits), func(l *Lane) float64 {

@@ -177,10 +177,13 @@ func (c *tally) attributes(w *Worker, r *Resource, ucx *recorded.Resource, md *r
 	for capability, bit := range interfaceFlags {
 		compared, can = compared|capability, can|capabilityIf(attr.Cap.Flags>>bit&1 != 0, capability)
 	}
-	limit := ucx.Distance.Bandwidth
+	limit, latency := ucx.Distance.Bandwidth, attr.Latency.C
+	if w.settings.protocols { // or UCX has added it already
+		latency += ucx.Distance.Latency
+	}
 	bandwidth := min(attr.Bandwidth.Dedicated, limit) + min(attr.Bandwidth.Shared, limit)/recorded.Float(w.settings.processesPerNode.or(1))
 	same(c, "attributes",
-		summary{ucx.TL, float32(attr.Latency.C + ucx.Distance.Latency), float32(attr.Latency.M), float32(attr.Overhead), float32(bandwidth),
+		summary{ucx.TL, float32(latency), float32(attr.Latency.M), float32(attr.Overhead), float32(bandwidth),
 			attr.Priority, attr.DevNumPaths, int(attr.Cap.AM.MaxBcopy), attr.EPAddrLen, float64(ucx.Perf.MaxInflightEPs % math.MaxUint64), can, ucx.Atomic},
 		summary{ucx.TL, float32(own.Latency), float32(own.LatencyPerEndpoint), float32(own.Overhead), float32(own.Bandwidth),
 			int(own.Priority), own.Paths, int(own.segmentSize), int(w.endpointAddressSize(r)), own.endpointsInFlight, own.can & compared, r.Atomics})

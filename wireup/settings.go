@@ -10,6 +10,7 @@ import (
 // settings holds the UCX settings that bear on wireup. Times are in seconds,
 // rates in bytes a second, and a float that is -1 stands for auto.
 type settings struct {
+	modules    allowList
 	transports allowList
 	devices    [deviceTypes]allowList
 	maxDomains count // per component
@@ -117,6 +118,7 @@ func field[S, T any](parse func(string) (T, error), at func(*S) *T) setter[S] {
 
 // globalSetters has the settings that we model, by their name after UCX_.
 var globalSetters = map[string]setter[settings]{
+	"MODULES":           field(parseAllowList, func(s *settings) *allowList { return &s.modules }),
 	"TLS":               field(parseAllowList, func(s *settings) *allowList { return &s.transports }),
 	"NET_DEVICES":       field(parseAllowList, func(s *settings) *allowList { return &s.devices[netDevice] }),
 	"SHM_DEVICES":       field(parseAllowList, func(s *settings) *allowList { return &s.devices[shmDevice] }),
@@ -209,7 +211,7 @@ var ifaceSetters = map[string]ifaceSetter{
 
 // unmodelled names the settings that can change UCX's lanes or verdicts, and that we do not model.
 var unmodelled = strings.Fields(`
-	MODULES TOPO_PRIO SELECT_DISTANCE_MD SINGLE_NET_DEVICE MAX_HCA_PER_GPU DYNAMIC_TL_SWITCH_INTERVAL
+	TOPO_PRIO SELECT_DISTANCE_MD SINGLE_NET_DEVICE MAX_HCA_PER_GPU DYNAMIC_TL_SWITCH_INTERVAL
 	SELF_NUM_DEVICES IB_DEVICE_SPECS IB_PCI_BW IB_INDIRECT_ATOMIC IB_ODP_MEM_TYPES TCP_PUT_ENABLE TCP_TX_SEG_SIZE
 	POSIX_DIR DC_MLX5_TX_POLICY CUDA_IPC_ENABLE_GET_ZCOPY`)
 

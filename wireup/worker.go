@@ -106,7 +106,9 @@ type Worker struct {
 	// active holds the resources that are not closed.
 	active                              []*Resource
 	anyCapabilities, commonCapabilities capability
-	detectsGPUMemory                    bool
+	// lacksMlx5 says that the module of the mlx5 transports, and so of DEVX, is not loaded.
+	lacksMlx5        bool
+	detectsGPUMemory bool
 }
 
 // Open simulates ucp_init and ucp_worker_create. An invalid setting gives a

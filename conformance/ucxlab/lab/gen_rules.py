@@ -36,6 +36,12 @@ RULES = [
     Rule("tag-matching-without-devx", {"UCX_RC_TM_ENABLE": "y", "UCX_NUM_EPS": "300"}, "tag", adapter={"devx": False}),
     Rule("no-srq", {}, "tag", adapter={"model": "E810"}),
     Rule("no-srq-for-rc", {"UCX_TLS": "rc"}, "tag", adapter={"model": "E810"}),
+    Rule("modules-without-ib", {"UCX_MODULES": "cuda,cma,mlx5"}, "tag"),
+    Rule("modules-without-mlx5", {"UCX_MODULES": "i*,cuda"}, "tag"),
+    Rule("modules-ib-through-rdmacm", {"UCX_MODULES": "^ib"}, "tag"),
+    Rule("modules-cuda-through-gda", {"UCX_MODULES": "^cuda"}),
+    Rule("modules-without-cuda", {"UCX_MODULES": "^cuda,gda"}, "tag"),
+    Rule("far-gpu-without-protocols", {"UCX_PROTO_ENABLE": "n"}, "tag"),
 ]
 
 

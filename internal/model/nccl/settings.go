@@ -29,6 +29,7 @@ const (
 	PXNDisable   = "NCCL_PXN_DISABLE"
 	IntraDisable = "NCCL_NET_DISABLE_INTRA"
 	GDRLevel     = "NCCL_NET_GDR_LEVEL"
+	HostID       = "NCCL_HOSTID"
 
 	VisibleDevices = "CUDA_VISIBLE_DEVICES"
 
@@ -91,7 +92,7 @@ func BearsOn(name string) bool {
 // unmodelled holds the variables that change what NCCL connects in a way that the model does not follow, with the
 // value, if any, that changes nothing.
 var unmodelled = map[string]string{
-	"NCCL_ALGO": "", "NCCL_COLLNET_ENABLE": "0", "NCCL_COMM_ID": "", "NCCL_GRAPH_FILE": "", "NCCL_HOSTID": "",
+	"NCCL_ALGO": "", "NCCL_COLLNET_ENABLE": "0", "NCCL_COMM_ID": "", "NCCL_GRAPH_FILE": "", HostID: "",
 	"NCCL_IB_DATA_DIRECT": "0", "NCCL_IB_RAIL_POLICY": "", "NCCL_IB_RESILIENCY_PORT_FAILOVER": "0",
 	"NCCL_IB_SORT_MERGE_NICS": "", "NCCL_IB_SUBNET_AWARE_ROUTING": "0", "NCCL_IGNORE_NET_MISMATCH": "1",
 	"NCCL_MAX_CTAS": "", "NCCL_MAX_NCHANNELS": "", "NCCL_MAX_NRINGS": "", "NCCL_NETDEVS_POLICY": "AUTO",

@@ -108,7 +108,7 @@ func (q *analysis) copySettings(own *host.Host, healthy *ports.Host) (commands [
 		}
 	}
 	if q.options.Setup.Stack == pair.NCCL {
-		copyFrom(healthy.NCCL.Env, own.NCCL.Env, func(name string) bool { return nccl.BearsOn(name) && name != "NCCL_HOSTID" })
+		copyFrom(healthy.NCCL.Env, own.NCCL.Env, func(name string) bool { return nccl.BearsOn(name) && name != nccl.HostID })
 	} else {
 		copyFrom(healthy.UCX.Env, own.UCX.Env, wireup.BearsOnWireup)
 	}

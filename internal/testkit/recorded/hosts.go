@@ -75,7 +75,7 @@ func (s *Side) modules() host.List[string] {
 	modules := host.List[string]{"cuda", "ib", "cma"}
 	slices.SortStableFunc(modules, func(a, b string) int { return first(a) - first(b) })
 	// These are the modules of conda-forge's builds.
-	for _, later := range [][2]string{{"1.18", "ib_mlx5"}, {"1.19", "ib_efa"}, {"1.22", "ib_mlx5_gda"}} {
+	for _, later := range [][2]string{{"", "rdmacm"}, {"1.18", "ib_mlx5"}, {"1.19", "ib_efa"}, {"1.22", "ib_mlx5_gda"}} {
 		if s.UCX >= later[0] {
 			modules = append(modules, later[1])
 		}

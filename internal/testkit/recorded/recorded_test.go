@@ -70,7 +70,7 @@ func TestHostsHaveWhatUCXFound(t *testing.T) {
 
 func TestModulesFollowTheResources(t *testing.T) {
 	side := Side{UCX: "1.17.0", Resources: []Resource{{TL: "cma", Device: "memory"}, {TL: "ud_verbs", Device: "mlx5_0:1"}}}
-	assert.Equal(t, host.List[string]{"cuda", "cma", "ib"}, side.modules())
+	assert.Equal(t, host.List[string]{"cuda", "cma", "ib", "rdmacm"}, side.modules())
 }
 
 func BenchmarkHost(b *testing.B) {

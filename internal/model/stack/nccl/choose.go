@@ -11,6 +11,7 @@ import (
 	"github.com/reachwire/reachwire/internal/model/ports"
 	"github.com/reachwire/reachwire/internal/model/stack"
 	"github.com/reachwire/reachwire/internal/model/wire"
+	"github.com/reachwire/reachwire/internal/ptr"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -46,7 +47,7 @@ func (m *model) Choose(other *stack.Process, q stack.Question, _ bool) stack.Cho
 	case m.Host.NCCL.Version.IsKnown() && peer.Host.NCCL.Version.IsKnown() && own.Version.Refuses(theirs.Version):
 		return stop(cause.New(fabric.InitFails, "%s has NCCL %v and %s has %v, and the ranks of a job must have one release", m.Name(), own.Version, peer.Name(), theirs.Version).
 			Across(m.Place(), peer.Place()).Differing("nccl_version", own.Version, theirs.Version).Fixf("Run the job with one release of NCCL."))
-	case m.needsPlugin() && peer.needsPlugin():
+	case m.beyondModel(peer) != nil:
 		choice.MayConnect = true
 		return choice
 	case own.Network != theirs.Network && !q.RDMA:
@@ -104,6 +105,28 @@ func (m *model) bandwidth(lanes []stack.Lane) (sum float64) {
 		}
 	}
 	return sum
+}
+
+// beyondModel says why the job would take a way that the model does not follow at all, or is nil.
+func (m *model) beyondModel(peer *model) *cause.Cause {
+	var c cause.Cause
+	switch id := m.node.Env[nccl.HostID]; {
+	case m.node.NamesPlugin() || peer.node.NamesPlugin():
+		own := peer
+		if m.node.NamesPlugin() {
+			own = m
+		}
+		c = cause.New(fabric.MissingFacts, "%s names a plugin's network, which is not modelled. Without that plugin NCCL does not start", own.setting(nccl.Net)).
+			Fixf("--stack verbs judges the adapters alone, and %s=IB NCCL's own transport.", nccl.Net)
+	case m.needsPlugin() && peer.needsPlugin():
+		c = cause.New(fabric.MissingFacts, "NCCL reaches EFA only through the aws-ofi-nccl plugin, which is not modelled").Fixf("--stack verbs judges the adapters alone.")
+	case id != "" && id == peer.node.Env[nccl.HostID]:
+		c = cause.New(fabric.MissingFacts, "with %s on both, NCCL takes them for one machine, which is not modelled", m.setting(nccl.HostID)).
+			Fixf("Unset %s, or give each machine its own.", nccl.HostID)
+	default:
+		return nil
+	}
+	return ptr.To(c.Across(m.Place(), peer.Place()))
 }
 
 // needsPlugin reports whether the host's fabric is one that NCCL reaches only through a plugin.

@@ -205,3 +205,13 @@ func TestNCCLNeedsAVisibleGPU(t *testing.T) {
 		assert.Equal(t, want == reach.Unreachable, slices.Contains(loud(r), fabric.NoGPUTransport), list)
 	}
 }
+
+func TestSettingsThatLeadOutOfTheModelAreNoYes(t *testing.T) {
+	a, b := hostgen.Cluster{Rails: 1}.Host(0), hostgen.Cluster{Rails: 1}.Host(1)
+	for _, c := range []struct {
+		a, b string
+		want reach.Answer
+	}{{"", "NET=gIB", reach.Unknown}, {"NET=ib", "NET=IB", reach.Reachable}, {"HOSTID=x", "HOSTID=x", reach.Unknown}, {"HOSTID=x", "HOSTID=y", reach.Reachable}} {
+		assert.Equal(t, c.want, check(t, a, b, parseEnv(c.a), parseEnv(c.b)).Verdict, c)
+	}
+}

@@ -57,7 +57,7 @@ var defaultValues = map[string]string{
 	"IB_ROCE_SUBNETS": "all", "IB_ROCE_REACHABILITY_MODE": "route", "IB_ROCE_LOCAL_SUBNET": "n", "IB_ROCE_SUBNET_PREFIX_LEN": "auto",
 	"IB_PKEY": "auto", "IB_PATH_MTU": "default", "IB_FLID_ROUTE": "y", "RC_TM_ENABLE": "n", "RC_GDA_NUM_CHANNELS": "1",
 	"IB_GDA_MAX_HCA_PER_GPU": "auto", "POSIX_USE_PROC_LINK": "y",
-	"IB_GPU_DIRECT_RDMA": "try", "CUDA_COPY_DMABUF": "try", "RNDV_SCHEME": "auto", "ACC_DEVICES": "all",
+	"IB_GPU_DIRECT_RDMA": "try", "CUDA_COPY_DMABUF": "try", "RNDV_SCHEME": "auto", "ACC_DEVICES": "all", "MODULES": "all",
 }
 
 // Defaults also undoes a setting under a transport's prefix.

@@ -55,8 +55,8 @@ func (t *Tracer) withSettings(h *host.Host) {
 	h.UCX.Env = t.settings(h.UCX.Env, wireup.BearsOnWireup)
 	h.NCCL.Env = t.settings(h.NCCL.Env, nccl.BearsOn)
 	// Only whether two hosts have one id matters.
-	if id, set := t.host.NCCL.Env["NCCL_HOSTID"]; set {
-		h.NCCL.Env["NCCL_HOSTID"] = ""
+	if id, set := t.host.NCCL.Env[nccl.HostID]; set {
+		h.NCCL.Env[nccl.HostID] = ""
 		t.label(hostIDLabel, hashText(id))
 		t.flags(id == "")
 	}

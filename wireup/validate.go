@@ -99,14 +99,16 @@ func validatePort(device []byte) error {
 // validateNumbers refuses what UCX uses unchecked: as an index into its stack, as a size, or in a score.
 func validateNumbers(entry *address.Entry) error {
 	const maxDomains = 64
+	// UCX aborts if its memory keys do not fit one segment. No real one is below UD's at an MTU of 256, as format v2 rounds it.
+	const leastSegment = 192
 	isSize := func(value float64) bool { return value >= 0 && value <= math.MaxFloat32 }
 	switch {
 	case entry.MD >= maxDomains:
 		return fmt.Errorf("memory domain %d is beyond UCX's %d", entry.MD, maxDomains)
 	case entry.Paths == 0:
 		return errors.New("the path count is zero")
-	case entry.Flags&address.AMSync != 0 && entry.SegmentSize == 0:
-		return errors.New("it takes active messages, and its segment size is zero")
+	case entry.Flags&address.AMSync != 0 && entry.SegmentSize < leastSegment:
+		return fmt.Errorf("it takes active messages, and its segment size is %d, below %d", entry.SegmentSize, leastSegment)
 	case !isSize(entry.Overhead) || !isSize(entry.Latency) || !isSize(entry.Bandwidth):
 		return fmt.Errorf("overhead %g, latency %g and bandwidth %g must be finite and not negative", entry.Overhead, entry.Latency, entry.Bandwidth)
 	}

@@ -19,6 +19,7 @@ import (
 	"strings"
 
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )
@@ -95,10 +96,10 @@ func forPeers(h *host.Host) *host.Host {
 	h.Neighbours = slices.DeleteFunc(h.Neighbours, func(n host.Neighbour) bool { return n.State != "FAILED" })
 
 	// A Kubernetes node has a veth, with routes and sysctls, for each pod.
-	toPods := map[string]bool{}
+	toPods, diverting := map[string]bool{}, divertingNetdevs(h)
 	h.Netdevs = slices.DeleteFunc(h.Netdevs, func(n host.Netdev) bool {
 		routable := slices.ContainsFunc(slices.Concat(n.IPv4, n.IPv6), func(p netip.Prefix) bool { return p.Addr().Is4() || !p.Addr().IsLinkLocalUnicast() })
-		toPods[n.Name] = n.Kind.Is("veth") && !routable && !hasPort(h, n.Name)
+		toPods[n.Name] = n.Kind.Is("veth") && !routable && !diverting[n.Name] && !hasPort(h, n.Name)
 		return toPods[n.Name]
 	})
 	for _, routing := range []*host.Routing{&h.IPv4, &h.IPv6} {
@@ -109,6 +110,24 @@ func forPeers(h *host.Host) *host.Host {
 		return len(parts) > 1 && toPods[parts[len(parts)-2]]
 	})
 	return h
+}
+
+// divertingNetdevs names the interfaces with a route that could take a peer's traffic. One to a single
+// address outside the RDMA interfaces' subnets and routes leads to a pod.
+func divertingNetdevs(h *host.Host) map[string]bool {
+	routes, diverting := slices.Concat(h.IPv4.Routes, h.IPv6.Routes), map[string]bool{}
+	var fabric []netip.Prefix
+	for _, alike := range group.By(routes, func(r host.Route) string { return r.Dev }) {
+		if dev := alike[0].Dev; dev == "" || hasPort(h, dev) {
+			fabric = append(fabric, group.Map(alike, func(r host.Route) netip.Prefix { return r.Dst })...)
+		}
+	}
+	for _, r := range routes {
+		if to := r.Dst.Addr(); !diverting[r.Dev] && !to.IsLinkLocalUnicast() && !to.IsMulticast() {
+			diverting[r.Dev] = !r.Dst.IsSingleIP() || slices.ContainsFunc(fabric, func(p netip.Prefix) bool { return p.Bits() > 0 && p.Contains(to) })
+		}
+	}
+	return diverting
 }
 
 func hasPort(h *host.Host, netdev string) bool {

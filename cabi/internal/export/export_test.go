@@ -67,6 +67,17 @@ func TestPodsAndNeighboursAddNothing(t *testing.T) {
 	assert.Equal(t, plain, pack(t, h))
 }
 
+func TestAVethThatDivertsFabricTrafficIsKept(t *testing.T) {
+	for _, destination := range []string{"10.0.0.5/32", "192.0.2.0/24"} {
+		h := hostgen.Cluster{Network: hostgen.RoutedRoCE, Rails: 1}.Host(0)
+		h.Netdevs = append(h.Netdevs, host.Netdev{Name: "veth0", Kind: host.Known("veth")})
+		h.IPv4.Routes = append(h.IPv4.Routes, host.Route{Dst: netip.MustParsePrefix(destination), Dev: "veth0"})
+		theirs, _, err := Unpack(pack(t, h))
+		require.NoError(t, err)
+		assert.Equal(t, h.IPv4.Routes, theirs.IPv4.Routes, destination)
+	}
+}
+
 // A changed dictionary would make releases unable to read each other's bytes.
 func TestTheFirstFormatStillOpens(t *testing.T) {
 	packed, err := hex.DecodeString("52570178f93f2741f7aac6dbbd4a2f28353054aae502040000ffffff8f0c68")

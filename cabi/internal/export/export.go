@@ -20,6 +20,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/group"
+	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/reach"
 	"github.com/reachwire/reachwire/wireup"
 )
@@ -93,7 +94,7 @@ func inflate(packed []byte) ([]byte, error) {
 func forPeers(h *host.Host) *host.Host {
 	h = h.Clone()
 	h.Health = nil
-	h.Neighbours = slices.DeleteFunc(h.Neighbours, func(n host.Neighbour) bool { return n.State != "FAILED" })
+	h.Neighbours = wire.NeighboursThatMatter(h)
 
 	// A Kubernetes node has a veth, with routes and sysctls, for each pod.
 	toPods, diverting := map[string]bool{}, divertingNetdevs(h)

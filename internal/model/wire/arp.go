@@ -111,7 +111,7 @@ func findsItself(a, b End) Opinion {
 		filter, _ := ipv4Setting(h, asked.Netdev, "arp_filter")
 		reversePath, _ := ipv4Setting(h, asked.Netdev, "rp_filter")
 		pinned := slices.ContainsFunc(h.Neighbours, func(n host.Neighbour) bool {
-			return n.IP == asked.IP && n.Dev == asker.Netdev && n.State == "PERMANENT"
+			return n.IP == asked.IP && n.Dev == asker.Netdev && n.State == pinnedNeighbour
 		})
 		if filtered := filter != 0 || reversePath == 1; !pinned && (accepts == 0 || filtered) {
 			deaf, known = append(deaf, asked.Netdev), known && (shown || filtered)

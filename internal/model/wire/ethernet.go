@@ -203,7 +203,7 @@ func (o *Opinion) suspectRoute(near, far End, found lookup) {
 		o.suspect(from(near, far, fabric.DefaultRouteOnly, "%v reaches %v only by its default route", near, far.IP))
 	}
 	next := cmp.Or(found.gateway, far.IP)
-	if slices.ContainsFunc(near.Host.Neighbours, func(n host.Neighbour) bool { return n.IP == next && n.Dev == near.Netdev && n.State == "FAILED" }) {
+	if slices.ContainsFunc(near.Host.Neighbours, func(n host.Neighbour) bool { return n.IP == next && n.Dev == near.Netdev && n.State == FailedNeighbour }) {
 		o.suspect(from(near, far, fabric.NoRoute, "%v has asked for the MAC address of %v and got no answer", near, next).
 			Fixf("Check the VLAN and cabling with:\n  ping -I %s %v", quote(near.Netdev), next))
 	}

@@ -169,23 +169,10 @@ func heedOtherInterfaces(h *ports.Host, own lookup, f flow) lookup {
 	}
 	best = lookupOf(strayRoute, best.route, anywhere)
 	// The peer itself, or a router that has one MAC address on both links, is still the right next hop.
-	if mac := macOf(h, best.gateway); !best.gateway.IsValid() && best.route.Dst == own.route.Dst && !own.gateway.IsValid() || mac != "" && mac == macOf(h, own.gateway) {
+	if mac := MACOf(h.Neighbours, best.gateway); !best.gateway.IsValid() && best.route.Dst == own.route.Dst && !own.gateway.IsValid() || mac != "" && mac == MACOf(h.Neighbours, own.gateway) {
 		return own
 	}
 	return best
-}
-
-// macOf returns the MAC address that the neighbour table has for an address, or "" if it has none or several.
-func macOf(h *ports.Host, ip netip.Addr) (mac string) {
-	for _, n := range h.Neighbours {
-		if n.IP == ip && n.MAC != "" {
-			if mac != "" && mac != n.MAC {
-				return ""
-			}
-			mac = n.MAC
-		}
-	}
-	return mac
 }
 
 // followRules also says whether it had every rule, and understood each.

@@ -14,6 +14,7 @@ import (
 	"github.com/reachwire/reachwire/fabric"
 	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/host"
+	"github.com/reachwire/reachwire/internal/model/wire"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/outline"
 	"github.com/reachwire/reachwire/internal/packed"
@@ -100,7 +101,7 @@ func (f *Fleet) Add(name, origin string, h *host.Host) {
 
 	kept := *h
 	kept.Health = nil
-	kept.Neighbours = slices.DeleteFunc(slices.Clone(h.Neighbours), func(n host.Neighbour) bool { return n.State != "FAILED" })
+	kept.Neighbours = wire.NeighboursThatMatter(h)
 	f.scratch = hostCodec.Append(f.scratch[:0], &kept)
 	m.packed = slices.Clone(f.scratch)
 

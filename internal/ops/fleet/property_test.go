@@ -162,6 +162,7 @@ func TestMatrixEqualsCheckWhereOneValueDecides(t *testing.T) {
 		{hostgen.FlatRoCE, "IB_ROCE_LOCAL_SUBNET=y IB_ROCE_SUBNET_PREFIX_LEN=28", ""},
 		{hostgen.FlatRoCE, "NET_DEVICES=enx02 TLS=tcp", "USB NIC"},
 		{hostgen.FlatRoCE, "", "rule to"},
+		{hostgen.FlatRoCE, "IB_GID_INDEX=3", "two IPv6 gateways"},
 		{hostgen.RoutedRoCE, "", "routes to some"},
 		{hostgen.FlatRoCE, "IB_GID_INDEX=3", "shifted GIDs"},
 		{hostgen.InfiniBand, "NET_DEVICES=mlx5_1:1", "any free function"},

@@ -235,6 +235,27 @@ var twists = map[string]func(victim){
 			}
 		})
 	},
+	// The better route leaves by eth0, which works only if its gateway is the rail's router.
+	"two IPv6 gateways": func(v victim) {
+		subnet := byte(v.IntN(256))
+		address := netip.PrefixFrom(netip.AddrFrom16([16]byte{0xfd, 7: subnet, 14: byte(v.IntN(256)), 15: 9}), 64)
+		v.gids(func(e *host.GIDEntry) {
+			if e.GID.IsIPv4() && e.Netdev.Is("rail0") {
+				e.GID = ibaddr.GIDFromIP(address.Addr())
+			}
+		})
+		v.netdevs(func(n *host.Netdev) {
+			if n.Name == "rail0" {
+				n.IPv6 = append(n.IPv6, address)
+			}
+		})
+		v.IPv6.Routes = append(v.IPv6.Routes, host.Route{Dst: address.Masked(), Dev: "rail0"})
+		for metric, netdev := range []string{"eth0", "rail0"} {
+			gateway := netip.AddrFrom16([16]byte{0xfd, 6: byte(1 - metric), 7: subnet, 15: 1})
+			v.IPv6.Routes = append(v.IPv6.Routes, host.Route{Dst: netip.MustParsePrefix("fd00::/16"), Dev: netdev, Gateway: gateway, Metric: uint32(metric)})
+			v.Neighbours = append(v.Neighbours, host.Neighbour{IP: gateway, Dev: netdev, State: "STALE", MAC: pick(v, "02:00:00:00:00:01", "02:00:00:00:00:02")})
+		}
+	},
 	"link-local only": func(v victim) {
 		v.ports(func(p *host.Port) {
 			p.GIDs = slices.DeleteFunc(p.GIDs, func(e host.GIDEntry) bool { return e.GID.IsIPv4() })

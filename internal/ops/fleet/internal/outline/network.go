@@ -10,6 +10,7 @@ import (
 
 	"github.com/reachwire/reachwire/host"
 	"github.com/reachwire/reachwire/internal/model/ports"
+	"github.com/reachwire/reachwire/internal/model/wire"
 )
 
 // ownAddresses numbers a host's addresses in the order in which it lists them.
@@ -161,11 +162,16 @@ func (t *Tracer) network() {
 	}
 }
 
-// neighbours leaves out all that answer. One that does not matters if it is a peer or a gateway.
+// neighbours adds the entries that matter. One that has failed does if it is a peer or a gateway.
 func (t *Tracer) neighbours() {
-	t.failed = nil
-	for _, n := range t.host.Neighbours {
-		if n.State != "FAILED" || !n.IP.IsValid() {
+	t.failed, t.neighbourTable, t.macs = nil, wire.NeighboursThatMatter(t.host), t.macs[:0]
+	for _, n := range t.neighbourTable {
+		if n.State != wire.FailedNeighbour && n.IP.Is4() {
+			t.begin('n')
+			t.address(n.IP)
+			t.number(hashText(t.alias(n.Dev)))
+		}
+		if n.State != wire.FailedNeighbour || !n.IP.IsValid() {
 			continue
 		}
 		if t.failed == nil {
@@ -230,7 +236,7 @@ func continuesRun(before, r *host.Route, limit netip.Addr) bool {
 	from, to := before.Dst.Addr(), r.Dst.Addr()
 	return r.Dst.Bits() == before.Dst.Bits() && r.Dst == r.Dst.Masked() && before.Dst == before.Dst.Masked() &&
 		from.Less(to) && to.Less(limit) && !r.Dst.Contains(limit) && classOf(from) == classOf(to) &&
-		(r.Gateway == before.Gateway || classOf(r.Gateway) == classOf(before.Gateway)) && r.NextHops == nil && before.NextHops == nil &&
+		(r.Gateway == before.Gateway || (!r.Gateway.Is6() && classOf(r.Gateway) == classOf(before.Gateway))) && r.NextHops == nil && before.NextHops == nil &&
 		r.Type == before.Type && r.Table == before.Table && r.Dev == before.Dev && r.Source == before.Source &&
 		r.Metric == before.Metric && r.LinkDown == before.LinkDown
 }
@@ -279,6 +285,15 @@ func (t *Tracer) claimOnIdle(dst netip.Prefix, previous int) {
 func (t *Tracer) gateway(ip netip.Addr, netdev string) {
 	t.class(ip)
 	t.flags(t.failed != nil && t.failed[host.Neighbour{IP: ip, Dev: netdev}])
+	if !ip.Is6() {
+		return
+	}
+	// Only whether two gateways have one MAC address matters.
+	mac := wire.MACOf(t.neighbourTable, ip)
+	if mac != "" && !slices.Contains(t.macs, mac) {
+		t.macs = append(t.macs, mac)
+	}
+	t.number(uint64(slices.Index(t.macs, mac) + 1))
 }
 
 func (t *Tracer) rule(r host.Rule) {

@@ -57,6 +57,9 @@ type Tracer struct {
 	// aliases holds the interfaces whose names are identity, and failed the neighbours that do not answer.
 	aliases map[string]string
 	failed  map[host.Neighbour]bool
+	// neighbourTable holds the entries that matter, and macs the gateways' MAC addresses in the order of appearance.
+	neighbourTable []host.Neighbour
+	macs           []string
 	// adapters holds the aliases of virtual functions, and functions their PCI addresses.
 	adapters  map[string]string
 	functions []string

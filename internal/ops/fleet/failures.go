@@ -10,6 +10,7 @@ import (
 	"github.com/reachwire/reachwire/fabric/pair"
 	"github.com/reachwire/reachwire/internal/group"
 	"github.com/reachwire/reachwire/internal/ops/fleet/internal/grid"
+	"github.com/reachwire/reachwire/internal/words"
 	"github.com/reachwire/reachwire/reach"
 )
 
@@ -173,7 +174,15 @@ func (q *analysis) blameFailures(duplicated []bool) {
 		}
 		report := q.diagnose(alike[0].host, alike[0].other, explain)
 		q.remedies = append(q.remedies, report.FixEnv)
-		q.blameFaults(alike, max(harmOf(report.Verdict), doubtful), rootCause(report))
+		own := ""
+		if settings := report.FixEnv; settings != nil && len(q.core) > 0 {
+			// Settings for the other host could cut it off from the rest. offerSettings tries those on all.
+			if len(settings.B) == 0 {
+				own = commandsOn("With these settings the simulation connects it", q.members[alike[0].host].shown, len(alike), []string{words.Export(settings.A)})
+			}
+			report = q.diagnose(alike[0].host, alike[0].other, pair.Diagnose)
+		}
+		q.blameFaults(alike, max(harmOf(report.Verdict), doubtful), rootCause(report), own)
 	}
 }
 
@@ -216,7 +225,8 @@ func harmOf(verdict reach.Answer) harm {
 }
 
 // blameFaults leads with how the hosts differ from the rest, and goes on with the first one's pair.
-func (q *analysis) blameFaults(alike []fault, h harm, cause fabric.Finding) {
+// fix, unless it is empty, mends that pair on the first host alone.
+func (q *analysis) blameFaults(alike []fault, h harm, cause fabric.Finding, fix string) {
 	first, hosts := alike[0], hostsOf(alike)
 	var lines []string
 	devices := group.Where(cause.Devices, func(d fabric.Device) bool { return d.Host == q.members[first.host].shown })
@@ -233,7 +243,9 @@ func (q *analysis) blameFaults(alike []fault, h harm, cause fabric.Finding) {
 	if first.seenAtOther && q.inCore[first.other] && cause.Code != fabric.OneWayRoute {
 		lines = append(lines, "The cause is on the hosts that these fail with. Those are more, and work together, so they count as usable.")
 	}
-	if q.hasHealthyMajority() && first.host != q.typical {
+	if fix != "" {
+		cause.Fix = fix
+	} else if len(q.core) > 0 && first.host != q.typical {
 		cause.Fix = q.fixFor(first, len(hosts), cause)
 	}
 	example := "For example, "

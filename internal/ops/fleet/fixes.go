@@ -17,7 +17,7 @@ import (
 	"github.com/reachwire/reachwire/wireup"
 )
 
-// hasHealthyMajority reports whether most hosts work together. Fixes then make the others like them.
+// hasHealthyMajority reports whether most hosts work together.
 func (q *analysis) hasHealthyMajority() bool { return 2*len(q.core) > len(q.members) }
 
 // A repair changes a host to be more like a healthy one, and returns the commands that do so.

@@ -47,7 +47,7 @@ func (q *analysis) blameWarnings() {
 		if code := alike[0].cause.Code; code == fabric.SettingIgnored || code == fabric.TransportNotAvailable {
 			harm = harmless
 		}
-		q.blameFaults(alike, harm, q.warningOf(alike[0], pair.Diagnose))
+		q.blameFaults(alike, harm, q.warningOf(alike[0], pair.Diagnose), "")
 	}
 	q.blameIdlePorts()
 	if i := slices.IndexFunc(peers, func(h int32) bool { return !warned[h] && q.harm[h] == harmless }); i >= 0 {
@@ -73,7 +73,8 @@ func (q *analysis) blameIdlePorts() {
 			code = fabric.TCPFallback
 		}
 		fix := "Compare its settings with another host's: reachwire diff shows them."
-		if commands := q.copySettings(q.members[hosts[0]].host(), q.process(q.typical).Host); commands != nil {
+		repaired := q.members[hosts[0]].host()
+		if commands := q.copySettings(repaired, q.process(q.typical).Host); commands != nil && q.isCured(fault{host: hosts[0], other: q.typical}, repaired, code) {
 			fix = commandsOn("Use the settings that the others have", q.members[hosts[0]].shown, len(hosts), commands)
 		}
 		q.blame(hosts, degrades, code, fmt.Sprintf("%s uses %s here, and %d on %s.", q.process(hosts[0]).Program, count(opened(hosts[0]), "RDMA port"), usual, count(counts.counts[usual], "other host")), fix)

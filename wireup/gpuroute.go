@@ -78,7 +78,7 @@ func (d Detour) String() string {
 		OtherNVLinkDomain: "cuda_ipc cannot open the handles of another NVLink domain",
 		NoRDMALane:        "no lane reads and writes remote memory, or the settings rule that out",
 		Unregistrable:     "the adapters cannot register GPU memory",
-		FarAdapter:        "UCX takes a copy for quicker than the way to the adapter",
+		FarAdapter:        "UCX takes a copy for quicker than the way over the PCI tree",
 	}[d]
 }
 

@@ -22,7 +22,9 @@ func TestGPURoutes(t *testing.T) {
 	h.GPUs[0].NVLinks, h.GPUs[1].NVLinks = map[string]int{"1": 18}, map[string]int{"0": 18}
 	wireuptest.Between(h, h).WantGPURoute(t, wireup.RouteNVLink)
 	h.GPUs[0].NVLinks, h.GPUs[1].NVLinks = map[string]int{}, map[string]int{}
-	wireuptest.Between(h, h).Env("UCX_TLS=sm,cuda").WantGPURoute(t, wireup.RoutePCIe)
+	// UCX rates cuda_ipc between NUMA nodes as slower than a copy.
+	wireuptest.Between(h, h).Env("UCX_TLS=sm,cuda").WantGPURoute(t, wireup.RouteStaged)
+	wireuptest.Between(h, h).Env("UCX_TLS=sm,cuda", "UCX_RNDV_SCHEME=put_zcopy").WantGPURoute(t, wireup.RoutePCIe)
 }
 
 func TestARouteIsUnknownWithoutTheGPUDirectFacts(t *testing.T) {

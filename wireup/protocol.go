@@ -65,7 +65,7 @@ const fromHostBandwidth = 8300.0 * mib
 // routeOfRendezvous takes the quickest of reading, having the peer write, and doing either through host memory.
 func (t transfer) routeOfRendezvous() Route {
 	rails, scheme := t.own.settings.rndvRails.or(1), t.own.settings.rndvScheme
-	own, peer, guessed := atLocalEnd(t.own.limits), t.peerBuffer(), atLocalEnd(t.guessedPeerLimits())
+	own, peer, guessed := atLocalEnd(t.own.limits), t.peerBuffer(), t.guessedPeerBuffer()
 	best, write := t.stripe(plan{getZcopy, rails, own, peer}), t.stripe(plan{putZcopy, rails, own, guessed})
 	if (scheme == "put_zcopy" && write.lanes != nil) || (scheme != "get_zcopy" && compareScores(write.bandwidth, best.bandwidth) > 0) {
 		best = write
@@ -137,42 +137,51 @@ func (t transfer) guessedPeerGPU() int {
 	return t.own.gpu
 }
 
-// guessedPeerLimits measures from that GPU to the process's own adapters.
-func (t transfer) guessedPeerLimits() []float64 {
-	gpu := t.guessedPeerGPU()
+// guessedPeerBuffer measures from that GPU to the process's own adapters. It rates
+// cuda_ipc by the PCI tree between the GPUs, even where NVLink joins them.
+func (t transfer) guessedPeerBuffer() buffer {
+	gpu, limits := t.guessedPeerGPU(), []float64(nil)
 	if i := slices.IndexFunc(t.own.siblings, func(other *rank) bool { return other.gpu == gpu }); i >= 0 {
-		return t.own.siblings[i].limits
+		limits = t.own.siblings[i].limits
+	} else {
+		limits = t.own.limitsFrom(gpu)
 	}
-	return t.own.limitsFrom(gpu)
+	return func(l *Lane) float64 {
+		if l.Local.Transport != reach.CUDAIPC {
+			return limits[l.Local.Index]
+		}
+		between, _ := t.own.distanceFrom(gpu, l.Local)
+		return between.rounded()
+	}
 }
 
-// intoOwnBuffer is the bandwidth of the peer's write into a buffer on the process's own GPU. UCX counts on
-// cuda_ipc for it, and rates that by the PCI tree between the GPUs, even where NVLink joins them.
+// intoOwnBuffer is the bandwidth of the peer's write into a buffer on the process's own GPU. UCX counts on cuda_ipc for it.
 func (t transfer) intoOwnBuffer(rails int) float64 {
 	// Each fragment is then copied. That cost is fitted to the recordings.
 	const fragment, copySeconds = 4 * mib, 15e-6
-	gpu, guessed := t.guessedPeerGPU(), t.guessedPeerLimits()
 	t.trustsIPC = true
-	write := t.stripe(plan{putZcopy, rails, atLocalEnd(t.own.limits), func(l *Lane) float64 {
-		if l.Local.Transport != reach.CUDAIPC {
-			return guessed[l.Local.Index]
-		}
-		between, _ := t.own.distanceFrom(gpu, l.Local)
-		return between.bandwidth
-	}})
+	write := t.stripe(plan{putZcopy, rails, atLocalEnd(t.own.limits), t.guessedPeerBuffer()})
 	return fragment / (fragment/write.bandwidth + copySeconds)
 }
 
-// limitsFrom returns the distances' bandwidths from a GPU, rounded as in a memory key.
+// limitsFrom returns the distances' bandwidths from a GPU.
 func (w *Worker) limitsFrom(gpu int) []float64 {
 	limits := make([]float64, len(w.Resources))
 	for i, r := range w.Resources {
 		limits[i] = math.Inf(1)
-		if d, _ := w.distanceFrom(gpu, r); !math.IsInf(d.bandwidth, 1) && r.Transport != reach.CUDAIPC {
-			limits[i] = address.RoundBandwidth(d.bandwidth)
+		if d, _ := w.distanceFrom(gpu, r); r.Transport != reach.CUDAIPC {
+			limits[i] = d.rounded()
 		}
 	}
 	return limits
+}
+
+// rounded returns the bandwidth as a memory key holds it.
+func (d distance) rounded() float64 {
+	if math.IsInf(d.bandwidth, 1) {
+		return d.bandwidth
+	}
+	return address.RoundBandwidth(d.bandwidth)
 }
 
 // barredIPC says why a cuda_ipc lane of the endpoint is of no use, or is zero.

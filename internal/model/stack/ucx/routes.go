@@ -132,7 +132,7 @@ func (m *model) detour(other *model, route wireup.Route) cause.Cause {
 	case wireup.Unregistrable:
 		return ofOne("its adapters cannot register GPU memory: %s", culprit.whyUnregistrable())
 	case wireup.FarAdapter:
-		return ofBoth("no lane joins adapters that are near both GPUs, and UCX takes a copy through host memory for quicker")
+		return ofBoth("no lane is near both GPUs on the PCI tree, and UCX takes a copy through host memory for quicker")
 	case wireup.NoRDMALane:
 		return ofBoth("no lane can both read and write GPU memory, so UCX copies it")
 	}

@@ -105,7 +105,7 @@ func (t transfer) bestStaged(plans ...plan) (best stripe) {
 // peerBuffer has the distances that the peer's memory key carries, but for a quirk. UCX caches
 // them by CUDA ordinal and memory domains, and has already entered its own GPU's, for its pipeline.
 func (t transfer) peerBuffer() buffer {
-	if t.own.cuda.current == t.own.gpu && t.own.ordinal() == t.peer.ordinal() && t.mayPipeline() && t.lanesCoverPeer() {
+	if t.own.cuda.current == t.own.gpu && t.own.ordinal() == t.peer.ordinal() && t.own.settings.memtypeCopy && t.lanesCoverPeer() {
 		return atLocalEnd(t.own.limits)
 	}
 	return func(l *Lane) float64 { return t.peer.limits[l.RemoteResource.Index] }

@@ -3,6 +3,17 @@
 
 enum { STAGES = 10, CALLS = 10000000, CYCLES = 100000, SLACK_KIB = 1024 };
 
+static int ascending(const void *a, const void *b)
+{
+    return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
+}
+
+static long median(long *values, size_t count)
+{
+    qsort(values, count, sizeof *values, ascending);
+    return values[count / 2];
+}
+
 int main(void)
 {
     file_t snapshot = read_file("ib.json");
@@ -26,12 +37,8 @@ int main(void)
     puts("KiB resident");
     fflush(stdout);
 
-    /* A collection that runs late makes a peak, so the low points of the two halves are compared. */
-    long early = resident[0], late = resident[STAGES - 1];
-    for (int stage = 1; stage < STAGES / 2; stage++) {
-        early = resident[stage] < early ? resident[stage] : early;
-        late = resident[STAGES - 1 - stage] < late ? resident[STAGES - 1 - stage] : late;
-    }
+    /* A late collection makes a peak, and returned pages a dip, so the medians of the two halves are compared. */
+    const long early = median(resident, STAGES / 2), late = median(resident + STAGES / 2, STAGES / 2);
     EXPECT(late <= early + SLACK_KIB);
     return 0;
 }

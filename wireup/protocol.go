@@ -79,7 +79,7 @@ func (t transfer) routeOfRendezvous() Route {
 		return t.indirect(t.amLane(), t.whyNotDirect())
 	case best.lanes == nil:
 		return t.indirect(staged.lanes, t.whyNotDirect())
-	case t.barredIPC() != 0 && compareScores(t.intoOwnBuffer(rails), max(best.bandwidth, staged.bandwidth)) > 0:
+	case t.barredIPC() != 0 && compareScores(t.intoOwnBuffer(plan{putZcopy, rails, own, guessed}), max(best.bandwidth, staged.bandwidth)) > 0:
 		// UCX counts on cuda_ipc for a buffer in between, although it could not open the peer's.
 		return t.indirect(best.lanes, Route{Detour: t.barredIPC()})
 	case scheme == "get_ppln" || scheme == "put_ppln":
@@ -156,12 +156,11 @@ func (t transfer) guessedPeerBuffer() buffer {
 }
 
 // intoOwnBuffer is the bandwidth of the peer's write into a buffer on the process's own GPU. UCX counts on cuda_ipc for it.
-func (t transfer) intoOwnBuffer(rails int) float64 {
+func (t transfer) intoOwnBuffer(write plan) float64 {
 	// Each fragment is then copied. That cost is fitted to the recordings.
 	const fragment, copySeconds = 4 * mib, 15e-6
 	t.trustsIPC = true
-	write := t.stripe(plan{putZcopy, rails, atLocalEnd(t.own.limits), t.guessedPeerBuffer()})
-	return fragment / (fragment/write.bandwidth + copySeconds)
+	return fragment / (fragment/t.stripe(write).bandwidth + copySeconds)
 }
 
 // limitsFrom returns the distances' bandwidths from a GPU.

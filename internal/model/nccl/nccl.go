@@ -63,11 +63,6 @@ func (n *Node) DisablesIB() bool { return n.settings.ibDisabled || n.settings.ne
 // RequiresIB reports whether the settings forbid the fall-back to sockets.
 func (n *Node) RequiresIB() bool { return n.settings.net == "ib" }
 
-// NamesPlugin reports whether the settings ask for a network that NCCL itself does not have.
-func (n *Node) NamesPlugin() bool {
-	return n.settings.net != "" && n.settings.net != "ib" && n.settings.net != "socket"
-}
-
 // PinsGID reports whether the settings have a say in the choice of RoCE GIDs.
 func (n *Node) PinsGID() bool {
 	s := &n.settings

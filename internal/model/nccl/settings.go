@@ -107,12 +107,17 @@ func (e Env) Unmodelled() (names []string) {
 		switch value := e[name]; {
 		case value == "":
 		case listed && !strings.EqualFold(value, harmless),
-			name == Net && !strings.EqualFold(value, string(IB)) && !strings.EqualFold(value, string(Socket)),
+			name == Net && e.NamesPlugin(),
 			name == HCA && railOrPlane.MatchString(value):
 			names = append(names, name)
 		}
 	}
 	return names
+}
+
+// NamesPlugin reports whether the settings ask for a network that NCCL itself does not have.
+func (e Env) NamesPlugin() bool {
+	return e[Net] != "" && !strings.EqualFold(e[Net], string(IB)) && !strings.EqualFold(e[Net], string(Socket))
 }
 
 var railOrPlane = regexp.MustCompile(`:[^,]*:`)

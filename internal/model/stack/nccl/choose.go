@@ -111,9 +111,9 @@ func (m *model) bandwidth(lanes []stack.Lane) (sum float64) {
 func (m *model) beyondModel(peer *model) *cause.Cause {
 	var c cause.Cause
 	switch id := m.node.Env[nccl.HostID]; {
-	case m.node.NamesPlugin() || peer.node.NamesPlugin():
+	case m.node.Env.NamesPlugin() || peer.node.Env.NamesPlugin():
 		own := peer
-		if m.node.NamesPlugin() {
+		if m.node.Env.NamesPlugin() {
 			own = m
 		}
 		c = cause.New(fabric.MissingFacts, "%s names a plugin's network, which is not modelled. Without that plugin NCCL does not start", own.setting(nccl.Net)).

@@ -149,7 +149,7 @@ func (m *model) explainAssumptions(list *cause.List) {
 	if facts.Version.IsUnknown() {
 		list.Add(fabric.Info, cause.Assume("", "NCCL is %v, with no network plugin", node.Version).In(m.Place()).Fixf("Give the release with --nccl. NCCL_DEBUG=VERSION prints it."))
 	}
-	assume(facts.Version.IsKnown() && !node.NamesPlugin(), "", "NCCL loads no network plugin")
+	assume(facts.Version.IsKnown() && !node.Env.NamesPlugin(), "", "NCCL loads no network plugin")
 	assume(!node.Version.IsModelled(), "", "NCCL %v chooses as the nearest release from %v to %v does", node.Version, nccl.Oldest, nccl.Newest)
 	assume(facts.Env == nil || facts.Conf == nil, "env | grep NCCL; cat /etc/nccl.conf", "there are no NCCL settings beside those that are shown")
 	assume(node.Bootstrap.Assumed, wire.GapNetdevs.Command, "NCCL starts over an interface that reaches the other host")

@@ -162,10 +162,10 @@ func (t *Tracer) network() {
 	}
 }
 
-// neighbours adds the entries that matter. One that has failed does if it is a peer or a gateway.
+// neighbours adds the table's entries. One that has failed matters if it is a peer or a gateway.
 func (t *Tracer) neighbours() {
-	t.failed, t.neighbourTable, t.macs = nil, wire.NeighboursThatMatter(t.host), t.macs[:0]
-	for _, n := range t.neighbourTable {
+	t.failed, t.macs = nil, t.macs[:0]
+	for _, n := range t.host.Neighbours {
 		if n.State != wire.FailedNeighbour && n.IP.Is4() {
 			t.begin('n')
 			t.address(n.IP)
@@ -289,7 +289,7 @@ func (t *Tracer) gateway(ip netip.Addr, netdev string) {
 		return
 	}
 	// Only whether two gateways have one MAC address matters.
-	mac := wire.MACOf(t.neighbourTable, ip)
+	mac := wire.MACOf(t.host.Neighbours, ip)
 	if mac != "" && !slices.Contains(t.macs, mac) {
 		t.macs = append(t.macs, mac)
 	}

@@ -57,9 +57,8 @@ type Tracer struct {
 	// aliases holds the interfaces whose names are identity, and failed the neighbours that do not answer.
 	aliases map[string]string
 	failed  map[host.Neighbour]bool
-	// neighbourTable holds the entries that matter, and macs the gateways' MAC addresses in the order of appearance.
-	neighbourTable []host.Neighbour
-	macs           []string
+	// macs holds the gateways' MAC addresses in the order of appearance.
+	macs []string
 	// adapters holds the aliases of virtual functions, and functions their PCI addresses.
 	adapters  map[string]string
 	functions []string
@@ -70,7 +69,7 @@ type Tracer struct {
 	inner   *Tracer
 }
 
-// Trace returns a host's outline.
+// Trace returns a host's outline. Unless its neighbours are only those that matter, few hosts share the shape.
 func (t *Tracer) Trace(h *host.Host) Outline {
 	t.details, t.functions = t.details[:0], t.functions[:0]
 	spares, rest := t.setAside(h)

@@ -3,23 +3,12 @@
 
 enum { STAGES = 10, CALLS = 10000000, CYCLES = 100000, SLACK_KIB = 1024 };
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
-}
-
-static long median(long *values, size_t count)
-{
-    qsort(values, count, sizeof *values, ascending);
-    return values[count / 2];
-}
-
 int main(void)
 {
     file_t snapshot = read_file("ib.json");
     reachwire_view_t view = open_ib();
     char text[REACHWIRE_TEXT_SIZE];
-    long resident[STAGES];
+    long peak[STAGES];
 
     for (int stage = 0; stage < STAGES; stage++) {
         for (int i = 0; i < CALLS / STAGES; i++) {
@@ -31,14 +20,13 @@ int main(void)
         }
         for (int i = 0; i < CYCLES / STAGES; i++)
             EXPECT_OK(reachwire_close(i % 10 ? open_ib() : open_view(snapshot_config(snapshot))));
-        resident[stage] = process_status("VmRSS:");
-        printf("%ld ", resident[stage]);
+        /* The present size swings by more than the slack, as the runtime returns pages and takes them again. */
+        peak[stage] = process_status("VmHWM:");
+        printf("%ld ", peak[stage]);
     }
-    puts("KiB resident");
+    puts("KiB resident at most");
     fflush(stdout);
 
-    /* A late collection makes a peak, and returned pages a dip, so the medians of the two halves are compared. */
-    const long early = median(resident, STAGES / 2), late = median(resident + STAGES / 2, STAGES / 2);
-    EXPECT(late <= early + SLACK_KIB);
+    EXPECT(peak[STAGES - 1] <= peak[STAGES / 2 - 1] + SLACK_KIB);
     return 0;
 }
